@@ -1,0 +1,33 @@
+# The two kinds of target that the folders declare.
+
+function(graphweld_warnings target)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
+endfunction()
+
+# graphweld_library(<name> USES <folders it may include> LINKS <outside libraries>)
+# Builds every source file under the current folder into the static library gw_<name>.
+function(graphweld_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LINKS")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(gw_${name} STATIC ${sources})
+  target_include_directories(gw_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  list(TRANSFORM arg_USES PREPEND gw_)
+  target_link_libraries(gw_${name} PUBLIC ${arg_USES} PRIVATE ${arg_LINKS})
+  graphweld_warnings(gw_${name})
+endfunction()
+
+# graphweld_test(<name> USES <folders> LINKS <outside libraries>)
+# Builds every source file under the current folder into the test program <name>_test.
+function(graphweld_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LINKS")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name}_test ${sources})
+  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR})
+  list(TRANSFORM arg_USES PREPEND gw_)
+  target_link_libraries(${name}_test PRIVATE ${arg_USES} ${arg_LINKS} GTest::gmock_main)
+  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  # Optimising test bodies triples their compile time and gains nothing.
+  target_compile_options(${name}_test PRIVATE -O0)
+  graphweld_warnings(${name}_test)
+  add_test(NAME ${name} COMMAND ${name}_test)
+endfunction()

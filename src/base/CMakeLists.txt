@@ -1,0 +1,4 @@
+find_package(fmt REQUIRED)
+
+graphweld_library(base)
+target_link_libraries(gw_base PUBLIC fmt::fmt)

@@ -1,0 +1,41 @@
+// Element types, numbered as ONNX numbers them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace gw {
+
+enum class DType : uint8_t {
+  F32 = 1,
+  U8 = 2,
+  I8 = 3,
+  U16 = 4,
+  I16 = 5,
+  I32 = 6,
+  I64 = 7,
+  Bool = 9,
+  F16 = 10,
+  F64 = 11,
+  U32 = 12,
+  U64 = 13,
+  BF16 = 16,
+};
+
+int byte_width(DType type);
+bool is_float(DType type);
+bool is_signed_integer(DType type);
+// Signed or unsigned, but not bool.
+bool is_integer(DType type);
+
+// The text form's spelling, such as "f32".
+std::string_view to_string(DType type);
+// NumPy's spelling, such as "float32", which messages use.
+std::string_view long_name(DType type);
+
+// Takes either spelling.
+std::optional<DType> parse_dtype(std::string_view name);
+std::optional<DType> dtype_from_number(int number);
+
+}  // namespace gw

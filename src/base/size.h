@@ -1,0 +1,144 @@
+// Symbolic integers in a canonical form, for tensor sizes and for the indices into them.
+#pragma once
+
+#include <compare>
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace gw {
+
+// A polynomial with integer coefficients over atoms. Symbols stand for integers >= 0.
+// `==` compares canonical forms: true proves equality, false proves nothing.
+// Arithmetic that overflows 64 bits throws Error.
+class Size {
+ public:
+  struct Atom;
+  using Factor = std::shared_ptr<const Atom>;
+  struct Term {
+    int64_t coefficient;
+    std::vector<Factor> factors;  // Sorted, and never empty.
+  };
+
+  Size() = default;
+  template <std::integral Integer>
+  Size(Integer value) : offset_(static_cast<int64_t>(value)) {}
+  static Size symbol(std::string name);
+  static Size from_terms(std::vector<Term> terms, int64_t offset = 0);
+
+  // The size is offset() plus the sum of terms().
+  int64_t offset() const { return offset_; }
+  std::span<const Term> terms() const;
+
+  bool is_constant() const { return !terms_; }
+  // The value of a size that is known to be constant.
+  int64_t constant() const;
+  // The atom that this size consists of, or null.
+  const Atom* as_atom() const;
+  // The name of the symbol that this size consists of, or null.
+  const std::string* as_symbol() const;
+
+  Size& operator+=(const Size& other);
+  Size& operator-=(const Size& other);
+  Size& operator*=(const Size& other);
+
+ private:
+  int64_t offset_ = 0;
+  std::shared_ptr<const std::vector<Term>> terms_;
+};
+
+struct Size::Atom {
+  // Broadcast is the size that two sizes broadcast to: rhs if lhs is 1, and otherwise lhs.
+  enum class Kind : uint8_t { Symbol, FloorDiv, Min, Max, Broadcast };
+  Kind kind;
+  std::string name;
+  Size lhs;
+  Size rhs;
+};
+
+Size operator+(const Size& lhs, const Size& rhs);
+Size operator-(const Size& lhs, const Size& rhs);
+Size operator*(const Size& lhs, const Size& rhs);
+Size operator-(const Size& size);
+bool operator==(const Size& lhs, const Size& rhs);
+
+// An arbitrary total order of forms, for sorted containers. It is not the order of the values.
+std::strong_ordering compare_forms(const Size& lhs, const Size& rhs);
+std::strong_ordering compare_forms(const Size::Atom& lhs, const Size::Atom& rhs);
+struct FormOrder {
+  bool operator()(const Size& lhs, const Size& rhs) const { return compare_forms(lhs, rhs) < 0; }
+};
+size_t hash_of(const Size& size);
+
+// Division by a symbolic size that turns out to be 0 gives an unspecified value, not a fault:
+// it happens only in tensors that are empty.
+Size floor_div(const Size& dividend, const Size& divisor);
+Size ceil_div(const Size& dividend, const Size& divisor);
+Size floor_mod(const Size& dividend, const Size& divisor);
+Size round_up(const Size& size, const Size& multiple);
+Size min(const Size& lhs, const Size& rhs);
+Size max(const Size& lhs, const Size& rhs);
+Size broadcast_size(const Size& lhs, const Size& rhs);
+// The operation that `kind` names, which must not be Symbol.
+Size combine(Size::Atom::Kind kind, const Size& lhs, const Size& rhs);
+
+// Polynomial division: dividend == quotient * divisor + remainder.
+struct Division {
+  Size quotient;
+  Size remainder;
+};
+Division divide(const Size& dividend, const Size& divisor);
+std::optional<Size> exact_div(const Size& dividend, const Size& divisor);
+
+bool provably_nonnegative(const Size& size);
+inline bool provably_at_most(const Size& lhs, const Size& rhs) {
+  return provably_nonnegative(rhs - lhs);
+}
+
+// Values for symbols.
+using Bindings = std::map<std::string, int64_t, std::less<>>;
+// Throws Error if a symbol has no value.
+int64_t evaluate(const Size& size, const Bindings& bindings);
+// Replaces each symbol for which `replacement` gives something.
+Size substitute(const Size& size,
+                const std::function<std::optional<Size>(const std::string&)>& replacement);
+Size substitute(const Size& size, const std::map<std::string, Size>& replacements);
+// Calls `visit` on every atom, inner ones first.
+void for_each_atom(const Size& size, const std::function<void(const Size::Atom&)>& visit);
+void collect_symbols(const Size& size, std::set<std::string>& symbols);
+bool mentions(const Size& size, const std::string& symbol);
+
+// Such as `2*n + floordiv(s, 4) - 1`. Names that aren't identifiers stand in double quotes.
+std::string to_string(const Size& size);
+
+using Shape = std::vector<Size>;
+Size product(std::span<const Size> sizes);
+Shape row_major_strides(const Shape& shape);
+bool is_static(const Shape& shape);
+Shape to_shape(std::span<const int64_t> dims);
+// The dims of a shape that is known to be static.
+std::vector<int64_t> static_dims(const Shape& shape);
+std::vector<int64_t> evaluate(const Shape& shape, const Bindings& bindings);
+// Such as `[n, 3, 224]`.
+std::string to_string(const Shape& shape);
+
+// A fact about sizes that the compiled code relies on, checked when the inputs are known.
+struct Requirement {
+  // BroadcastsTo: lhs is 1 or equals rhs.
+  enum class Kind : uint8_t { Equal, AtMost, BroadcastsTo };
+  Kind kind;
+  Size lhs;
+  Size rhs;
+  std::string context;  // The source node that needs it.
+};
+// Throws an Error that names the context, the sizes and the values of their symbols.
+void check(const Requirement& requirement, const Bindings& bindings);
+
+}  // namespace gw

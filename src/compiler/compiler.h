@@ -1,0 +1,47 @@
+// The pipeline from an imported graph to the contents of a .weld file.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/progress.h"
+#include "format/plan.h"
+#include "graph/graph.h"
+
+namespace gw {
+
+struct CompileOptions {
+  std::string arch = "native";
+  // In elements. -1 never splits, and nothing means the target's default.
+  std::optional<int64_t> split_reduce_size;
+  // Optimisations to turn off, by name. An unknown name is an Error that lists the known ones.
+  std::vector<std::string> disable;
+  // Also keep the MLIR and the assembly as text.
+  bool keep_listings = false;
+  Progress progress = ignore_progress;
+};
+
+// Where a launch leaves a value of the optimised graph: element [i...] is at
+// offset + sum(i * strides), counted in elements, in one of the plan's buffers.
+struct LaunchResult {
+  Value value;
+  int buffer;
+  Size offset;
+  Shape strides;
+};
+
+struct Compilation {
+  Package package;
+  Graph optimised;
+  // For each launch, the values of `optimised` that it computes, and those that it stores.
+  std::vector<std::vector<Value>> members;
+  std::vector<std::vector<LaunchResult>> results;
+  std::string mlir;
+  std::string assembly;
+};
+
+Compilation compile(const Graph& graph, const CompileOptions& options = {});
+
+}  // namespace gw

@@ -1,0 +1,84 @@
+// What a compiled model consists of, apart from its machine code and its weights.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/dtype.h"
+#include "base/size.h"
+
+namespace gw {
+
+// The kernel ABI. A call runs the tasks [begin, end), which are independent of all others.
+// `scratch` is the calling thread's own, aligned to 64 bytes, and holds nothing between calls.
+// One call for a range is cheaper than a call for each task: neighbours share packed operands.
+using KernelFunction = int32_t (*)(void* const* buffers, const int64_t* sizes, int64_t begin,
+                                   int64_t end, void* scratch);
+enum class KernelStatus : int32_t { Ok = 0, IndexOutOfRange = 1 };
+
+// Each size of an input is a constant or a plain symbol. Sizes elsewhere use those symbols.
+struct TensorInfo {
+  std::string name;
+  DType dtype;
+  Shape shape;
+};
+
+// Weights and temporaries are aligned to 64 bytes. Inputs and outputs, to their element type.
+struct Buffer {
+  enum class Kind : uint8_t { Input, Output, Weight, Temporary };
+  Kind kind;
+  int index;   // Of the input, output or weight.
+  Size bytes;  // Of a temporary, which lives from the first launch that names it to the last.
+};
+
+struct Launch {
+  std::string function;  // Its symbol in the shared object. Equal kernels share one.
+  std::vector<int> buffers;
+  std::vector<Size> sizes;
+  Size tasks;  // May be 0.
+  Size scratch_bytes;
+
+  std::string name;
+  std::string kind;
+  std::vector<std::string> nodes;  // Source nodes.
+  Size flops;
+  Size bytes;  // Read and written.
+};
+
+// A fusion that the compiler considered and didn't make.
+struct Declined {
+  std::vector<std::string> nodes;
+  std::string reason;
+};
+
+struct Plan {
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;  // Each has a buffer of its own, which launches may also read.
+  std::map<std::string, std::string> metadata;
+  std::vector<Requirement> requirements;
+  std::vector<Buffer> buffers;
+  std::vector<Launch> launches;  // In the order in which they run.
+  std::vector<Declined> declined;
+};
+
+// A weight that is produced straight into the file, so that no second copy of it is held.
+struct Weight {
+  size_t bytes;
+  std::function<void(std::span<std::byte> zeroed)> write;
+};
+
+// Everything that goes into a .weld file.
+struct Package {
+  std::string machine;                    // "x86_64" or "aarch64".
+  std::vector<std::string> cpu_features;  // By LLVM's names, such as "avx2".
+  Plan plan;
+  std::vector<std::byte> code;  // An ELF shared object.
+  std::vector<Weight> weights;
+};
+
+}  // namespace gw

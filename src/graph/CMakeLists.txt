@@ -1,0 +1,1 @@
+graphweld_library(graph USES base)

@@ -1,0 +1,78 @@
+#include "graph/graph.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "graph/infer.h"
+
+namespace gw {
+
+Graph::Graph(Graph&& other) noexcept { *this = std::move(other); }
+
+Graph& Graph::operator=(Graph&& other) noexcept {
+  metadata = std::move(other.metadata);
+  nodes_ = std::move(other.nodes_);
+  values_ = std::move(other.values_);
+  inputs_ = std::move(other.inputs_);
+  outputs_ = std::move(other.outputs_);
+  requirements_ = std::move(other.requirements_);
+  sources_ = std::move(other.sources_);
+  for (Node& node : nodes_) node.graph = this;
+  return *this;
+}
+
+Value Graph::add(Op op, std::vector<Value> operands) {
+  std::vector<Type> types;
+  types.reserve(operands.size());
+  for (const Value operand : operands) {
+    ensure(operand && &operand.graph() == this, "an operand belongs to another graph");
+    types.push_back(operand.type());
+  }
+  Inferred inferred = infer(op, types);
+  for (Requirement& requirement : inferred.requirements) require(std::move(requirement));
+
+  if (!sources_) set_sources({});
+  nodes_.push_back({this, static_cast<int>(nodes_.size()), std::move(op), std::move(operands),
+                    std::move(inferred.type), sources_});
+  const Value value(&nodes_.back());
+  values_.push_back(value);
+  if (value.as<Input>()) inputs_.push_back(value);
+  return value;
+}
+
+void Graph::add_output(std::string name, Value value) {
+  ensure(value && &value.graph() == this, "an output belongs to another graph");
+  outputs_.push_back({std::move(name), value});
+}
+
+void Graph::require(Requirement requirement) {
+  const auto& [kind, lhs, rhs, context] = requirement;
+  if (lhs == rhs) return;
+  if (kind == Requirement::Kind::BroadcastsTo && lhs == 1) return;
+  if (kind == Requirement::Kind::AtMost && provably_at_most(lhs, rhs)) return;
+  if (lhs.is_constant() && rhs.is_constant()) check(requirement, {});
+
+  const auto is_same = [&requirement](const Requirement& known) {
+    return known.kind == requirement.kind && known.lhs == requirement.lhs &&
+           known.rhs == requirement.rhs;
+  };
+  if (std::ranges::any_of(requirements_, is_same)) return;
+  if (context.empty() && sources_ && !sources_->empty()) {
+    requirement.context = fmt::format("node '{}'", sources_->front());
+  }
+  requirements_.push_back(std::move(requirement));
+}
+
+void Graph::set_sources(Sources sources) {
+  sources_ = std::make_shared<const Sources>(std::move(sources));
+}
+
+std::vector<std::vector<Value>> users_of(const Graph& graph) {
+  std::vector<std::vector<Value>> users(graph.values().size());
+  for (const Value value : graph.values()) {
+    for (const Value operand : value.operands()) users[operand.id()].push_back(value);
+  }
+  return users;
+}
+
+}  // namespace gw

@@ -1,0 +1,63 @@
+#include "graph/op.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "base/error.h"
+
+namespace gw {
+namespace {
+
+constexpr std::array<std::string_view, static_cast<size_t>(Fn::Select) + 1> fn_names{
+    "cast", "neg",   "abs",  "not",   "sqrt",   "exp", "log",   "tanh", "erf",        "sin",
+    "cos",  "floor", "ceil", "round", "is_nan", "add", "sub",   "mul",  "div",        "rem",
+    "pow",  "min",   "max",  "and",   "or",     "xor", "equal", "less", "less_equal", "select"};
+
+constexpr std::array<std::string_view, std::variant_size_v<Op>> op_names{
+    "input", "constant", "iota",   "size",   "pointwise", "reshape", "transpose", "broadcast",
+    "slice", "pad",      "concat", "gather", "reduce",    "window",  "matmul",    "conv"};
+
+}  // namespace
+
+std::string to_string(const Type& type) {
+  return fmt::format("{}{}", to_string(type.dtype), to_string(type.shape));
+}
+
+std::string_view to_string(Fn fn) { return fn_names[static_cast<size_t>(fn)]; }
+
+std::optional<Fn> parse_fn(std::string_view name) {
+  const auto* found = std::ranges::find(fn_names, name);
+  if (found == fn_names.end()) return std::nullopt;
+  return static_cast<Fn>(found - fn_names.begin());
+}
+
+int arity(Fn fn) {
+  if (fn == Fn::Select) return 3;
+  return fn < Fn::Add ? 1 : 2;
+}
+
+std::string_view to_string(Reduction reduction) {
+  constexpr std::array<std::string_view, 4> names{"sum", "product", "max", "min"};
+  return names[static_cast<size_t>(reduction)];
+}
+
+Fn combiner(Reduction reduction) {
+  constexpr std::array<Fn, 4> functions{Fn::Add, Fn::Mul, Fn::Max, Fn::Min};
+  return functions[static_cast<size_t>(reduction)];
+}
+
+Tensor identity(Reduction reduction, DType dtype) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const std::array<double, 4> values{0, 1, dtype == DType::Bool ? 0 : -infinity, infinity};
+  Tensor scalar(dtype, {});
+  scalar.set_double(0, values[static_cast<size_t>(reduction)]);
+  return scalar;
+}
+
+std::string_view op_name(const Op& op) {
+  if (const auto* pointwise = std::get_if<Pointwise>(&op)) return to_string(pointwise->fn);
+  return op_names[op.index()];
+}
+
+}  // namespace gw

@@ -1,0 +1,194 @@
+// The primitive operations. Every other operator is a composition of these.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/dtype.h"
+#include "base/size.h"
+#include "base/tensor.h"
+
+namespace gw {
+
+struct Type {
+  DType dtype;
+  Shape shape;
+  bool operator==(const Type&) const = default;
+};
+// Such as `f32[n, 3]`.
+std::string to_string(const Type& type);
+
+using Axes = std::vector<int>;
+
+// Scalar functions. Integer arithmetic wraps.
+enum class Fn : uint8_t {
+  Cast,  // As Tensor::set_double and Tensor::set_integer convert.
+  Neg,
+  Abs,
+  Not,  // Logical on bool, bitwise on integers, as are And, Or and Xor.
+  Sqrt,
+  Exp,
+  Log,
+  Tanh,
+  Erf,
+  Sin,
+  Cos,
+  Floor,
+  Ceil,
+  Round,  // Ties to even.
+  IsNan,
+  Add,
+  Sub,
+  Mul,
+  Div,  // Integers truncate. x / 0 is 0, and lowest / -1 wraps.
+  Rem,  // Has the dividend's sign. For integers, x % 0 is 0.
+  Pow,  // Floats only.
+  Min,  // Min and Max give NaN if either operand is. Of two zeros they give either.
+  Max,
+  And,
+  Or,
+  Xor,
+  Equal,
+  Less,
+  LessEqual,
+  Select,  // (condition, if true, if false)
+};
+std::string_view to_string(Fn fn);
+std::optional<Fn> parse_fn(std::string_view name);
+int arity(Fn fn);
+
+// Over no elements, Max gives -infinity or the lowest integer, and Min the opposite.
+// On bool, Max is "any" and Min is "all".
+enum class Reduction : uint8_t { Sum, Product, Max, Min };
+std::string_view to_string(Reduction reduction);
+// The function that takes in one more element.
+Fn combiner(Reduction reduction);
+// The result over no elements, as a scalar.
+Tensor identity(Reduction reduction, DType dtype);
+
+// How a window moves over the spatial axes of a channels-last tensor. One entry an axis.
+struct Geometry {
+  Dims window;
+  Dims strides;
+  Dims dilations;
+  Shape before;  // Padding, >= 0.
+  Shape after;
+  bool operator==(const Geometry&) const = default;
+
+  int rank() const { return static_cast<int>(window.size()); }
+  // How many input positions a window spans along an axis.
+  int64_t span(int axis) const { return (window[axis] - 1) * dilations[axis] + 1; }
+};
+
+struct Input {
+  std::string name;
+  Type type;
+  bool operator==(const Input&) const = default;
+};
+
+struct Constant {
+  Tensor tensor;
+  bool operator==(const Constant&) const = default;
+};
+
+// i64[length]: 0, 1, 2...
+struct Iota {
+  Size length;
+  bool operator==(const Iota&) const = default;
+};
+
+// An i64 scalar that holds a size.
+struct SizeOf {
+  Size size;
+  bool operator==(const SizeOf&) const = default;
+};
+
+// All operands have the result's shape: broadcasts are explicit.
+struct Pointwise {
+  Fn fn;
+  DType cast_to = DType::F32;  // Only Cast sets it.
+  bool operator==(const Pointwise&) const = default;
+};
+
+struct Reshape {
+  Shape shape;
+  bool operator==(const Reshape&) const = default;
+};
+
+// Axis i of the result is axis perm[i] of the operand.
+struct Transpose {
+  Axes perm;
+  bool operator==(const Transpose&) const = default;
+};
+
+// Keeps the rank. Each size of the operand is 1 or the result's, and may be either at run time.
+struct Broadcast {
+  Shape shape;
+  bool operator==(const Broadcast&) const = default;
+};
+
+// Along each axis, result[i] = operand[start + i * step]. Steps may be negative, but not 0.
+struct Slice {
+  Shape starts;
+  Shape shape;
+  Dims steps;
+  bool operator==(const Slice&) const = default;
+};
+
+// (data, scalar fill). The amounts are >= 0.
+struct Pad {
+  Shape before;
+  Shape after;
+  bool operator==(const Pad&) const = default;
+};
+
+struct Concat {
+  int axis;
+  bool operator==(const Concat&) const = default;
+};
+
+// (data, indices...). The k integer index tensors have one shape, and select along the k axes
+// that start at `axis`, which that shape replaces. A negative index counts from the end, and one
+// out of range is an error at run time.
+struct Gather {
+  int axis;
+  bool operator==(const Gather&) const = default;
+};
+
+// The axes are ascending, and keep a size of 1.
+struct Reduce {
+  Reduction reduction;
+  Axes axes;
+  bool operator==(const Reduce&) const = default;
+};
+
+// Pooling of [batch, spatial..., channels]. Padding reads as the reduction's identity.
+struct Window {
+  Reduction reduction;
+  Geometry geometry;
+  bool operator==(const Window&) const = default;
+};
+
+// [batch..., m, k] x [batch..., k, n], or [rows..., k] x [k, n].
+struct MatMul {
+  bool operator==(const MatMul&) const = default;
+};
+
+// ([batch, spatial..., channels], [window..., channels / groups, filters]). Padding reads as 0.
+struct Conv {
+  Geometry geometry;
+  int64_t groups = 1;
+  bool operator==(const Conv&) const = default;
+};
+
+using Op = std::variant<Input, Constant, Iota, SizeOf, Pointwise, Reshape, Transpose, Broadcast,
+                        Slice, Pad, Concat, Gather, Reduce, Window, MatMul, Conv>;
+
+// The text form's spelling. A pointwise op goes by its function's name.
+std::string_view op_name(const Op& op);
+
+}  // namespace gw

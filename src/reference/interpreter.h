@@ -1,0 +1,29 @@
+// A plain interpreter of graphs: the oracle that compiled code is checked against.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/progress.h"
+#include "graph/graph.h"
+
+namespace gw {
+
+struct InterpretOptions {
+  // Sees each value as it is computed, with floats as f64.
+  std::function<void(Value, const Tensor&)> observe;
+  Progress progress = ignore_progress;
+};
+
+// The graph's outputs, in order and in their declared types. Floats are computed in f64.
+// Throws Error for inputs that don't suit the graph, and for an index out of range.
+std::vector<Tensor> interpret(const Graph& graph, const std::map<std::string, Tensor>& inputs,
+                              const InterpretOptions& options = {});
+
+// The result of one op of static sizes on constants, rounded to its type.
+Tensor fold(const Op& op, std::span<const Tensor> operands);
+
+}  // namespace gw
