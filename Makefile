@@ -1,0 +1,89 @@
+# A thin front for the CMake presets. Each target first installs what it lacks.
+
+RUNTIME_PACKAGES := cmake ninja-build g++ flatbuffers-compiler libflatbuffers-dev libfmt-dev \
+  libxxhash-dev
+BUILD_PACKAGES := $(RUNTIME_PACKAGES) ccache clang-22 lld-22 llvm-22-dev libmlir-22-dev \
+  liblld-22-dev libzstd-dev zlib1g-dev protobuf-compiler libprotobuf-dev libzip-dev libcli11-dev \
+  nlohmann-json3-dev libeigen3-dev libgtest-dev libgmock-dev graphviz
+
+INSTALL := scripts/install-debian.sh
+PYTHON := .venv/bin/python
+GRAPHWELD := build/bin/graphweld
+PROBE := build/bench/machine_probe
+CPP_FOLDERS := $(wildcard bench examples include python src tests)
+CLANG_FORMAT := find $(CPP_FOLDERS) -regex '.*\.[ch]\(pp\)?' -print0 | xargs -0 clang-format-22
+
+THREADS := 2
+ROUNDS := 5
+# `value` and `export` hand the path to the shell as it was typed, whatever characters it holds.
+export DEMO_MODEL := $(or $(value MODEL),build/demo/model.onnx)
+# ONNX Runtime, which tests compare with, otherwise reports its use over the network.
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: help demo build runtime test lint format models bench
+.NOTPARALLEL:  # Package managers take locks, and Ninja already uses every core.
+
+help: ## List these targets
+	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{printf "%-14s%s\n", $$1, $$2}'
+
+demo: build $(if $(value MODEL),,build/demo/model.onnx) ## Compile, verify and time an example, or MODEL=my.onnx
+	@mkdir -p build/demo
+	$(GRAPHWELD) compile "$$DEMO_MODEL" -o build/demo/model.weld $(OPTIONS)
+	$(GRAPHWELD) verify build/demo/model.weld --source "$$DEMO_MODEL"
+	$(GRAPHWELD) perf build/demo/model.weld --kernels
+
+build: ## Build build/bin/graphweld and the tests
+	@$(INSTALL) $(BUILD_PACKAGES)
+	cmake --preset default
+	cmake --build build
+
+runtime: ## Build the runtime library alone, without LLVM, in build-runtime/
+	@$(INSTALL) $(RUNTIME_PACKAGES)
+	cmake --preset runtime
+	cmake --build build-runtime
+
+test: build .venv/test.installed ## Run every test
+	@$(INSTALL) chromium clang-tidy-22
+	ctest --test-dir build --parallel $$(nproc) --output-on-failure --no-tests=error
+	$(PYTHON) -m pytest
+
+# clang-tidy reads headers that the build generates.
+lint: build .venv/lint.installed ## Check formatting, types, includes and clang-tidy's rules
+	@$(INSTALL) clang-format-22 clang-tidy-22
+	$(CLANG_FORMAT) --dry-run --Werror
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m mypy
+	$(PYTHON) -m scripts.check_includes src
+	$(PYTHON) -m scripts.tidy $(CPP_FOLDERS)
+
+format: .venv/lint.installed ## Format all C++ and Python
+	@$(INSTALL) clang-format-22
+	$(CLANG_FORMAT) -i
+	$(PYTHON) -m ruff check --select I --fix
+	$(PYTHON) -m ruff format
+
+models: ## Export the benchmark models, or only MODELS="resnet50 minilm"
+	scripts/exporter-python.sh -m bench.export $(MODELS)
+
+bench: models build $(PROBE) .venv/bench.installed ## Time them beside ONNX Runtime and OpenVINO
+	@$(INSTALL) time
+	$(PYTHON) -m bench time $(MODELS) --threads $(THREADS) --rounds $(ROUNDS)
+	$(if $(MODELS),,$(PYTHON) -m bench matmul --threads $(THREADS) --rounds $(ROUNDS))
+
+$(PROBE): bench/machine_probe.cpp
+	@mkdir -p $(@D)
+	clang++-22 -std=c++20 -O2 -march=native -Wall -Wextra -Werror -pthread $< -lfmt -o $@
+
+build/demo/model.onnx: examples/demo/make_model.py | .venv/onnx.installed
+	@mkdir -p $(@D)
+	$(PYTHON) $< $@
+
+.venv/%.installed: requirements/%.txt requirements/onnx.txt | .venv/bin/pip
+	@echo "Installing into .venv, where missing:" $$(grep -h '^[a-z]' $^)
+	@$(PYTHON) -m pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+.venv/bin/pip:
+	@$(INSTALL) python3-venv
+	python3 -m venv .venv
