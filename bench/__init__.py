@@ -1,0 +1,9 @@
+"""Exports the benchmark models, and measures graphweld on them beside other engines."""
+
+import os
+import sys
+
+# The peers report their use over the network unless told otherwise before they are imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]

@@ -1,0 +1,50 @@
+"""Measures and checks graphweld beside ONNX Runtime and OpenVINO. Prints Markdown."""
+
+import argparse
+
+from bench.commands import check_embeddings, time_matmuls, time_models, verify_models
+from bench.errors import exit_with
+from bench.models import exported_models
+from bench.timing import Method
+
+
+def positive_integer(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError
+    return int(text)
+
+
+def parse_options() -> argparse.Namespace:
+    models = argparse.ArgumentParser(add_help=False)
+    models.add_argument("models", nargs="*", help="such as resnet50 or bert-base-dynamo (all)")
+    threads = argparse.ArgumentParser(add_help=False)
+    threads.add_argument("--threads", type=positive_integer, default=2, help="for each engine (2)")
+    turns = argparse.ArgumentParser(add_help=False)
+    turns.add_argument("--rounds", type=positive_integer, default=5, help="of turns (5)")
+    turns.add_argument("--seconds", type=float, default=1, help="of the slowest engine's turn (1)")
+
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("time", parents=[models, threads, turns], help=time_models.__doc__)
+    commands.add_parser("matmul", parents=[threads, turns], help=time_matmuls.__doc__)
+    commands.add_parser("verify", parents=[models, threads], help=verify_models.__doc__)
+    commands.add_parser("embeddings", parents=[threads], help=check_embeddings.__doc__)
+    return parser.parse_args()
+
+
+def main() -> bool:
+    options = parse_options()
+    if options.command == "verify":
+        return verify_models.verify_models(exported_models(options.models), options.threads)
+    if options.command == "embeddings":
+        [model] = exported_models([check_embeddings.MODEL])
+        return check_embeddings.check_embeddings(model, options.threads)
+
+    method = Method(options.threads, options.rounds, options.seconds)
+    if options.command == "matmul":
+        return time_matmuls.time_matmuls(method)
+    return time_models.time_models(exported_models(options.models), method)
+
+
+if __name__ == "__main__":
+    exit_with(main)

@@ -1,0 +1,40 @@
+"""The rule by which `graphweld verify` judges outputs, written apart from it to check it."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.models import Arrays
+
+FP32_TOLERANCE = 1e-3
+
+
+def array_error(got: NDArray[Any], want: NDArray[Any]) -> float:
+    """The least `tol` with |got - want| <= tol * (|want| + typical); infinite if there is none."""
+    if got.shape != want.shape or got.dtype != want.dtype:
+        return math.inf
+    if not np.issubdtype(want.dtype, np.floating):
+        return 0.0 if np.array_equal(got, want) else math.inf
+
+    finite = np.isfinite(want)
+    if not np.array_equal(np.isfinite(got), finite):
+        return math.inf
+    if not np.array_equal(got[~finite], want[~finite], equal_nan=True):
+        return math.inf
+
+    wanted = want[finite].astype(np.float64)
+    difference = np.abs(got[finite] - wanted)
+    magnitude = np.abs(wanted)
+    if not magnitude.any():
+        return math.inf if difference.any() else 0.0
+    typical = np.median(magnitude[magnitude > 0])
+    return float(np.max(difference / (magnitude + typical)))
+
+
+def worst_error(got: Arrays, want: Arrays) -> float:
+    """The largest error over a model's outputs; infinite if their names differ."""
+    if got.keys() != want.keys():
+        return math.inf
+    return max(array_error(got[name], want[name]) for name in want)

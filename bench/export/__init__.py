@@ -1,0 +1,1 @@
+"""Exports PyTorch networks to ONNX. Runs in its own environment, which holds PyTorch."""
