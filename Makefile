@@ -26,6 +26,7 @@ export ORT_DISABLE_TELEMETRY := 1
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{printf "%-14s%s\n", $$1, $$2}'
 
+# OPTIONS go to `compile`: a model with dynamic sizes needs, say, OPTIONS="--batch 1".
 demo: build $(if $(value MODEL),,build/demo/model.onnx) ## Compile, verify and time an example, or MODEL=my.onnx
 	@mkdir -p build/demo
 	$(GRAPHWELD) compile "$$DEMO_MODEL" -o build/demo/model.weld $(OPTIONS)

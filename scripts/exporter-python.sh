@@ -16,7 +16,8 @@ if [ "$wanted" != "$(cat "$prefix/installed.txt" 2>/dev/null)" ]; then
   printf 'Installing into %s:\n%s\n' "$prefix" "$wanted" >&2
   micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
     --file "$requirements/exporter-conda.txt"
-  "$prefix/bin/python" -m pip install --quiet --requirement "$requirements/exporter.txt"
+  "$prefix/bin/python" -m pip install --quiet --root-user-action ignore \
+    --requirement "$requirements/exporter.txt"
   echo "$wanted" >"$prefix/installed.txt"
 fi
 
