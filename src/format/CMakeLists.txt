@@ -1,0 +1,14 @@
+find_package(FlatBuffers CONFIG REQUIRED NAMES FlatBuffers flatbuffers)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+add_custom_command(
+  OUTPUT ${generated}/plan_generated.h
+  COMMAND flatbuffers::flatc --cpp --scoped-enums --gen-object-api -o ${generated}
+          ${CMAKE_CURRENT_SOURCE_DIR}/plan.fbs
+  DEPENDS plan.fbs)
+
+graphweld_library(format USES base LINKS PkgConfig::xxhash)
+target_sources(gw_format PRIVATE ${generated}/plan_generated.h)
+target_include_directories(gw_format SYSTEM PRIVATE ${generated})

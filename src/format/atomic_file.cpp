@@ -1,0 +1,65 @@
+#include "format/atomic_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <random>
+#include <system_error>
+
+#include "base/error.h"
+
+namespace gw {
+
+AtomicFile::AtomicFile(std::filesystem::path path) : path_(std::move(path)) {
+  std::error_code error;
+  target_ = std::filesystem::weakly_canonical(path_, error);
+  if (error) fail("{}: can't write the file: {}", path_.string(), error.message());
+  struct stat existing{};
+  const bool exists = stat(target_.c_str(), &existing) == 0;
+  if (exists && !S_ISREG(existing.st_mode)) {
+    fail("{}: expected a regular file to write, but this is {}", path_.string(),
+         S_ISDIR(existing.st_mode) ? "a folder" : "a pipe or a device");
+  }
+  std::random_device random;
+  temporary_ = target_.parent_path() / fmt::format(".graphweld-{:08x}{:08x}", random(), random());
+  descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor_ < 0) refuse();
+  if (exists) fchmod(descriptor_, existing.st_mode & 0777);
+}
+
+AtomicFile::~AtomicFile() {
+  close(descriptor_);
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void AtomicFile::write(size_t offset, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count =
+        pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) refuse();
+    offset += count;
+    bytes = bytes.subspan(count);
+  }
+}
+
+void AtomicFile::commit() {
+  if (fsync(descriptor_) != 0 || std::rename(temporary_.c_str(), target_.c_str()) != 0) refuse();
+  temporary_.clear();
+}
+
+void AtomicFile::refuse() const {
+  const std::string reason = std::generic_category().message(errno);
+  fail("{}: can't write the file: {}", path_.string(), reason);
+}
+
+void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes) {
+  AtomicFile file(path);
+  file.write(0, bytes);
+  file.commit();
+}
+
+}  // namespace gw

@@ -1,0 +1,241 @@
+#include "format/plan_codec.h"
+
+#include <plan_generated.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <utility>
+
+#include "base/error.h"
+
+namespace gw {
+namespace {
+
+using schema::Operation;
+
+// The stored numbers are frozen, whatever becomes of the enums that they stand for.
+template <typename Ours, typename Stored, size_t Count>
+using Numbering = std::array<std::pair<Ours, Stored>, Count>;
+
+constexpr Numbering<Size::Atom::Kind, Operation, 4> operations{{
+    {Size::Atom::Kind::FloorDiv, Operation::FloorDiv},
+    {Size::Atom::Kind::Min, Operation::Min},
+    {Size::Atom::Kind::Max, Operation::Max},
+    {Size::Atom::Kind::Broadcast, Operation::Broadcast},
+}};
+constexpr Numbering<Requirement::Kind, schema::Relation, 3> relations{{
+    {Requirement::Kind::Equal, schema::Relation::Equal},
+    {Requirement::Kind::AtMost, schema::Relation::AtMost},
+    {Requirement::Kind::BroadcastsTo, schema::Relation::BroadcastsTo},
+}};
+constexpr Numbering<Buffer::Kind, schema::Storage, 4> storages{{
+    {Buffer::Kind::Input, schema::Storage::Input},
+    {Buffer::Kind::Output, schema::Storage::Output},
+    {Buffer::Kind::Weight, schema::Storage::Weight},
+    {Buffer::Kind::Temporary, schema::Storage::Temporary},
+}};
+
+template <typename Ours, typename Stored, size_t Count>
+Stored stored(const Numbering<Ours, Stored, Count>& numbering, Ours value) {
+  for (const auto& [ours, number] : numbering) {
+    if (ours == value) return number;
+  }
+  fail_internally("the file format has no number for {}", static_cast<int>(value));
+}
+
+template <typename Ours, typename Stored, size_t Count>
+Ours restored(const Numbering<Ours, Stored, Count>& numbering, Stored value) {
+  for (const auto& [ours, number] : numbering) {
+    if (number == value) return ours;
+  }
+  fail("the plan uses the unknown code {}", static_cast<int>(value));
+}
+
+template <typename Table>
+Table& append(std::vector<std::unique_ptr<Table>>& tables) {
+  return *tables.emplace_back(std::make_unique<Table>());
+}
+
+class Encoder {
+ public:
+  schema::PlanT encode(const Plan& plan) && {
+    for (const TensorInfo& input : plan.inputs) encode(input, append(root_.inputs));
+    for (const TensorInfo& output : plan.outputs) encode(output, append(root_.outputs));
+    for (const auto& [name, value] : plan.metadata) append(root_.metadata) = {{}, name, value};
+    for (const auto& [kind, lhs, rhs, context] : plan.requirements) {
+      append(root_.requirements) = {{}, stored(relations, kind), index(lhs), index(rhs), context};
+    }
+    for (const Buffer& buffer : plan.buffers) {
+      append(root_.buffers) = {
+          {}, stored(storages, buffer.kind), buffer.index, index(buffer.bytes)};
+    }
+    for (const Launch& launch : plan.launches) append(root_.steps).action.Set(encode(launch));
+    for (const auto& [nodes, reason] : plan.declined) append(root_.declined) = {{}, nodes, reason};
+    return std::move(root_);
+  }
+
+ private:
+  void encode(const TensorInfo& info, schema::PortT& port) {
+    port = {{}, info.name, static_cast<uint8_t>(info.dtype), indices(info.shape)};
+  }
+
+  schema::LaunchT encode(const Launch& launch) {
+    return {.function = launch.function,
+            .buffers = launch.buffers,
+            .sizes = indices(launch.sizes),
+            .tasks = index(launch.tasks),
+            .scratch_bytes = index(launch.scratch_bytes),
+            .name = launch.name,
+            .kind = launch.kind,
+            .nodes = launch.nodes,
+            .flops = index(launch.flops),
+            .bytes = index(launch.bytes)};
+  }
+
+  std::vector<uint32_t> indices(const std::vector<Size>& sizes) {
+    std::vector<uint32_t> result(sizes.size());
+    std::ranges::transform(sizes, result.begin(), [&](const Size& size) { return index(size); });
+    return result;
+  }
+
+  uint32_t index(const Size& size) {
+    if (const auto found = known_.find(size); found != known_.end()) return found->second;
+    schema::ExpressionT expression = outermost_operation(size);
+    append(root_.expressions) = std::move(expression);
+    return known_[size] = static_cast<uint32_t>(root_.expressions.size() - 1);
+  }
+
+  schema::ExpressionT outermost_operation(const Size& size) {
+    const auto binary = [&](Operation operation, const Size& lhs, const Size& rhs) {
+      return schema::ExpressionT{.operation = operation, .lhs = index(lhs), .rhs = index(rhs)};
+    };
+    if (size.is_constant()) return {.operation = Operation::Constant, .constant = size.offset()};
+    if (const auto* name = size.as_symbol()) {
+      return {.operation = Operation::Symbol, .symbol = *name};
+    }
+    if (const Size::Atom* atom = size.as_atom()) {
+      return binary(stored(operations, atom->kind), atom->lhs, atom->rhs);
+    }
+    Size::Term term = size.terms().front();
+    if (const Size first = Size::from_terms({term}); first != size) {
+      return binary(Operation::Add, first, size - first);
+    }
+    const Size factor = Size::from_terms({{1, {term.factors.back()}}});
+    term.factors.pop_back();
+    return binary(Operation::Multiply, factor,
+                  term.factors.empty() ? Size(term.coefficient) : Size::from_terms({term}));
+  }
+
+  schema::PlanT root_;
+  std::map<Size, uint32_t, FormOrder> known_;
+};
+
+void check_index(int64_t index, size_t count, std::string_view what) {
+  if (index < 0 || index >= count) fail("the plan refers to {} {} of {}", what, index, count);
+}
+
+class Decoder {
+ public:
+  StoredPlan decode(const schema::PlanT& root) && {
+    for (const auto& expression : root.expressions) sizes_.push_back(decode(*expression));
+    weight_count_ = root.weight_bytes.size();
+    for (const auto& port : root.inputs) plan_.inputs.push_back(decode_input(*port));
+    for (const auto& port : root.outputs) plan_.outputs.push_back(decode(*port));
+    for (const auto& property : root.metadata) plan_.metadata[property->name] = property->value;
+    for (const auto& fact : root.requirements) {
+      plan_.requirements.push_back(
+          {restored(relations, fact->relation), size(fact->lhs), size(fact->rhs), fact->context});
+    }
+    for (const auto& buffer : root.buffers) plan_.buffers.push_back(decode(*buffer));
+    for (const auto& step : root.steps) plan_.launches.push_back(decode(*step));
+    for (const auto& entry : root.declined) plan_.declined.push_back({entry->nodes, entry->reason});
+    return {std::move(plan_), root.weight_bytes};
+  }
+
+ private:
+  const Size& size(uint32_t index) const {
+    check_index(index, sizes_.size(), "size");
+    return sizes_[index];
+  }
+
+  Shape sizes(const std::vector<uint32_t>& indices) const {
+    Shape shape(indices.size());
+    std::ranges::transform(indices, shape.begin(), [&](uint32_t index) { return size(index); });
+    return shape;
+  }
+
+  Size decode(const schema::ExpressionT& expression) const {
+    if (expression.operation == Operation::Constant) return expression.constant;
+    if (expression.operation == Operation::Symbol) return Size::symbol(expression.symbol);
+    const Size& lhs = size(expression.lhs);
+    const Size& rhs = size(expression.rhs);
+    if (expression.operation == Operation::Add) return lhs + rhs;
+    if (expression.operation == Operation::Multiply) return lhs * rhs;
+    return combine(restored(operations, expression.operation), lhs, rhs);
+  }
+
+  TensorInfo decode(const schema::PortT& port) const {
+    const auto dtype = dtype_from_number(port.element_type);
+    if (!dtype) fail("'{}' has the unknown element type {}", port.name, port.element_type);
+    return {port.name, *dtype, sizes(port.shape)};
+  }
+
+  TensorInfo decode_input(const schema::PortT& port) const {
+    TensorInfo input = decode(port);
+    for (const Size& size : input.shape) {
+      if (!size.is_constant() && !size.as_symbol()) {
+        fail("the input '{}' has the computed size {}", input.name, to_string(size));
+      }
+    }
+    return input;
+  }
+
+  Buffer decode(const schema::BufferT& buffer) const {
+    const Buffer::Kind kind = restored(storages, buffer.storage);
+    if (kind == Buffer::Kind::Input) check_index(buffer.index, plan_.inputs.size(), "input");
+    if (kind == Buffer::Kind::Output) check_index(buffer.index, plan_.outputs.size(), "output");
+    if (kind == Buffer::Kind::Weight) check_index(buffer.index, weight_count_, "weight");
+    return {kind, buffer.index, size(buffer.bytes)};
+  }
+
+  Launch decode(const schema::StepT& step) const {
+    const schema::LaunchT* launch = step.action.AsLaunch();
+    if (!launch) fail("the plan has a step of an unknown kind");
+    for (const int buffer : launch->buffers) check_index(buffer, plan_.buffers.size(), "buffer");
+    return {.function = launch->function,
+            .buffers = launch->buffers,
+            .sizes = sizes(launch->sizes),
+            .tasks = size(launch->tasks),
+            .scratch_bytes = size(launch->scratch_bytes),
+            .name = launch->name,
+            .kind = launch->kind,
+            .nodes = launch->nodes,
+            .flops = size(launch->flops),
+            .bytes = size(launch->bytes)};
+  }
+
+  std::vector<Size> sizes_;
+  size_t weight_count_ = 0;
+  Plan plan_;
+};
+
+}  // namespace
+
+std::vector<std::byte> encode_plan(const Plan& plan, std::vector<uint64_t> weight_bytes) {
+  schema::PlanT root = Encoder().encode(plan);
+  root.weight_bytes = std::move(weight_bytes);
+  flatbuffers::FlatBufferBuilder builder;
+  builder.Finish(schema::Plan::Pack(builder, &root));
+  const auto bytes = std::as_bytes(std::span(builder.GetBufferPointer(), builder.GetSize()));
+  return {bytes.begin(), bytes.end()};
+}
+
+StoredPlan decode_plan(std::span<const std::byte> bytes) {
+  if (bytes.size() >= FLATBUFFERS_MAX_BUFFER_SIZE) fail("the plan is too large");
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
+  if (!schema::VerifyPlanBuffer(verifier)) fail("the plan is malformed");
+  return Decoder().decode(*schema::UnPackPlan(bytes.data()));
+}
+
+}  // namespace gw

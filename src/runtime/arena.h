@@ -1,0 +1,21 @@
+// Places a plan's temporaries in one block of memory, by when they are live.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "format/plan.h"
+
+namespace gw {
+
+// Every number is a multiple of a cache line.
+struct ArenaLayout {
+  std::vector<int64_t> offsets;  // For each buffer. Only those of temporaries mean anything.
+  int64_t bytes = 0;
+  int64_t scratch_bytes = 0;  // What each thread needs besides.
+};
+
+// Prefers the memory that was freed last, which is the most likely to be in cache.
+ArenaLayout plan_arena(const Plan& plan, const Bindings& bindings);
+
+}  // namespace gw

@@ -1,0 +1,109 @@
+// What one thread needs to run a program: its inputs, its outputs and its working memory.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "base/tensor.h"
+#include "runtime/program.h"
+#include "runtime/signature.h"
+#include "runtime/team.h"
+
+namespace gw {
+
+// Thrown by a run that was cancelled.
+class Cancelled : public Error {
+ public:
+  using Error::Error;
+};
+
+struct LaunchEvent {
+  size_t launch;
+  std::chrono::nanoseconds time;
+  std::span<void* const> buffers;  // The address of each of the plan's buffers.
+};
+using LaunchObserver = std::function<void(const LaunchEvent&)>;
+
+// A run whose input sizes are those of the run before allocates nothing. After an Error, the
+// context is still good for another run.
+class Context {
+ public:
+  explicit Context(Program program);
+  const Program& program() const { return program_; }
+
+  // Inputs aren't copied, and stay set for later runs. `data` must outlive those runs.
+  void set_input(size_t index, DType dtype, std::span<const int64_t> dims, const void* data);
+  void set_input(size_t index, const Tensor& tensor);
+  void set_input(std::string_view name, const Tensor& tensor);
+  void set_inputs(const NamedTensors& tensors);
+
+  // Has later runs write an output into the caller's memory, which must not overlap an input or
+  // another output. Null hands the output back to the context.
+  void set_output(size_t index, void* data, size_t capacity_bytes);
+
+  // Works out all sizes from the inputs' sizes. run() does this itself.
+  void prepare();
+  void run(const LaunchObserver& after_each_launch = {});
+  // Stops a run in progress before its next launch. Any thread may call this.
+  void cancel() { cancelled_ = true; }
+
+  // After prepare().
+  const Bindings& bindings() const { return bindings_; }
+  const Dims& output_dims(size_t index) const;
+  // After run(). The next run may overwrite the elements.
+  Tensor output(size_t index) const;
+  std::vector<Tensor> outputs() const;
+
+ private:
+  struct InputSlot {
+    bool is_set = false;
+    Dims dims;
+    std::span<const std::byte> memory;
+    Tensor keep_alive;
+  };
+  struct OutputSlot {
+    Dims dims;
+    size_t bytes = 0;
+    std::span<std::byte> callers;
+    std::optional<Tensor> owned;
+    std::optional<Tensor> previous;  // Kept while it is an input.
+    void* address = nullptr;
+  };
+  struct Step {
+    std::vector<void*> buffers;
+    std::vector<int64_t> sizes;
+    KernelCall call;
+  };
+
+  void bind_sizes();
+  void plan_memory();
+  void check_callers_output(size_t index) const;
+  void* output_address(size_t index);
+  void place_inputs_and_outputs();
+  void launch(size_t index);
+
+  Program program_;
+  std::vector<InputSlot> inputs_;
+  std::vector<OutputSlot> outputs_;
+  bool is_prepared_ = false;
+  bool has_results_ = false;
+  Bindings bindings_;
+  Pages arena_;
+  std::vector<void*> addresses_;
+  std::vector<Step> steps_;
+  std::atomic<bool> cancelled_ = false;
+  Team team_;
+};
+
+// The outputs of one run, in the model's order.
+std::vector<Tensor> run(const Program& program, const NamedTensors& inputs);
+
+}  // namespace gw

@@ -1,0 +1,98 @@
+#include "runtime/program.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "base/error.h"
+#include "format/atomic_file.h"
+#include "format/writer.h"
+#include "runtime/host.h"
+#include "runtime/shared_object.h"
+
+namespace gw {
+namespace {
+
+constexpr int most_threads = 4096;
+
+void check_host(const WeldFile& file) {
+  if (file.machine != host_machine()) {
+    fail(
+        "the code is for {}, but this machine is {}. Compile the model again on this machine, or "
+        "with a suitable --arch",
+        file.machine, host_machine());
+  }
+  std::vector<std::string> missing;
+  for (const std::string& feature : file.cpu_features) {
+    const std::optional<bool> present = host_has_feature(feature);
+    if (!present) fail("the code needs the CPU feature '{}', unknown to this graphweld", feature);
+    if (!*present) missing.push_back(feature);
+  }
+  if (!missing.empty()) {
+    fail(
+        "the code needs CPU features that this machine lacks: {}. Compile the model again on "
+        "this machine, or with a suitable --arch",
+        fmt::join(missing, ", "));
+  }
+}
+
+}  // namespace
+
+struct Program::Loaded {
+  WeldFile file;
+  int threads = 1;
+  int worker_limit = 0;
+  std::optional<SharedObject> code;
+  std::vector<KernelFunction> functions;
+
+  void load_code() {
+    if (file.plan.launches.empty()) return;
+    const SharedObject& object = code.emplace(file.code);
+    for (const Launch& launch : file.plan.launches) {
+      functions.push_back(reinterpret_cast<KernelFunction>(object.symbol(launch.function)));
+    }
+  }
+};
+
+Program::Program(WeldFile file, const LoadOptions& options) {
+  if (options.threads < 0 || options.threads > most_threads) {
+    fail("expected from 1 to {} threads, but found {}", most_threads, options.threads);
+  }
+  const auto loaded = std::make_shared<Loaded>();
+  loaded->file = std::move(file);
+  const int cores = default_thread_count();
+  loaded->threads = options.threads > 0 ? options.threads : cores;
+  loaded->worker_limit = std::max(loaded->threads, cores) - 1;
+  try {
+    check_host(loaded->file);
+    loaded->load_code();
+  } catch (const Error& error) {
+    fail("{}: {}", loaded->file.name, error.what());
+  }
+  loaded_ = loaded;
+}
+
+Program Program::load(const std::filesystem::path& path, const LoadOptions& options) {
+  return Program(read_weld(path, options.check_weights), options);
+}
+
+Program Program::load(std::span<const std::byte> bytes, const LoadOptions& options) {
+  const Pages image(bytes.size());
+  std::ranges::copy(bytes, image.bytes().begin());
+  return Program(read_weld(image, options.check_weights), options);
+}
+
+Program Program::load(const Package& package, const LoadOptions& options,
+                      const Progress& progress) {
+  return Program(read_weld(write_weld(package, progress), /*check_weights=*/false), options);
+}
+
+void Program::save(const std::filesystem::path& path) const { write_file(path, file().bytes); }
+
+const WeldFile& Program::file() const { return loaded_->file; }
+int Program::threads() const { return loaded_->threads; }
+int Program::worker_limit() const { return loaded_->worker_limit; }
+KernelFunction Program::function(size_t launch) const { return loaded_->functions[launch]; }
+
+}  // namespace gw

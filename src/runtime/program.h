@@ -1,0 +1,47 @@
+// A compiled model, loaded and ready to run.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/progress.h"
+#include "format/reader.h"
+
+namespace gw {
+
+struct LoadOptions {
+  // The most that one run uses, counting its caller. 0 means the cores that this process may use.
+  int threads = 0;
+  // Checking reads all of the weights once. The rest of the file is always checked.
+  bool check_weights = true;
+};
+
+// Immutable, so any number of threads may share it. Copies are cheap.
+// Loading throws Error for a file that is damaged or that needs another CPU.
+class Program {
+ public:
+  static Program load(const std::filesystem::path& path, const LoadOptions& options = {});
+  // Copies the bytes.
+  static Program load(std::span<const std::byte> bytes, const LoadOptions& options = {});
+  static Program load(const Package& package, const LoadOptions& options = {},
+                      const Progress& progress = ignore_progress);
+  explicit Program(WeldFile file, const LoadOptions& options = {});
+
+  void save(const std::filesystem::path& path) const;
+
+  const WeldFile& file() const;
+  const Plan& plan() const { return file().plan; }
+  int threads() const;
+  // How many workers the process may have for this program's runs to draw on.
+  int worker_limit() const;
+  KernelFunction function(size_t launch) const;
+
+ private:
+  struct Loaded;
+  std::shared_ptr<const Loaded> loaded_;
+};
+
+}  // namespace gw
