@@ -19,7 +19,7 @@ if(GRAPHWELD_TESTS)
   find_package(GTest CONFIG REQUIRED)
 endif()
 
-set(folders base format runtime)
+set(folders base format runtime capi)
 if(GRAPHWELD_COMPILER)
   list(APPEND folders target graph ops reference import/onnx passes fusion codegen compiler tools cli)
 endif()

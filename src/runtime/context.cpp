@@ -229,12 +229,17 @@ const Dims& Context::output_dims(size_t index) const {
   return outputs_[index].dims;
 }
 
-Tensor Context::output(size_t index) const {
+const void* Context::output_data(size_t index) const {
   const TensorInfo& info = port_at(program_.plan().outputs, index, "output");
   if (!has_results_) fail("output '{}' has no value until a run succeeds", info.name);
+  return outputs_[index].address;
+}
+
+Tensor Context::output(size_t index) const {
+  const void* data = output_data(index);
   const OutputSlot& output = outputs_[index];
   if (output.owned && !output.callers.data()) return *output.owned;
-  return {info.dtype, output.dims, output.address, nullptr};
+  return {program_.plan().outputs[index].dtype, output.dims, data, nullptr};
 }
 
 std::vector<Tensor> Context::outputs() const {

@@ -59,6 +59,7 @@ class Context {
   const Bindings& bindings() const { return bindings_; }
   const Dims& output_dims(size_t index) const;
   // After run(). The next run may overwrite the elements.
+  const void* output_data(size_t index) const;
   Tensor output(size_t index) const;
   std::vector<Tensor> outputs() const;
 

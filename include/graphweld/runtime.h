@@ -1,0 +1,110 @@
+/* The C API for loading and running compiled models. Link with -lgraphweld_runtime.
+ *
+ * A program may be shared between threads. Each thread that runs it needs a context of its own. */
+#ifndef GRAPHWELD_RUNTIME_H
+#define GRAPHWELD_RUNTIME_H
+
+/* NOLINTBEGIN(modernize-*,performance-enum-size,readability-identifier-naming): this is C. */
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+typedef enum gw_status {
+  GW_OK = 0,
+  GW_CANCELLED = 1,
+  GW_BAD_INPUT = 2, /* A bad argument, file or tensor, or too little memory. */
+  GW_INTERNAL_ERROR = 3
+} gw_status;
+
+/* Element types have ONNX's numbers. */
+typedef int32_t gw_element_type;
+enum {
+  GW_FLOAT32 = 1,
+  GW_UINT8 = 2,
+  GW_INT8 = 3,
+  GW_UINT16 = 4,
+  GW_INT16 = 5,
+  GW_INT32 = 6,
+  GW_INT64 = 7,
+  GW_BOOL = 9,
+  GW_FLOAT16 = 10,
+  GW_FLOAT64 = 11,
+  GW_UINT32 = 12,
+  GW_UINT64 = 13,
+  GW_BFLOAT16 = 16
+};
+
+typedef struct gw_load_options gw_load_options;
+typedef struct gw_program gw_program;
+typedef struct gw_context gw_context;
+
+/* An input or output as the model declares it. The pointers last as long as the program. */
+typedef struct gw_port {
+  const char* name;
+  gw_element_type type;
+  size_t rank;
+  const int64_t* sizes;          /* -1 where a size is dynamic. */
+  const char* const* size_names; /* The name or formula of a dynamic size, and otherwise NULL. */
+} gw_port;
+
+/* A dense row-major array. */
+typedef struct gw_tensor {
+  gw_element_type type;
+  size_t rank;
+  const int64_t* sizes;
+  const void* data;
+} gw_tensor;
+
+/* The message of this thread's last failed call. It lasts until the thread's next failure. */
+const char* gw_last_error(void);
+
+gw_status gw_load_options_create(gw_load_options** options);
+/* The most threads that one run uses. The default, 0, means the cores that the process may use. */
+gw_status gw_load_options_set_threads(gw_load_options* options, int threads);
+/* 0 skips the weights' checksum, which saves reading them while loading. */
+gw_status gw_load_options_set_check_weights(gw_load_options* options, int check);
+void gw_load_options_destroy(gw_load_options* options);
+
+/* A .weld file holds native code: trust it as you would a shared library. `options` may be NULL. */
+gw_status gw_program_load(const char* path, const gw_load_options* options, gw_program** program);
+/* Copies the bytes. */
+gw_status gw_program_load_memory(const void* data, size_t bytes, const gw_load_options* options,
+                                 gw_program** program);
+gw_status gw_program_save(const gw_program* program, const char* path);
+/* The program's contexts stay usable. */
+void gw_program_destroy(gw_program* program);
+
+size_t gw_program_input_count(const gw_program* program);
+size_t gw_program_output_count(const gw_program* program);
+size_t gw_program_metadata_count(const gw_program* program);
+gw_status gw_program_input(const gw_program* program, size_t index, gw_port* port);
+gw_status gw_program_output(const gw_program* program, size_t index, gw_port* port);
+gw_status gw_program_metadata(const gw_program* program, size_t index, const char** key,
+                              const char** value);
+
+gw_status gw_context_create(const gw_program* program, gw_context** context);
+void gw_context_destroy(gw_context* context);
+
+/* The elements aren't copied: they must stay valid for each run until the input is set again. */
+gw_status gw_context_set_input(gw_context* context, const char* name, const gw_tensor* tensor);
+/* Has later runs write an output into `data`, which must not overlap an input or another output.
+ * NULL hands the output back to the context. */
+gw_status gw_context_set_output(gw_context* context, const char* name, void* data, size_t bytes);
+gw_status gw_context_run(gw_context* context);
+/* A result of the last run. Its sizes, and its elements unless the caller bound them, belong to the
+ * context until its next run. */
+gw_status gw_context_output(const gw_context* context, const char* name, gw_tensor* tensor);
+/* Makes a run that is in progress return GW_CANCELLED. Any thread may call this. */
+void gw_context_cancel(gw_context* context);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*,performance-enum-size,readability-identifier-naming) */
+
+#endif

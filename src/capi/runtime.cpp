@@ -1,0 +1,219 @@
+// The runtime half of the C API.
+#include <graphweld/runtime.h>
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <iterator>
+#include <new>
+
+#include "runtime/context.h"
+
+namespace {
+
+// The arrays that a gw_port points into.
+class Port {
+ public:
+  explicit Port(const gw::TensorInfo& info) : info_(info) {
+    for (const gw::Size& size : info.shape) {
+      const std::string* symbol = size.as_symbol();
+      const std::string& name = names_.emplace_back(symbol ? *symbol : to_string(size));
+      sizes_.push_back(size.is_constant() ? size.offset() : -1);
+      name_pointers_.push_back(size.is_constant() ? nullptr : name.c_str());
+    }
+  }
+
+  gw_port view() const {
+    return {info_.name.c_str(), static_cast<gw_element_type>(info_.dtype), sizes_.size(),
+            sizes_.data(), name_pointers_.data()};
+  }
+
+ private:
+  const gw::TensorInfo& info_;
+  std::vector<int64_t> sizes_;
+  std::deque<std::string> names_;
+  std::vector<const char*> name_pointers_;
+};
+
+// Of a fixed size, so that reporting a failure can't fail.
+thread_local std::array<char, 4096> last_error;
+
+gw_status report(gw_status status, std::string_view message) {
+  last_error[message.copy(last_error.data(), last_error.size() - 1)] = '\0';
+  return status;
+}
+
+template <typename Call>
+gw_status guarded(const Call& call) noexcept {
+  try {
+    call();
+    return GW_OK;
+  } catch (const gw::Cancelled& error) {
+    return report(GW_CANCELLED, error.what());
+  } catch (const gw::Error& error) {
+    return report(GW_BAD_INPUT, error.what());
+  } catch (const std::bad_alloc&) {
+    return report(GW_BAD_INPUT, "there is not enough memory");
+  } catch (const std::exception& error) {
+    return report(GW_INTERNAL_ERROR, error.what());
+  }
+}
+
+template <typename Pointee>
+Pointee* given(Pointee* pointer, std::string_view parameter) {
+  if (!pointer) gw::fail("the argument '{}' is NULL", parameter);
+  return pointer;
+}
+
+template <typename Items>
+const auto& item_at(const Items& items, size_t index, std::string_view what) {
+  if (index >= items.size()) {
+    gw::fail("there is no {} number {}: the model has {}", what, index, items.size());
+  }
+  return *std::next(items.begin(), static_cast<ptrdiff_t>(index));
+}
+
+// Leaves NULL in `*handle` if `make` throws.
+template <typename Handle, typename Make>
+gw_status create(Handle** handle, std::string_view parameter, const Make& make) {
+  return guarded([&] {
+    *given(handle, parameter) = nullptr;
+    *handle = new Handle(make());
+  });
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming): the C header names these.
+struct gw_load_options : gw::LoadOptions {};
+
+struct gw_program : gw::Program {
+  explicit gw_program(const gw::Program& program)
+      : gw::Program(program),
+        inputs(plan().inputs.begin(), plan().inputs.end()),
+        outputs(plan().outputs.begin(), plan().outputs.end()) {}
+
+  std::deque<Port> inputs;
+  std::deque<Port> outputs;
+};
+
+struct gw_context : gw::Context {
+  using gw::Context::Context;
+
+  size_t output_named(const char* name) const {
+    return find_port(program().plan().outputs, given(name, "name"), "output");
+  }
+};
+// NOLINTEND(readability-identifier-naming)
+
+const char* gw_last_error() { return last_error.data(); }
+
+gw_status gw_load_options_create(gw_load_options** options) {
+  return create(options, "options", [] { return gw_load_options(); });
+}
+
+gw_status gw_load_options_set_threads(gw_load_options* options, int threads) {
+  return guarded([&] { given(options, "options")->threads = threads; });
+}
+
+gw_status gw_load_options_set_check_weights(gw_load_options* options, int check) {
+  return guarded([&] { given(options, "options")->check_weights = check != 0; });
+}
+
+void gw_load_options_destroy(gw_load_options* options) { delete options; }
+
+gw_status gw_program_load(const char* path, const gw_load_options* options, gw_program** program) {
+  return create(program, "program", [&] {
+    return gw::Program::load(given(path, "path"), options ? *options : gw_load_options());
+  });
+}
+
+gw_status gw_program_load_memory(const void* data, size_t bytes, const gw_load_options* options,
+                                 gw_program** program) {
+  return create(program, "program", [&] {
+    const std::span image(static_cast<const std::byte*>(given(data, "data")), bytes);
+    return gw::Program::load(image, options ? *options : gw_load_options());
+  });
+}
+
+gw_status gw_program_save(const gw_program* program, const char* path) {
+  return guarded([&] { given(program, "program")->save(given(path, "path")); });
+}
+
+void gw_program_destroy(gw_program* program) { delete program; }
+
+size_t gw_program_input_count(const gw_program* program) {
+  return program ? program->inputs.size() : 0;
+}
+
+size_t gw_program_output_count(const gw_program* program) {
+  return program ? program->outputs.size() : 0;
+}
+
+size_t gw_program_metadata_count(const gw_program* program) {
+  return program ? program->plan().metadata.size() : 0;
+}
+
+gw_status gw_program_input(const gw_program* program, size_t index, gw_port* port) {
+  return guarded([&] {
+    *given(port, "port") = item_at(given(program, "program")->inputs, index, "input").view();
+  });
+}
+
+gw_status gw_program_output(const gw_program* program, size_t index, gw_port* port) {
+  return guarded([&] {
+    *given(port, "port") = item_at(given(program, "program")->outputs, index, "output").view();
+  });
+}
+
+gw_status gw_program_metadata(const gw_program* program, size_t index, const char** key,
+                              const char** value) {
+  return guarded([&] {
+    const auto& entry = item_at(given(program, "program")->plan().metadata, index, "metadata key");
+    *given(key, "key") = entry.first.c_str();
+    *given(value, "value") = entry.second.c_str();
+  });
+}
+
+gw_status gw_context_create(const gw_program* program, gw_context** context) {
+  return create(context, "context", [&] { return gw_context(*given(program, "program")); });
+}
+
+void gw_context_destroy(gw_context* context) { delete context; }
+
+gw_status gw_context_set_input(gw_context* context, const char* name, const gw_tensor* tensor) {
+  return guarded([&] {
+    const gw::Plan& plan = given(context, "context")->program().plan();
+    const size_t index = find_port(plan.inputs, given(name, "name"), "input");
+    const auto dtype = gw::dtype_from_number(given(tensor, "tensor")->type);
+    if (!dtype) gw::fail("input '{}': {} is not a known element type", name, tensor->type);
+    if (tensor->rank > 0) given(tensor->sizes, "tensor->sizes");
+    context->set_input(index, *dtype, {tensor->sizes, tensor->rank}, tensor->data);
+  });
+}
+
+gw_status gw_context_set_output(gw_context* context, const char* name, void* data, size_t bytes) {
+  return guarded([&] {
+    const size_t index = given(context, "context")->output_named(name);
+    context->set_output(index, data, bytes);
+  });
+}
+
+gw_status gw_context_run(gw_context* context) {
+  return guarded([&] { given(context, "context")->run(); });
+}
+
+gw_status gw_context_output(const gw_context* context, const char* name, gw_tensor* tensor) {
+  return guarded([&] {
+    const size_t index = given(context, "context")->output_named(name);
+    const void* data = context->output_data(index);
+    const gw::Dims& dims = context->output_dims(index);
+    const gw::DType dtype = context->program().plan().outputs[index].dtype;
+    *given(tensor, "tensor") = {static_cast<gw_element_type>(dtype), dims.size(), dims.data(),
+                                data};
+  });
+}
+
+void gw_context_cancel(gw_context* context) {
+  if (context) context->cancel();
+}

@@ -1,0 +1,1 @@
+graphweld_test(capi USES runtime LINKS graphweld_runtime sample_package)
