@@ -1,0 +1,97 @@
+#include "graph/verify.h"
+
+#include <set>
+
+#include "base/error.h"
+#include "graph/infer.h"
+
+namespace gw {
+namespace {
+
+using Symbols = std::set<std::string>;
+
+bool belongs(Value value, const Graph& graph) {
+  return value && &value.graph() == &graph && value.id() < graph.values().size() &&
+         graph.values()[value.id()] == value;
+}
+
+// The result's sizes, and those in the op that may not show in them.
+Shape sizes_in(Value value) {
+  Shape sizes = value.shape();
+  const auto append = [&](const Shape& more) {
+    sizes.insert(sizes.end(), more.begin(), more.end());
+  };
+  if (const auto* op = value.as<SizeOf>()) append({op->size});
+  if (const auto* op = value.as<Slice>()) append(op->starts);
+  const auto append_padding = [&](const auto& padding) {
+    append(padding.before);
+    append(padding.after);
+  };
+  if (const auto* op = value.as<Pad>()) append_padding(*op);
+  if (const auto* op = value.as<Window>()) append_padding(op->geometry);
+  if (const auto* op = value.as<Conv>()) append_padding(op->geometry);
+  return sizes;
+}
+
+void verify_symbols(const Shape& sizes, const Symbols& known, std::string_view place) {
+  Symbols used;
+  for (const Size& size : sizes) collect_symbols(size, used);
+  for (const std::string& symbol : used) {
+    if (!known.contains(symbol)) fail_internally("{}: no input has the size '{}'", place, symbol);
+  }
+}
+
+Symbols verify_inputs(const Graph& graph) {
+  std::set<std::string> names;
+  Symbols symbols;
+  for (const Value input : graph.inputs()) {
+    const std::string& name = input.as<Input>()->name;
+    if (!names.insert(name).second) fail_internally("two inputs are named '{}'", name);
+    for (const Size& size : input.shape()) {
+      if (!size.is_constant() && !size.as_symbol()) {
+        fail_internally("input '{}': the size {} is neither a constant nor a symbol", name,
+                        to_string(size));
+      }
+      collect_symbols(size, symbols);
+    }
+  }
+  return symbols;
+}
+
+void verify_node(Value value, const Graph& graph, const Symbols& symbols) {
+  const std::string place = fmt::format("value {} ({})", value.id(), op_name(value.op()));
+  if (!belongs(value, graph)) fail_internally("{}: it is out of place", place);
+  std::vector<Type> types;
+  for (const Value operand : value.operands()) {
+    if (!belongs(operand, graph) || !(operand < value)) {
+      fail_internally("{}: an operand is not an earlier value of this graph", place);
+    }
+    types.push_back(operand.type());
+  }
+  try {
+    const Type inferred = infer(value.op(), types).type;
+    if (inferred != value.type()) {
+      fail("its type is {}, but its op gives {}", to_string(value.type()), to_string(inferred));
+    }
+  } catch (const Error& error) {
+    fail_internally("{}: {}", place, error.what());
+  }
+  verify_symbols(sizes_in(value), symbols, place);
+}
+
+}  // namespace
+
+void verify_graph(const Graph& graph) {
+  const Symbols symbols = verify_inputs(graph);
+  for (const Value value : graph.values()) verify_node(value, graph, symbols);
+  for (const Requirement& requirement : graph.requirements()) {
+    verify_symbols({requirement.lhs, requirement.rhs}, symbols, "a requirement");
+  }
+  for (const Output& output : graph.outputs()) {
+    if (!belongs(output.value, graph)) {
+      fail_internally("output '{}' is not a value of this graph", output.name);
+    }
+  }
+}
+
+}  // namespace gw

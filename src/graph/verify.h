@@ -1,0 +1,13 @@
+// Checks the invariants that passes and back ends rely on.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace gw {
+
+// Operands come before their users and belong to the graph, types are as inferred, inputs have
+// distinct names and sizes that are constants or symbols, and every symbol is an input's size.
+// Throws InternalError otherwise.
+void verify_graph(const Graph& graph);
+
+}  // namespace gw
