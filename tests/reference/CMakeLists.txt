@@ -1,0 +1,1 @@
+graphweld_test(reference USES reference)
