@@ -1,0 +1,1 @@
+graphweld_library(ops USES graph)
