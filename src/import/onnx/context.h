@@ -1,0 +1,20 @@
+// Says where an error happened, as it travels outwards.
+#pragma once
+
+#include <string_view>
+
+#include "base/error.h"
+
+namespace gw::onnx {
+
+// Runs `work`, and puts `context` in front of the message of any Error.
+template <typename Work>
+auto within(std::string_view context, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    fail("{}: {}", context, error.what());
+  }
+}
+
+}  // namespace gw::onnx

@@ -1,0 +1,107 @@
+#include "import/onnx/inputs.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace gw::onnx {
+namespace {
+
+std::string quoted_list(const std::vector<std::string>& names) {
+  return names.empty() ? "none" : fmt::format("'{}'", fmt::join(names, "', '"));
+}
+
+void bind(Bindings& bindings, const std::string& name, int64_t value) {
+  if (value < 0) fail("the size '{}' can't be {}", name, value);
+  const int64_t bound = bindings.emplace(name, value).first->second;
+  if (bound != value) fail("the size '{}' is set to both {} and {}", name, bound, value);
+}
+
+void bind_dims(const Model& model, const Bindings& dims, Bindings& bindings) {
+  const std::vector<std::string> names = size_names(model);
+  for (const auto& [name, value] : dims) {
+    if (std::ranges::count(names, name) == 0) {
+      fail("there is no size named '{}'; the model has {}", name, quoted_list(names));
+    }
+    bind(bindings, name, value);
+  }
+}
+
+void bind_shape(const Model& model, const std::string& name, const Dims& dims, Bindings& bindings) {
+  const auto input = std::ranges::find(model.inputs, name, &Port::name);
+  if (input == model.inputs.end()) {
+    std::vector<std::string> names;
+    for (const Port& port : model.inputs) names.push_back(port.name);
+    fail("there is no input named '{}'; the model has {}", name, quoted_list(names));
+  }
+  const Shape shape = input->shape.value_or(to_shape(dims));
+  const auto suits = [](const Size& size, int64_t dim) {
+    return dim >= 0 && (size.as_symbol() || size == dim);
+  };
+  if (!std::ranges::equal(shape, dims, suits)) {
+    fail("input '{}' has the shape {}, so it can't be set to [{}]", name, to_string(shape),
+         fmt::join(dims, ", "));
+  }
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    if (const std::string* symbol = shape[axis].as_symbol()) bind(bindings, *symbol, dims[axis]);
+  }
+}
+
+void bind_batch(const Model& model, int64_t batch, Bindings& bindings) {
+  bool has_effect = false;
+  for (const Port& input : model.inputs) {
+    if (!input.shape || input.shape->empty()) continue;
+    const Size& first = input.shape->front();
+    if (const std::string* symbol = first.as_symbol()) bind(bindings, *symbol, batch);
+    has_effect = has_effect || first.as_symbol() || first == batch;
+  }
+  if (!has_effect) fail("can't set the batch to {}: no input has a dynamic first axis", batch);
+}
+
+Shape shape_of(const Port& input, const ImportOptions& options, const Bindings& bindings) {
+  if (const auto given = options.shapes.find(input.name); given != options.shapes.end()) {
+    return to_shape(given->second);
+  }
+  if (!input.shape) fail("input '{}' has no stated rank, so its shape must be given", input.name);
+  Shape shape = *input.shape;
+  for (Size& size : shape) {
+    if (const std::string* symbol = size.as_symbol(); symbol && bindings.contains(*symbol)) {
+      size = bindings.at(*symbol);
+    }
+  }
+  return shape;
+}
+
+}  // namespace
+
+std::vector<std::string> size_names(const Model& model) {
+  std::vector<std::string> names;
+  for (const Port& input : model.inputs) {
+    for (const Size& size : input.shape.value_or(Shape())) {
+      const std::string* name = size.as_symbol();
+      if (name && std::ranges::count(names, *name) == 0) names.push_back(*name);
+    }
+  }
+  return names;
+}
+
+std::vector<Input> typed_inputs(const Model& model, const ImportOptions& options) {
+  Bindings bindings;
+  bind_dims(model, options.dims, bindings);
+  for (const auto& [name, dims] : options.shapes) bind_shape(model, name, dims, bindings);
+  if (options.batch) bind_batch(model, *options.batch, bindings);
+
+  std::vector<Input> inputs;
+  for (const Port& input : model.inputs) {
+    const std::optional<DType> dtype = parse_dtype(input.element_type);
+    if (!dtype) {
+      fail("input '{}' has the type {}, which isn't supported", input.name, input.element_type);
+    }
+    inputs.push_back({input.name, {*dtype, shape_of(input, options, bindings)}});
+  }
+  return inputs;
+}
+
+}  // namespace gw::onnx

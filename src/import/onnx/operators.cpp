@@ -1,0 +1,32 @@
+#include "import/onnx/operators.h"
+
+#include "base/error.h"
+
+namespace gw::onnx {
+namespace {
+
+Operators all_operators() {
+  Operators table;
+  for (const auto family :
+       {activation_operators, arithmetic_operators, creation_operators, indexing_operators,
+        linear_operators, normalisation_operators, reduction_operators, shape_operators}) {
+    Operators members = family();
+    table.merge(members);
+    ensure(members.empty(), "an operator is in two families");
+  }
+  return table;
+}
+
+}  // namespace
+
+const Operator* find_operator(std::string_view type) {
+  static const Operators table = all_operators();
+  const auto found = table.find(type);
+  return found == table.end() ? nullptr : &found->second;
+}
+
+Operator unary(Value (*function)(Value)) {
+  return [function](OnnxNode& node) { return function(node.input(0)); };
+}
+
+}  // namespace gw::onnx

@@ -1,0 +1,39 @@
+// The table of ONNX operators. Each file in operators/ holds one family's part of it.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "import/onnx/node.h"
+
+namespace gw::onnx {
+
+// An operator's outputs, in order. It may leave off optional ones that it doesn't support.
+struct Results {
+  Results(Value value) : values{value} {}
+  Results(std::vector<Value> values) : values(std::move(values)) {}
+  std::vector<Value> values;
+};
+
+using Operator = std::function<Results(OnnxNode&)>;
+using Operators = std::map<std::string_view, Operator>;
+
+// Null if the operator isn't supported.
+const Operator* find_operator(std::string_view type);
+
+Operators activation_operators();
+Operators arithmetic_operators();
+Operators creation_operators();
+Operators indexing_operators();
+Operators linear_operators();
+Operators normalisation_operators();
+Operators reduction_operators();
+Operators shape_operators();
+
+// An operator that applies a function to its one input.
+Operator unary(Value (*function)(Value));
+
+}  // namespace gw::onnx

@@ -1,0 +1,140 @@
+// Pointwise arithmetic, logic, comparisons and casts.
+#include <limits>
+
+#include "base/error.h"
+#include "import/onnx/operators.h"
+#include "ops/elementary.h"
+
+namespace gw::onnx {
+namespace {
+
+Operator primitive(Fn fn) {
+  return [fn](OnnxNode& node) {
+    std::vector<Value> operands;
+    while (operands.size() < arity(fn)) operands.push_back(node.input(operands.size()));
+    return pointwise(fn, operands);
+  };
+}
+
+Operator mirrored(Fn fn) {
+  return [fn](OnnxNode& node) { return pointwise(fn, {node.input(1), node.input(0)}); };
+}
+
+Value combine_all(Fn fn, const std::vector<Value>& values) {
+  Value result = values[0];
+  for (size_t i = 1; i < values.size(); ++i) result = pointwise(fn, {result, values[i]});
+  return result;
+}
+
+Operator variadic(Fn fn) {
+  return [fn](OnnxNode& node) { return combine_all(fn, node.all_inputs()); };
+}
+
+Value mean(OnnxNode& node) {
+  const std::vector<Value> values = node.all_inputs();
+  return combine_all(Fn::Add, values) / static_cast<double>(values.size());
+}
+
+Value reciprocal(Value x) { return 1 / x; }
+
+Value power(OnnxNode& node) { return ops::power(node.input(0), node.input(1)); }
+
+Value modulo(OnnxNode& node) {
+  if (node.flag("fmod")) return pointwise(Fn::Rem, {node.input(0), node.input(1)});
+  return ops::floor_remainder(node.input(0), node.input(1));
+}
+
+Value is_infinite(OnnxNode& node) {
+  const Value x = node.input(0);
+  const bool negative = node.flag("detect_negative", true);
+  const bool positive = node.flag("detect_positive", true);
+  if (negative && positive) return ops::is_infinite(x);
+  if (!negative && !positive) return broadcast_to(scalar(node.graph(), DType::Bool, 0), x.shape());
+  const double infinity = std::numeric_limits<double>::infinity();
+  return ops::equal(x, positive ? infinity : -infinity);
+}
+
+Value convert(OnnxNode& node, DType dtype) {
+  // Both concern 8-bit floats alone.
+  node.ignore("saturate");
+  node.ignore("round_mode");
+  return cast(node.input(0), dtype);
+}
+
+Value cast_to(OnnxNode& node) { return convert(node, to_dtype(node.integer("to"))); }
+
+Value cast_like(OnnxNode& node) { return convert(node, node.input(1).dtype()); }
+
+Value identity(Value x) { return x; }
+
+std::vector<Value> dropout(OnnxNode& node) {
+  // These matter only in training.
+  node.ignore("seed");
+  node.ignore("ratio");
+  const Value ratio = node.optional_input(1);
+  if (node.optional_input(2) && node.number(2) != 0 && !(ratio && node.number(1) == 0)) {
+    fail("training_mode isn't supported; export the model for inference");
+  }
+  const Value x = node.input(0);
+  const Value kept = scalar(node.graph(), node.opset() < 10 ? x.dtype() : DType::Bool, 1);
+  return {x, broadcast_to(kept, x.shape())};
+}
+
+}  // namespace
+
+Operators arithmetic_operators() {
+  return {
+      {"Abs", primitive(Fn::Abs)},
+      {"Acosh", unary(ops::acosh)},
+      {"Add", primitive(Fn::Add)},
+      {"And", primitive(Fn::And)},
+      {"Asinh", unary(ops::asinh)},
+      {"Atanh", unary(ops::atanh)},
+      {"BitwiseAnd", primitive(Fn::And)},
+      {"BitwiseNot", primitive(Fn::Not)},
+      {"BitwiseOr", primitive(Fn::Or)},
+      {"BitwiseXor", primitive(Fn::Xor)},
+      {"Cast", cast_to},
+      {"CastLike", cast_like},
+      {"Ceil", primitive(Fn::Ceil)},
+      {"Cos", primitive(Fn::Cos)},
+      {"Cosh", unary(ops::cosh)},
+      {"Div", primitive(Fn::Div)},
+      {"Dropout", dropout},
+      {"Equal", primitive(Fn::Equal)},
+      {"Erf", primitive(Fn::Erf)},
+      {"Exp", primitive(Fn::Exp)},
+      {"Floor", primitive(Fn::Floor)},
+      {"Greater", mirrored(Fn::Less)},
+      {"GreaterOrEqual", mirrored(Fn::LessEqual)},
+      {"Identity", unary(identity)},
+      {"IsInf", is_infinite},
+      {"IsNaN", primitive(Fn::IsNan)},
+      {"Less", primitive(Fn::Less)},
+      {"LessOrEqual", primitive(Fn::LessEqual)},
+      {"Log", primitive(Fn::Log)},
+      {"Max", variadic(Fn::Max)},
+      {"Mean", mean},
+      {"Min", variadic(Fn::Min)},
+      {"Mod", modulo},
+      {"Mul", primitive(Fn::Mul)},
+      {"Neg", primitive(Fn::Neg)},
+      {"Not", primitive(Fn::Not)},
+      {"Or", primitive(Fn::Or)},
+      {"Pow", power},
+      {"Reciprocal", unary(reciprocal)},
+      {"Round", primitive(Fn::Round)},
+      {"Sign", unary(ops::sign)},
+      {"Sin", primitive(Fn::Sin)},
+      {"Sinh", unary(ops::sinh)},
+      {"Sqrt", primitive(Fn::Sqrt)},
+      {"Sub", primitive(Fn::Sub)},
+      {"Sum", variadic(Fn::Add)},
+      {"Tan", unary(ops::tan)},
+      {"Tanh", primitive(Fn::Tanh)},
+      {"Where", primitive(Fn::Select)},
+      {"Xor", primitive(Fn::Xor)},
+  };
+}
+
+}  // namespace gw::onnx

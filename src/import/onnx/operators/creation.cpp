@@ -1,0 +1,98 @@
+// Operators that make values from attributes and sizes.
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "import/onnx/operators.h"
+#include "ops/elementary.h"
+
+namespace gw::onnx {
+namespace {
+
+Tensor stated_constant(OnnxNode& node) {
+  if (node.has("value")) return node.tensor("value");
+  if (node.has("value_int")) {
+    return Tensor::from_integers(DType::I64, {}, Dims{node.integer("value_int")});
+  }
+  if (node.has("value_float")) {
+    return Tensor::from_doubles(DType::F32, {}, std::vector{node.real("value_float")});
+  }
+  if (node.has("value_ints")) {
+    const Dims values = node.integers("value_ints");
+    return Tensor::from_integers(DType::I64, {std::ssize(values)}, values);
+  }
+  if (node.has("value_floats")) {
+    const std::vector<double> values = node.reals("value_floats");
+    return Tensor::from_doubles(DType::F32, {std::ssize(values)}, values);
+  }
+  node.refuse_unread();
+  fail("the attribute 'value' is missing");
+}
+
+Value literal(OnnxNode& node) { return constant(node.graph(), stated_constant(node)); }
+
+Value constant_of_shape(OnnxNode& node) {
+  const Tensor fill = node.has("value") ? node.tensor("value") : Tensor(DType::F32, {});
+  if (fill.count() != 1) fail("expected one element in 'value', but found {}", fill.count());
+  return broadcast_to(constant(node.graph(), fill.reshaped({})), node.sizes(0));
+}
+
+Value shape(OnnxNode& node) {
+  const Shape& all = node.input(0).shape();
+  const int64_t rank = std::ssize(all);
+  const auto bound = [&](std::string_view attribute, int64_t fallback) {
+    const int64_t stated = node.integer(attribute, fallback);
+    return std::clamp<int64_t>(stated < 0 ? stated + rank : stated, 0, rank);
+  };
+  const int64_t start = bound("start", 0);
+  const Shape part(all.begin() + start, all.begin() + std::max(start, bound("end", rank)));
+  return sizes_as_value(node.graph(), part, {part.size()}, DType::I64);
+}
+
+Value size(OnnxNode& node) { return ops::size_value(node.graph(), node.input(0).count()); }
+
+Size range_length(OnnxNode& node, Value start, Value limit, Value step) {
+  const auto first = node.known().sizes(start);
+  const auto end = node.known().sizes(limit);
+  const auto stride = node.known().sizes(step);
+  if (stride && stride->front() == 0) fail("the step can't be 0");
+  if (first && end && stride) {
+    return max(ceil_div(end->front() - first->front(), stride->front()), 0);
+  }
+  const double distance = round_to(start.dtype(), node.number(1) - node.number(0));
+  const double length = std::ceil(round_to(start.dtype(), distance / node.number(2)));
+  if (!(length < 0x1p62)) fail("can't make a range of {} elements", length);
+  return static_cast<int64_t>(std::max(length, 0.0));
+}
+
+Value range(OnnxNode& node) {
+  const auto operand = [&](size_t position) {
+    node.input(position);
+    return ops::widened(node.optional_scalar(position));
+  };
+  const auto holds = [&](Value value, int number) {
+    return node.known().sizes(value) == Shape{number};
+  };
+  // 16-bit floats are always computed as f32, which is what the default asks for.
+  node.expect_default("stash_type", static_cast<int>(DType::F32));
+  const Value start = operand(0);
+  const Value limit = operand(1);
+  const Value step = operand(2);
+  const Value steps = node.graph().add(Iota{range_length(node, start, limit, step)});
+  Value result = cast(steps, start.dtype());
+  if (!holds(step, 1)) result = result * step;
+  if (!holds(start, 0)) result = result + start;
+  return cast(result, node.input(0).dtype());
+}
+
+}  // namespace
+
+Operators creation_operators() {
+  return {
+      {"Constant", literal}, {"ConstantOfShape", constant_of_shape},
+      {"Range", range},      {"Shape", shape},
+      {"Size", size},
+  };
+}
+
+}  // namespace gw::onnx

@@ -1,0 +1,114 @@
+// Operators that give the same elements another shape or order, or repeat them.
+#include <algorithm>
+
+#include "base/error.h"
+#include "import/onnx/operators.h"
+#include "ops/indexing.h"
+#include "ops/statistics.h"
+
+namespace gw::onnx {
+namespace {
+
+Value reshape_to(OnnxNode& node) {
+  const Value x = node.input(0);
+  const bool zero_copies = !node.flag("allowzero");
+  const Shape stated = node.sizes(1);
+  const auto refuse = [&] {
+    fail("can't reshape {} to {}", to_string(x.shape()), to_string(stated));
+  };
+  Shape shape = stated;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] != 0 || !zero_copies) continue;
+    if (axis >= x.rank()) refuse();
+    shape[axis] = x.size(axis);
+  }
+  if (const auto open = std::find(shape.begin(), shape.end(), -1); open != shape.end()) {
+    if (std::count(shape.begin(), shape.end(), -1) > 1) refuse();
+    *open = 1;
+    const Size others = product(shape);
+    *open = floor_div(x.count(), others);
+    const Size left_over = x.count() - *open * others;
+    if (others == 0 || (left_over.is_constant() && left_over != 0)) refuse();
+  }
+  return reshape(x, shape);
+}
+
+Value flatten(OnnxNode& node) {
+  const Value x = node.input(0);
+  const int axis = node.integer("axis", 1) == x.rank() ? x.rank() : node.axis(x.rank(), 1);
+  const std::span<const Size> sizes = x.shape();
+  return reshape(x, {product(sizes.first(axis)), product(sizes.subspan(axis))});
+}
+
+Value squeeze(OnnxNode& node) {
+  const Value x = node.input(0);
+  if (const auto axes = node.integers(1, "axes")) return ops::squeeze(x, to_axes(*axes, x.rank()));
+  Axes units;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (x.size(axis) == 1) units.push_back(axis);
+    // The rank is fixed when compiling, so a dynamic size must not turn out to be 1.
+    if (!x.size(axis).is_constant()) {
+      node.graph().require({Requirement::Kind::AtMost, 2, x.size(axis)});
+    }
+  }
+  return ops::squeeze(x, units);
+}
+
+Value unsqueeze(OnnxNode& node) {
+  const Value x = node.input(0);
+  const std::optional<Dims> axes = node.integers(1, "axes");
+  if (!axes) fail("the axes are missing");
+  return ops::unsqueeze(x, to_axes(*axes, x.rank() + static_cast<int>(axes->size())));
+}
+
+Value permute(OnnxNode& node) {
+  const Value x = node.input(0);
+  if (node.has("perm")) return transpose(x, to_axes(node.integers("perm"), x.rank()));
+  Axes reversed = ops::axis_range(0, x.rank());
+  std::ranges::reverse(reversed);
+  return transpose(x, reversed);
+}
+
+Value expand(OnnxNode& node) {
+  const Value x = node.input(0);
+  const Shape stated = node.sizes(1);
+  const Shape shape = broadcast_shapes(x.shape(), stated);
+  for (size_t back = 1; back <= stated.size(); ++back) {
+    node.graph().require({Requirement::Kind::BroadcastsTo, stated[stated.size() - back],
+                          shape[shape.size() - back]});
+  }
+  return broadcast_to(x, shape);
+}
+
+Value tile(OnnxNode& node) { return ops::tile(node.input(0), node.sizes(1)); }
+
+ops::BlockOrder block_order(OnnxNode& node) {
+  return node.choice("mode", {"DCR", "CRD"}) == "DCR" ? ops::BlockOrder::BlocksOutside
+                                                      : ops::BlockOrder::BlocksInside;
+}
+
+Value depth_to_space(OnnxNode& node) {
+  return ops::depth_to_space(node.input(0), node.integer("blocksize"), block_order(node));
+}
+
+Value space_to_depth(OnnxNode& node) {
+  return ops::space_to_depth(node.input(0), node.integer("blocksize"), block_order(node));
+}
+
+}  // namespace
+
+Operators shape_operators() {
+  return {
+      {"DepthToSpace", depth_to_space},
+      {"Expand", expand},
+      {"Flatten", flatten},
+      {"Reshape", reshape_to},
+      {"SpaceToDepth", space_to_depth},
+      {"Squeeze", squeeze},
+      {"Tile", tile},
+      {"Transpose", permute},
+      {"Unsqueeze", unsqueeze},
+  };
+}
+
+}  // namespace gw::onnx
