@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "base/overloaded.h"
 
 namespace gw {
 namespace {
@@ -58,6 +59,25 @@ Tensor identity(Reduction reduction, DType dtype) {
 std::string_view op_name(const Op& op) {
   if (const auto* pointwise = std::get_if<Pointwise>(&op)) return to_string(pointwise->fn);
   return op_names[op.index()];
+}
+
+Shape sizes_in(const Op& op) {
+  const auto both = [](Shape first, const Shape& second) {
+    first.insert(first.end(), second.begin(), second.end());
+    return first;
+  };
+  const auto sizes = Overloaded{
+      [](const Input& input) { return input.type.shape; },
+      [](const Iota& iota) { return Shape{iota.length}; },
+      [](const SizeOf& size) { return Shape{size.size}; },
+      [](const Reshape& reshape) { return reshape.shape; },
+      [](const Broadcast& broadcast) { return broadcast.shape; },
+      [&](const Slice& slice) { return both(slice.starts, slice.shape); },
+      [&](const Pad& pad) { return both(pad.before, pad.after); },
+      [&](const Window& window) { return both(window.geometry.before, window.geometry.after); },
+      [&](const Conv& conv) { return both(conv.geometry.before, conv.geometry.after); },
+      [](const auto& /*other*/) { return Shape(); }};
+  return std::visit(sizes, op);
 }
 
 }  // namespace gw

@@ -190,5 +190,7 @@ using Op = std::variant<Input, Constant, Iota, SizeOf, Pointwise, Reshape, Trans
 
 // The text form's spelling. A pointwise op goes by its function's name.
 std::string_view op_name(const Op& op);
+// Every size that the op itself holds.
+Shape sizes_in(const Op& op);
 
 }  // namespace gw

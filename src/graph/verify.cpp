@@ -15,24 +15,6 @@ bool belongs(Value value, const Graph& graph) {
          graph.values()[value.id()] == value;
 }
 
-// The result's sizes, and those in the op that may not show in them.
-Shape sizes_in(Value value) {
-  Shape sizes = value.shape();
-  const auto append = [&](const Shape& more) {
-    sizes.insert(sizes.end(), more.begin(), more.end());
-  };
-  if (const auto* op = value.as<SizeOf>()) append({op->size});
-  if (const auto* op = value.as<Slice>()) append(op->starts);
-  const auto append_padding = [&](const auto& padding) {
-    append(padding.before);
-    append(padding.after);
-  };
-  if (const auto* op = value.as<Pad>()) append_padding(*op);
-  if (const auto* op = value.as<Window>()) append_padding(op->geometry);
-  if (const auto* op = value.as<Conv>()) append_padding(op->geometry);
-  return sizes;
-}
-
 void verify_symbols(const Shape& sizes, const Symbols& known, std::string_view place) {
   Symbols used;
   for (const Size& size : sizes) collect_symbols(size, used);
@@ -76,7 +58,7 @@ void verify_node(Value value, const Graph& graph, const Symbols& symbols) {
   } catch (const Error& error) {
     fail_internally("{}: {}", place, error.what());
   }
-  verify_symbols(sizes_in(value), symbols, place);
+  verify_symbols(sizes_in(value.op()), symbols, place);
 }
 
 }  // namespace

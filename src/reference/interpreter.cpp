@@ -107,22 +107,6 @@ Bindings check_inputs(const Graph& graph, const std::map<std::string, Tensor>& i
   return bindings;
 }
 
-// By id, whether a value reaches a cast to an integer through pointwise ops and movement alone.
-// There, more precision changes the answer: floor(10 * 0.7f) is 7, but 6 in f64.
-std::vector<bool> feeds_integer(const Graph& graph) {
-  std::vector<bool> feeds(graph.values().size(), false);
-  for (size_t id = feeds.size(); id-- > 0;) {
-    const Value value = graph.values()[id];
-    const bool truncates =
-        value.is(Fn::Cast) && is_integer(value.dtype()) && is_float(value.operand(0).dtype());
-    const bool accumulates =
-        value.as<Reduce>() || value.as<Window>() || value.as<MatMul>() || value.as<Conv>();
-    if (!truncates && (!feeds[id] || accumulates)) continue;
-    for (const Value operand : value.operands()) feeds[operand.id()] = true;
-  }
-  return feeds;
-}
-
 // By id, the last node that needs a value. Outputs are needed past the end.
 std::vector<size_t> last_uses(const Graph& graph) {
   std::vector<size_t> last(graph.values().size());
@@ -147,6 +131,20 @@ Tensor evaluate_node(Value value, Operands operands, DType dtype, const Bindings
 DType widened(DType dtype) { return is_float(dtype) ? DType::F64 : dtype; }
 
 }  // namespace
+
+std::vector<bool> feeds_integer(const Graph& graph) {
+  std::vector<bool> feeds(graph.values().size(), false);
+  for (size_t id = feeds.size(); id-- > 0;) {
+    const Value value = graph.values()[id];
+    const bool truncates =
+        value.is(Fn::Cast) && is_integer(value.dtype()) && is_float(value.operand(0).dtype());
+    const bool accumulates =
+        value.as<Reduce>() || value.as<Window>() || value.as<MatMul>() || value.as<Conv>();
+    if (!truncates && (!feeds[id] || accumulates)) continue;
+    for (const Value operand : value.operands()) feeds[operand.id()] = true;
+  }
+  return feeds;
+}
 
 std::vector<Tensor> interpret(const Graph& graph, const std::map<std::string, Tensor>& inputs,
                               const InterpretOptions& options) {

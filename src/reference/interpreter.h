@@ -23,6 +23,10 @@ struct InterpretOptions {
 std::vector<Tensor> interpret(const Graph& graph, const std::map<std::string, Tensor>& inputs,
                               const InterpretOptions& options = {});
 
+// By id, whether a value reaches a cast to an integer through pointwise ops and movement alone.
+// Such a float is rounded to its own type, because floor(10 * 0.7f) is 7, but 6 in f64.
+std::vector<bool> feeds_integer(const Graph& graph);
+
 // The result of one op of static sizes on constants, rounded to its type.
 Tensor fold(const Op& op, std::span<const Tensor> operands);
 

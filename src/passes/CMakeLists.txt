@@ -1,0 +1,1 @@
+graphweld_library(passes USES reference)

@@ -1,0 +1,179 @@
+// Rules for per-channel scales and shifts, which is what batch normalisation comes to.
+#include <algorithm>
+#include <cmath>
+
+#include "graph/builder.h"
+#include "passes/constants.h"
+#include "passes/rules.h"
+#include "reference/interpreter.h"
+
+namespace gw::passes {
+namespace {
+
+// One number for each index along an axis, or one for all.
+struct PerChannel {
+  static constexpr int no_axis = -1;
+  int axis = no_axis;
+  std::vector<double> numbers;
+
+  double at(size_t channel) const { return numbers[axis == no_axis ? 0 : channel]; }
+};
+
+// `source * amount` or `source + amount`.
+struct Step {
+  Value source;
+  PerChannel amount;
+};
+
+std::optional<PerChannel> per_channel(Value value) {
+  const auto* stored = (value.as<Broadcast>() ? value.operand(0) : value).as<Constant>();
+  if (!stored || stored->tensor.count() == 0) return std::nullopt;
+  const Tensor& tensor = stored->tensor;
+  PerChannel result;
+  if (tensor.count() > 1) {
+    const auto axis = std::ranges::find(tensor.dims(), tensor.count());
+    if (axis == tensor.dims().end()) return std::nullopt;
+    result.axis = static_cast<int>(axis - tensor.dims().begin());
+  }
+  for (int64_t i = 0; i < tensor.count(); ++i) result.numbers.push_back(tensor.double_at(i));
+  return result;
+}
+
+// Reads `value` as a step of `fn`, which is Add or Mul. Sub and Div are their inverses.
+std::optional<Step> as_step(Value value, Fn fn) {
+  const bool is_inverse = value.is(fn == Fn::Add ? Fn::Sub : Fn::Div);
+  if (!is_float(value.dtype()) || (!value.is(fn) && !is_inverse)) return std::nullopt;
+  for (int side = is_inverse ? 1 : 0; side < 2; ++side) {
+    std::optional<PerChannel> amount = per_channel(value.operand(side));
+    if (!amount) continue;
+    for (double& number : amount->numbers) {
+      if (is_inverse) number = fn == Fn::Add ? -number : 1 / number;
+    }
+    return Step{value.operand(1 - side), *amount};
+  }
+  return std::nullopt;
+}
+
+// A step that its one user may take apart.
+std::optional<Step> as_inner_step(Value value, Fn fn, const Context& context) {
+  if (context.must_round_alike() || !context.has_one_use(value)) return std::nullopt;
+  return as_step(value, fn);
+}
+
+// Whether the numbers are finite, and neither overflow nor underflow in `dtype`.
+bool fits(const PerChannel& amount, DType dtype) {
+  return std::ranges::all_of(amount.numbers, [dtype](double number) {
+    return std::isfinite(number) &&
+           std::abs(round_to(dtype, number) - number) <= std::abs(number) / 128;
+  });
+}
+
+// Two scalars stay apart: their order is often deliberate, as in (x + 2^23) - 2^23.
+std::optional<PerChannel> combine(const PerChannel& lhs, const PerChannel& rhs, Fn fn,
+                                  DType dtype) {
+  const PerChannel& varying = lhs.axis == PerChannel::no_axis ? rhs : lhs;
+  if (varying.axis == PerChannel::no_axis) return std::nullopt;
+  if (rhs.axis != varying.axis && rhs.axis != PerChannel::no_axis) return std::nullopt;
+  PerChannel result = varying;
+  for (size_t i = 0; i < result.numbers.size(); ++i) {
+    result.numbers[i] = fn == Fn::Add ? lhs.at(i) + rhs.at(i) : lhs.at(i) * rhs.at(i);
+  }
+  return fits(result, dtype) ? std::optional(result) : std::nullopt;
+}
+
+Tensor to_tensor(const PerChannel& amount, DType dtype, int rank) {
+  Dims dims(rank, 1);
+  if (amount.axis != PerChannel::no_axis) dims[amount.axis] = std::ssize(amount.numbers);
+  return Tensor::from_doubles(dtype, dims, amount.numbers);
+}
+
+Value add_step(Fn fn, Value source, const PerChannel& amount) {
+  const Value numbers = constant(source.graph(), to_tensor(amount, source.dtype(), source.rank()));
+  return source.graph().add(Pointwise{fn}, {source, broadcast_to(numbers, source.shape())});
+}
+
+// The weights of a conv or a matmul, if they can take in a scale of its result.
+std::optional<KnownValue> scalable_weights(Value product, const PerChannel& scale,
+                                           const Context& context) {
+  if (!product.as<Conv>() && !product.as<MatMul>()) return std::nullopt;
+  if (context.must_round_alike() || !context.has_one_use(product)) return std::nullopt;
+  // A scalar costs an epilogue next to nothing, which is not worth a copy of the weights.
+  if (scale.axis != product.rank() - 1 || !fits(scale, product.dtype())) return std::nullopt;
+  std::optional<KnownValue> weights = KnownValue::of(product.operand(1));
+  if (!weights) return std::nullopt;
+  const int64_t replaceable = weights->replaceable_bytes(context) / byte_width(product.dtype());
+  return weights->peak_count() <= replaceable ? weights : std::nullopt;
+}
+
+bool is_finite(const Tensor& tensor) {
+  for (int64_t i = 0; i < tensor.count(); ++i) {
+    if (!std::isfinite(tensor.double_at(i))) return false;
+  }
+  return true;
+}
+
+// conv(x, w) * s -> conv(x, w * s), and so for matmul
+std::optional<Value> fold_scale_into_weights(Value value, const Context& context) {
+  std::optional<Step> scale = as_step(value, Fn::Mul);
+  if (!scale) return std::nullopt;
+  const Value product = scale->source;
+  const std::optional<KnownValue> weights = scalable_weights(product, scale->amount, context);
+  if (!weights) return std::nullopt;
+
+  const Value old_weights = product.operand(1);
+  scale->amount.axis = old_weights.rank() - 1;
+  const Tensor factors = to_tensor(scale->amount, value.dtype(), old_weights.rank());
+  const Tensor scaled =
+      fold(Pointwise{Fn::Mul},
+           std::vector{weights->compute(), fold(Broadcast{old_weights.shape()}, {&factors, 1})});
+  if (!is_finite(scaled)) return std::nullopt;
+  const Value new_weights = rebuild(old_weights, Constant{scaled}, {});
+  return rebuild(product, product.op(), {product.operand(0), new_weights});
+}
+
+// (x * s) * t -> x * (s * t), and (x + a) + b -> x + (a + b)
+std::optional<Value> merge_like_steps(Value value, const Context& context) {
+  const Fn fn = value.is(Fn::Mul) || value.is(Fn::Div) ? Fn::Mul : Fn::Add;
+  const std::optional<Step> outer = as_step(value, fn);
+  const auto inner = outer ? as_inner_step(outer->source, fn, context) : std::nullopt;
+  if (!outer || !inner) return std::nullopt;
+  const auto amount = combine(inner->amount, outer->amount, fn, value.dtype());
+  if (!amount) return std::nullopt;
+  return add_step(fn, inner->source, *amount);
+}
+
+// (x + a) * s -> x * s + a * s, where x can take in the scale
+std::optional<Value> move_scale_before_shift(Value value, const Context& context) {
+  const std::optional<Step> scale = as_step(value, Fn::Mul);
+  const auto shift = scale ? as_inner_step(scale->source, Fn::Add, context) : std::nullopt;
+  if (!scale || !shift) return std::nullopt;
+  const std::optional<Step> earlier = as_inner_step(shift->source, Fn::Mul, context);
+  const bool is_absorbed =
+      (earlier && combine(earlier->amount, scale->amount, Fn::Mul, value.dtype())) ||
+      scalable_weights(shift->source, scale->amount, context);
+  if (!is_absorbed || !fits(scale->amount, value.dtype())) return std::nullopt;
+  const auto scaled_shift = combine(shift->amount, scale->amount, Fn::Mul, value.dtype());
+  if (!scaled_shift) return std::nullopt;
+  return add_step(Fn::Add, add_step(Fn::Mul, shift->source, scale->amount), *scaled_shift);
+}
+
+// (x + a) * s + b -> x * s + (a * s + b)
+std::optional<Value> merge_shifts_around_scale(Value value, const Context& context) {
+  const std::optional<Step> last = as_step(value, Fn::Add);
+  const auto scale = last ? as_inner_step(last->source, Fn::Mul, context) : std::nullopt;
+  const auto first = scale ? as_inner_step(scale->source, Fn::Add, context) : std::nullopt;
+  if (!last || !scale || !first || !fits(scale->amount, value.dtype())) return std::nullopt;
+  auto shift = combine(first->amount, scale->amount, Fn::Mul, value.dtype());
+  if (shift) shift = combine(*shift, last->amount, Fn::Add, value.dtype());
+  if (!shift) return std::nullopt;
+  return add_step(Fn::Add, add_step(Fn::Mul, first->source, scale->amount), *shift);
+}
+
+}  // namespace
+
+std::vector<Rule> affine_rules() {
+  return {fold_scale_into_weights, merge_like_steps, move_scale_before_shift,
+          merge_shifts_around_scale};
+}
+
+}  // namespace gw::passes

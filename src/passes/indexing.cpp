@@ -1,0 +1,179 @@
+// Rules for slices, concats, gathers, pads and reductions.
+#include <algorithm>
+#include <cmath>
+
+#include "graph/builder.h"
+#include "passes/constants.h"
+#include "passes/permute.h"
+#include "passes/rules.h"
+
+namespace gw::passes {
+namespace {
+
+bool is_zero(const Shape& sizes) { return sizes == Shape(sizes.size(), 0); }
+
+// A slice of all of x, or a pad of x by nothing -> x
+std::optional<Value> drop_idle_slice_or_pad(Value value) {
+  const auto* part = value.as<Slice>();
+  if (!part && !value.as<Pad>()) return std::nullopt;
+  if (value.shape() != value.operand(0).shape()) return std::nullopt;
+  for (int axis = 0; part && axis < value.rank(); ++axis) {
+    if (part->starts[axis] != 0) return std::nullopt;
+    if (part->steps[axis] != 1 && value.size(axis) != 1) return std::nullopt;
+  }
+  return value.operand(0);
+}
+
+// slice(slice(x)) -> slice(x)
+std::optional<Value> merge_slices(Value value) {
+  const auto* outer = value.as<Slice>();
+  const auto* inner = outer ? value.operand(0).as<Slice>() : nullptr;
+  if (!inner) return std::nullopt;
+  Slice merged = *outer;
+  for (int axis = 0; axis < value.rank(); ++axis) {
+    if (__builtin_mul_overflow(outer->steps[axis], inner->steps[axis], &merged.steps[axis])) {
+      return std::nullopt;
+    }
+    merged.starts[axis] = inner->starts[axis] + outer->starts[axis] * inner->steps[axis];
+  }
+  return value.graph().add(merged, {value.operand(0).operand(0)});
+}
+
+// slice(concat(a, b)) -> slice(b), if it reads nothing else
+std::optional<Value> slice_one_of_concat(Value value) {
+  const auto* joined = value.as<Slice>() ? value.operand(0).as<Concat>() : nullptr;
+  if (!joined) return std::nullopt;
+  const int axis = joined->axis;
+  Slice part = *value.as<Slice>();
+  const Size reach = (part.shape[axis] - 1) * part.steps[axis];
+  for (const Value operand : value.operand(0).operands()) {
+    const Size low = part.starts[axis] + (part.steps[axis] > 0 ? 0 : reach);
+    const Size high = part.starts[axis] + (part.steps[axis] > 0 ? reach : 0);
+    if (provably_nonnegative(low) && provably_at_most(high + 1, operand.size(axis))) {
+      return value.graph().add(part, {operand});
+    }
+    part.starts[axis] -= operand.size(axis);
+  }
+  return std::nullopt;
+}
+
+// concat(a, empty, b) -> concat(a, b), and concat(a) -> a
+std::optional<Value> drop_empty_concat_operands(Value value) {
+  const auto* joined = value.as<Concat>();
+  if (!joined) return std::nullopt;
+  std::vector<Value> operands = value.operands();
+  const size_t dropped =
+      std::erase_if(operands, [&](Value operand) { return operand.size(joined->axis) == 0; });
+  if (operands.empty() || (dropped == 0 && operands.size() > 1)) return std::nullopt;
+  return concat(operands, joined->axis);
+}
+
+// The first index, if the indices in row-major order count up by 1.
+std::optional<Size> first_of_range(Value indices) {
+  if (indices.as<Reshape>()) indices = indices.operand(0);
+  if (indices.as<Iota>()) return 0;
+  if (const auto* part = indices.as<Slice>()) {
+    const Value whole = indices.operand(0);
+    const int last = whole.rank() - 1;
+    if (last < 0 || whole.count() != whole.size(last) || part->steps[last] != 1)
+      return std::nullopt;
+    if (first_of_range(whole) != std::optional<Size>(0)) return std::nullopt;
+    return part->starts[last];
+  }
+  const auto* stored = indices.as<Constant>();
+  if (!stored || stored->tensor.count() == 0) return std::nullopt;
+  const Tensor& tensor = stored->tensor;
+  // Larger numbers are out of range, and might overflow.
+  if (std::abs(tensor.double_at(0)) > 0x1p48) return std::nullopt;
+  const int64_t first = tensor.integer_at(0);
+  for (int64_t i = 1; i < tensor.count(); ++i) {
+    if (tensor.integer_at(i) != first + i || first + i == 0) return std::nullopt;  // -1, 0 wraps.
+  }
+  return first;
+}
+
+// gather(x, [3, 4, 5]) -> slice(x)
+std::optional<Value> gather_to_slice(Value value) {
+  const auto* gather = value.as<Gather>();
+  if (!gather || value.operands().size() != 2) return std::nullopt;
+  std::optional<Size> start = first_of_range(value.operand(1));
+  if (!start) return std::nullopt;
+  const Size& extent = value.operand(0).size(gather->axis);
+  const Size length = value.operand(1).count();
+  if (start->is_constant() && start->constant() < 0) *start += extent;
+  // An index that is out of range stays, to be reported when the model runs.
+  if (provably_at_most(*start, -1) || provably_at_most(extent + 1, *start + length)) {
+    return std::nullopt;
+  }
+  return reshape(slice(value.operand(0), gather->axis, *start, length), value.shape());
+}
+
+// gather(x, broadcast(i)) -> broadcast(gather(x, i))
+std::optional<Value> gather_inside_broadcast(Value value) {
+  if (!value.as<Gather>() || value.operands().size() != 2) return std::nullopt;
+  if (!value.operand(1).as<Broadcast>()) return std::nullopt;
+  const Value rows = value.graph().add(value.op(), {value.operand(0), value.operand(1).operand(0)});
+  return broadcast_to(rows, value.shape());
+}
+
+// reduce(x: [n, 1], [0, 1]) -> reduce(x, [0])
+std::optional<Value> drop_unit_reduce_axes(Value value) {
+  const auto* op = value.as<Reduce>();
+  if (!op) return std::nullopt;
+  Axes axes = op->axes;
+  const size_t dropped =
+      std::erase_if(axes, [&](int axis) { return value.operand(0).size(axis) == 1; });
+  if (dropped == 0 && !axes.empty()) return std::nullopt;
+  return reduce(op->reduction, value.operand(0), axes);
+}
+
+// conv(pad(x, 0)) -> conv(x, padding), and so for a window, also with a transpose in between
+std::optional<Value> fold_pad_into_window(Value value) {
+  const auto* window = value.as<Window>();
+  if (!window && !value.as<Conv>()) return std::nullopt;
+  const auto* order = value.operand(0).as<Transpose>();
+  const Value padded = order ? value.operand(0).operand(0) : value.operand(0);
+  const auto* pad = padded.as<Pad>();
+  if (!pad) return std::nullopt;
+  // Any other border shows in the result: zeros would beat negative inputs to a max.
+  const Tensor border = identity(window ? window->reduction : Reduction::Sum, value.dtype());
+  if (uniform_element(padded.operand(1)) != border) return std::nullopt;
+  const Shape before = order ? permuted(pad->before, order->perm) : pad->before;
+  const Shape after = order ? permuted(pad->after, order->perm) : pad->after;
+  if (!is_zero({before.front(), before.back(), after.front(), after.back()})) return std::nullopt;
+
+  Op op = value.op();
+  Geometry& geometry = window ? std::get<Window>(op).geometry : std::get<Conv>(op).geometry;
+  for (int axis = 0; axis < geometry.rank(); ++axis) {
+    geometry.before[axis] += before[axis + 1];
+    geometry.after[axis] += after[axis + 1];
+  }
+  std::vector<Value> operands = value.operands();
+  operands[0] = order ? transpose(padded.operand(0), order->perm) : padded.operand(0);
+  return value.graph().add(op, operands);
+}
+
+}  // namespace
+
+// concat(a, b, c) -> concat(concat(a, b), c), where concat(a, b) exists, so that buffers can nest
+std::optional<Value> nest_concat(Value value, const Context& context) {
+  if (!value.as<Concat>()) return std::nullopt;
+  const std::vector<Value>& all = value.operands();
+  std::vector<Value> operands{all.front()};
+  for (size_t next = 1; next + 1 < all.size(); ++next) {
+    operands.push_back(all[next]);
+    if (const std::optional<Value> prefix = context.find(value.op(), operands))
+      operands = {*prefix};
+  }
+  operands.push_back(all.back());
+  if (operands.size() >= all.size()) return std::nullopt;
+  return value.graph().add(value.op(), operands);
+}
+
+std::vector<Rule> indexing_rules() {
+  return {drop_idle_slice_or_pad,     merge_slices,        slice_one_of_concat,
+          drop_empty_concat_operands, gather_to_slice,     gather_inside_broadcast,
+          drop_unit_reduce_axes,      fold_pad_into_window};
+}
+
+}  // namespace gw::passes

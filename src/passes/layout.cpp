@@ -1,0 +1,71 @@
+// Importers wrap each convolution and window in transposes. These rules sink the transpose that
+// follows one until it meets the transpose before the next, and the two cancel.
+#include <algorithm>
+
+#include "base/overloaded.h"
+#include "graph/builder.h"
+#include "passes/permute.h"
+#include "passes/rules.h"
+
+namespace gw::passes {
+namespace {
+
+// The op that does to x what `op` does to transpose(x, perm), if there is one.
+std::optional<Op> op_before_transpose(Value value, const Axes& perm) {
+  using Moved = std::optional<Op>;
+  const Axes back = inverse(perm);
+  const auto moved = Overloaded{
+      [](const Pointwise& op) -> Moved { return op; },
+      [&](const Broadcast& op) -> Moved { return Broadcast{permuted(op.shape, back)}; },
+      [&](const Slice& op) -> Moved {
+        return Slice{permuted(op.starts, back), permuted(op.shape, back), permuted(op.steps, back)};
+      },
+      [&](const Pad& op) -> Moved {
+        return Pad{permuted(op.before, back), permuted(op.after, back)};
+      },
+      [&](const Concat& op) -> Moved { return Concat{perm[op.axis]}; },
+      [&](const Gather& op) -> Moved {
+        if (value.operands().size() != 2 || value.operand(1).rank() != 1) return std::nullopt;
+        return Gather{perm[op.axis]};
+      },
+      [&](const Reduce& op) -> Moved {
+        Axes axes = permuted(perm, op.axes);
+        std::ranges::sort(axes);
+        return Reduce{op.reduction, axes};
+      },
+      [](const auto& /*other*/) -> Moved { return std::nullopt; }};
+  return std::visit(moved, value.op());
+}
+
+// The one permutation by which the operands transpose channels-last values, or null.
+const Axes* sinking_perm(std::span<const Value> operands, const Context& context) {
+  const Axes* perm = nullptr;
+  for (const Value operand : operands) {
+    // Operands that disagree would pass a transpose back and forth for ever.
+    if (context.is_channels_last(operand)) return nullptr;
+    const auto* order = operand.as<Transpose>();
+    if (!order || !context.is_channels_last(operand.operand(0))) continue;
+    if (perm && *perm != order->perm) return nullptr;
+    perm = &order->perm;
+  }
+  return perm;
+}
+
+// op(transpose(x), y) -> transpose(op(x, inverse transpose(y))), where x is channels-last
+std::optional<Value> sink_transpose(Value value, const Context& context) {
+  std::vector<Value> operands = value.operands();
+  // A pad's fill and a gather's indices don't have the result's axes.
+  const bool has_one_source = value.as<Pad>() || value.as<Gather>();
+  const std::span<Value> sources(operands.data(), has_one_source ? 1 : operands.size());
+  const Axes* perm = sinking_perm(sources, context);
+  const std::optional<Op> op = perm ? op_before_transpose(value, *perm) : std::nullopt;
+  if (!op) return std::nullopt;
+  for (Value& source : sources) source = transpose(source, inverse(*perm));
+  return transpose(value.graph().add(*op, operands), *perm);
+}
+
+}  // namespace
+
+std::vector<Rule> layout_rules() { return {sink_transpose}; }
+
+}  // namespace gw::passes

@@ -1,0 +1,21 @@
+#include "passes/optimise.h"
+
+#include "passes/rules.h"
+
+namespace gw {
+
+Graph optimise(const Graph& graph) {
+  using namespace passes;
+  std::vector<Rule> rules;
+  for (const auto family :
+       {view_rules, indexing_rules, algebra_rules, folding_rules, layout_rules, affine_rules}) {
+    for (const Rule& rule : family()) rules.push_back(rule);
+  }
+  const Graph simplified = rewrite(graph, rules);
+
+  // These come last: a reshape can't be sunk, and a nested concat hides its operands.
+  rules.insert(rules.end(), {transpose_to_reshape, nest_concat});
+  return rewrite(simplified, rules);
+}
+
+}  // namespace gw

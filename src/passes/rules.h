@@ -1,0 +1,28 @@
+// The rewrite rules, a source file for each family.
+#pragma once
+
+#include <vector>
+
+#include "passes/rewrite.h"
+
+namespace gw::passes {
+
+// Merges and removes reshapes, transposes and broadcasts, and moves work inside broadcasts.
+std::vector<Rule> view_rules();
+// Simplifies slices, concats, gathers, pads and reductions.
+std::vector<Rule> indexing_rules();
+// Computes what depends on constants alone, where the result isn't much larger.
+std::vector<Rule> folding_rules();
+// Identities of scalar functions that hold for NaN and infinity too.
+std::vector<Rule> algebra_rules();
+// Merges per-channel scales and shifts, and moves scales into weights.
+std::vector<Rule> affine_rules();
+// Sinks the transposes that follow convolutions and windows, until they cancel.
+std::vector<Rule> layout_rules();
+
+// Turns a transpose that moves only axes of size 1 into a reshape.
+std::optional<Value> transpose_to_reshape(Value value);
+// Builds a concat on an earlier one that holds its first operands.
+std::optional<Value> nest_concat(Value value, const Context& context);
+
+}  // namespace gw::passes

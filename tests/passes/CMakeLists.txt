@@ -1,0 +1,1 @@
+graphweld_test(passes USES passes)
