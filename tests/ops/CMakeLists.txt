@@ -1,0 +1,1 @@
+graphweld_test(ops USES ops reference)
