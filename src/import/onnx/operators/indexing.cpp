@@ -30,7 +30,7 @@ Size clamped_index(const Size& index, const Size& extent, const Size& low, const
 
 Value slice_axis(Value x, int axis, const Size& start, const Size& end, int64_t step) {
   if (step == 0) fail("a step can't be 0");
-  const Size extent = x.size(axis);
+  const Size& extent = x.size(axis);
   // Every step past the end picks one element, and a huge one would overflow.
   const int64_t longest =
       extent.is_constant() ? std::max<int64_t>(extent.constant(), 1) : unbounded;
