@@ -1,0 +1,1 @@
+graphweld_test(base USES base)

@@ -1,0 +1,92 @@
+#include "graph/text.h"
+
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "base/error.h"
+
+namespace gw {
+namespace {
+
+TEST(Text, EveryOpRoundTrips) {
+  const std::string text = R"(metadata "note" "two\nlines, \"quoted\" # \\"
+require n <= 512 "positions"
+require "past length" broadcasts_to n ""
+require 2*n == max(n, 3) + 1 "odd"
+x = input f32[n, 6, 4]
+"input:0" = input i64["past length"]
+w = constant f32[2, 2, 2] [0.1, -0, inf, -inf, nan, 1e-45, 3.4028235e+38, 7]
+wide = constant f64[] 0.30000000000000004
+huge = constant u64[2] [18446744073709551615, 0]
+none = constant bool[0] []
+fill = constant f32[] 0
+i = iota floordiv(n, 2) + min(n, 7)
+s = size n*n - 2*n - 1
+"inf" = cast x bf16
+sum = add x x
+r = reshape x [n, 24, 1]
+t = transpose x [2, 0, 1]
+b = broadcast r [n, 24, 5]
+part = slice x [0, 5, 0] [n, 3, 4] steps=[1, -2, 1]
+p = pad x fill [0, n, 0] [0, 0, 1]
+axis = concat x sum axis=1
+g = gather axis "input:0" axis=2
+m = reduce product x [0, 2]
+pool = window max x [2] strides=[2] before=[1]
+u = transpose x [0, 2, 1]
+dot = matmul x u
+y = conv x w dilations=[2] after=[n] groups=2
+return y, x as copy, y as "y again"
+)";
+  const Graph graph = parse_graph(text);
+  EXPECT_EQ(to_text(graph), text);
+  std::set<size_t> kinds;
+  for (const Value value : graph.values()) kinds.insert(value.op().index());
+  EXPECT_EQ(kinds.size(), std::variant_size_v<Op>);
+}
+
+TEST(Text, LiteralsAndBroadcastsBecomeNodesOfTheirLine) {
+  const Graph graph = parse_graph("x = input i8[n]  # A comment.\r\n\r\ny = max x -3\r\nreturn y");
+  EXPECT_EQ(to_text(graph), R"(x = input i8[n]
+v1 = constant i8[] -3
+v2 = reshape v1 [1]
+v3 = broadcast v2 [n]
+y = max x v3
+return y
+)");
+  EXPECT_EQ(graph.values()[1].sources(), Sources{"y"});
+}
+
+TEST(Text, RandomConstantsAreSeededAndLargeOnesElided) {
+  const auto random = [](int seed) {
+    return parse_graph(fmt::format("w = constant f32[8, 8] random {}", seed));
+  };
+  EXPECT_EQ(to_text(random(1)), "w = constant f32[8, 8] ...\n");
+  EXPECT_EQ(parse_graph(to_text(random(1), 64)).values()[0].op(), random(1).values()[0].op());
+  EXPECT_NE(random(1).values()[0].op(), random(2).values()[0].op());
+}
+
+TEST(Text, ErrorsNameTheLine) {
+  const std::map<std::string, std::string> errors{
+      {"y = neg z", "'z' is not defined"},
+      {"x = neg x", "'x' is defined twice"},
+      {"y = softmax x", "there is no op 'softmax'"},
+      {"y = input f8[2]", "there is no element type 'f8'"},
+      {"y = reshape x [2", "expected ']', but the line ends"},
+      {"y = reshape x [2] twice", "expected the end of the line, but found 'twice'"},
+      {"y = reduce mean x [0]", "expected sum, product, max or min, but found 'mean x [0]'"},
+      {"y = add x 0.5", "'0.5' is not a value of type i8"},
+      {"y = add x 300", "300 doesn't fit i8"},
+      {"y = constant f32[2] [1]", "f32[2] needs 2 values, but got 1"},
+      {"y = constant f32[n] 1", "a constant needs fixed sizes, but got f32[n]"},
+      {"y = constant f32[99] ...", "expected '[', but found '...'"},
+      {"y = neg \"x", "expected '\"', but the line ends"}};
+  for (const auto& error : errors) {
+    EXPECT_THAT([&] { parse_graph("x = input i8[2]\n" + error.first); },
+                testing::ThrowsMessage<Error>(testing::StrEq("line 2: " + error.second)));
+  }
+}
+
+}  // namespace
+}  // namespace gw
