@@ -236,6 +236,10 @@ class Inference {
   // Whether 0 <= low and high < extent can hold. Neither matters if `count` is 0.
   bool within(const Size& low, const Size& high, const Size& extent, const Size& count) {
     if (provably_nonnegative(low) && provably_at_most(high + 1, extent)) return true;
+    // An empty range has high < low, so here the plain bound, which reads better, is enough.
+    if (provably_nonnegative(low) && provably_at_most(low, extent)) {
+      return can_hold(Kind::AtMost, high + 1, extent);
+    }
     const Size any = min(count, 1);
     return can_hold(Kind::AtMost, 0, any * low) &&
            can_hold(Kind::AtMost, any * (high + 1), any * extent);

@@ -67,6 +67,14 @@ std::optional<Value> resolve_select(Value value) {
   return value.operand(*condition != 0 ? 1 : 2);
 }
 
+// 0 <= iota -> true
+std::optional<Value> resolve_position_test(Value value) {
+  if (!value.is(Fn::LessEqual) || !view_root(value.operand(1)).as<Iota>()) return std::nullopt;
+  const std::optional<double> bound = uniform_number(value.operand(0));
+  if (!bound || *bound > 0) return std::nullopt;
+  return broadcast_to(scalar_like(value, 1), value.shape());
+}
+
 // The binary digits of precision.
 int digits(DType dtype) {
   switch (dtype) {
@@ -126,8 +134,8 @@ std::optional<Value> expand_power(Value value, const Context& context) {
 }  // namespace
 
 std::vector<Rule> algebra_rules() {
-  return {drop_neutral_operand, keep_deciding_operand,  cancel_negations, resolve_select,
-          merge_casts,          divide_by_power_of_two, expand_power};
+  return {drop_neutral_operand,  keep_deciding_operand, cancel_negations,       resolve_select,
+          resolve_position_test, merge_casts,           divide_by_power_of_two, expand_power};
 }
 
 }  // namespace gw::passes

@@ -25,10 +25,12 @@ bool is_view(Value value) {
   return value.as<Reshape>() || value.as<Transpose>() || value.as<Broadcast>() || value.as<Slice>();
 }
 
+Value view_root(Value value) { return view_chain(value).back(); }
+
 bool is_fixed(Value value) { return is_static(value.shape()) && is_static(sizes_in(value.op())); }
 
 std::optional<Tensor> uniform_element(Value value) {
-  const auto* root = view_chain(value).back().as<Constant>();
+  const auto* root = view_root(value).as<Constant>();
   if (!root || root->tensor.count() == 0) return std::nullopt;
   const Tensor& tensor = root->tensor;
   const size_t width = byte_width(tensor.dtype());

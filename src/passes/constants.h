@@ -13,6 +13,8 @@ inline constexpr int64_t small_constant = 4096;
 
 // A Reshape, Transpose, Broadcast or Slice.
 bool is_view(Value value);
+// What lies under the value's views.
+Value view_root(Value value);
 // Whether the value's sizes, and those in its op, are constants.
 bool is_fixed(Value value);
 

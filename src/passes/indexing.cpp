@@ -92,20 +92,41 @@ std::optional<Size> first_of_range(Value indices) {
   return first;
 }
 
-// gather(x, [3, 4, 5]) -> slice(x)
-std::optional<Value> gather_to_slice(Value value) {
-  const auto* gather = value.as<Gather>();
-  if (!gather || value.operands().size() != 2) return std::nullopt;
-  std::optional<Size> start = first_of_range(value.operand(1));
+// gather(x, indices) as a slice along one axis, if the indices are a range.
+std::optional<Value> slice_by_range(Value data, int axis, Value indices) {
+  std::optional<Size> start = first_of_range(indices);
   if (!start) return std::nullopt;
-  const Size& extent = value.operand(0).size(gather->axis);
-  const Size length = value.operand(1).count();
+  const Size& extent = data.size(axis);
   if (start->is_constant() && start->constant() < 0) *start += extent;
   // An index that is out of range stays, to be reported when the model runs.
-  if (provably_at_most(*start, -1) || provably_at_most(extent + 1, *start + length)) {
+  if (provably_at_most(*start, -1) || provably_at_most(extent + 1, *start + indices.count())) {
     return std::nullopt;
   }
-  return reshape(slice(value.operand(0), gather->axis, *start, length), value.shape());
+  return slice(data, axis, *start, indices.count());
+}
+
+// gather(x, [3, 4, 5]) -> slice(x), also for several ranges that are broadcast to a grid
+std::optional<Value> gather_to_slice(Value value) {
+  const auto* gather = value.as<Gather>();
+  if (!gather) return std::nullopt;
+  Value data = value.operand(0);
+  Shape shape = value.shape();
+  std::fill_n(shape.begin() + gather->axis, value.operand(1).rank(), 1);
+  int next_axis = 0;
+  for (int position = 1; position < std::ssize(value.operands()); ++position) {
+    const Value operand = value.operand(position);
+    const Value indices = operand.as<Broadcast>() ? operand.operand(0) : operand;
+    const std::optional<Value> part = slice_by_range(data, gather->axis + position - 1, indices);
+    if (!part) return std::nullopt;
+    data = *part;
+    for (int axis = 0; axis < indices.rank(); ++axis) {
+      if (indices.size(axis) == 1) continue;
+      if (axis < next_axis) return std::nullopt;  // A diagonal, or a transposed grid.
+      next_axis = axis + 1;
+      shape[gather->axis + axis] = indices.size(axis);
+    }
+  }
+  return broadcast_to(reshape(data, shape), value.shape());
 }
 
 // gather(x, broadcast(i)) -> broadcast(gather(x, i))

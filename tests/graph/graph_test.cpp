@@ -74,6 +74,14 @@ TEST(Infer, WhatIsUndecidedBecomesARequirement) {
               ThrowsMessage<Error>(StrEq("node 'y': the size 5 must be at most m = 4")));
 }
 
+TEST(Infer, ASliceOfATableBoundsItsLength) {
+  const Graph graph = with_inputs("slice k [0, 0] [m, 5]");
+  ASSERT_EQ(graph.requirements().size(), 1);
+  check(graph.requirements()[0], {{"m", 0}});
+  EXPECT_THAT([&] { check(graph.requirements()[0], {{"m", 5}}); },
+              ThrowsMessage<Error>(StrEq("node 'y': the size m = 5 must be at most 4")));
+}
+
 TEST(Builder, FollowsNumPy) {
   Graph graph;
   const auto input = [&](const Shape& shape) { return graph.add(Input{"x", {DType::F32, shape}}); };

@@ -85,6 +85,21 @@ TEST(Indexing, GatherOfARangeIsASlice) {
   expect_kept(x, "i = constant i64[2] [0, 2]\ny = gather x i axis=1");
 }
 
+TEST(Indexing, GatherOfAGridIsAView) {
+  const std::string start = R"(x = input f32[n, n]
+                               i = iota n
+                               column = reshape i [n, 1]
+                               rows = broadcast column [n, n]
+                               columns = broadcast i [n, n])";
+  expect_removed(start, "y = gather x rows columns");
+  expect_ops(start + "\ny = gather x columns rows\nreturn y",
+             "iota reshape broadcast reshape broadcast gather");
+  expect_ops(start + "\ny = gather x i i\nreturn y", "iota gather");
+  expect_rewrite(x, "i = constant i64[2] [2, 0]\nb = broadcast i [5, 2]\ny = gather x b axis=2",
+                 "i = constant i64[1, 2] [2, 0]\ng = gather x i axis=2\n"
+                 "y = broadcast g [n, 3, 5, 2]");
+}
+
 TEST(Indexing, ReduceSkipsUnitAxes) {
   expect_removed("x = input f32[n, 1]", "y = reduce max x [1]");
   expect_rewrite("x = input f32[n, 1]", "y = reduce sum x [0, 1]", "y = reduce sum x [0]");
@@ -142,6 +157,12 @@ TEST(Algebra, KeepsWhatIsNoIdentity) {
   }
   expect_kept("x = input i32[n]", "a = and x 1\nb = div a 2\nc = neg b\ny = not c");
   expect_kept("x = input f16[n]", "y = div x 5.9604645e-8");
+}
+
+TEST(Algebra, PositionsAreNeverNegative) {
+  expect_ops(x + "\ni = iota n\ny = less_equal 0 i\nreturn y", "");
+  expect_kept(x, "i = iota n\ny = less_equal 1 i");
+  expect_kept(x, "i = iota n\ny = less 0 i");
 }
 
 TEST(Algebra, CheaperForms) {
