@@ -1,6 +1,5 @@
 find_package(FlatBuffers CONFIG REQUIRED NAMES FlatBuffers flatbuffers)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 add_custom_command(
@@ -9,6 +8,6 @@ add_custom_command(
           ${CMAKE_CURRENT_SOURCE_DIR}/plan.fbs
   DEPENDS plan.fbs)
 
-graphweld_library(format USES base LINKS PkgConfig::xxhash)
+graphweld_library(format USES base LINKS ${XXHASH_LIBRARY})
 target_sources(gw_format PRIVATE ${generated}/plan_generated.h)
 target_include_directories(gw_format SYSTEM PRIVATE ${generated})

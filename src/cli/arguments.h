@@ -1,0 +1,58 @@
+// The command line, as it was typed.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace gw::cli {
+
+enum class Command : uint8_t { Inspect, Compile, Run, Verify, Perf, Explain };
+
+using Word = std::optional<std::string>;
+using Words = std::vector<std::string>;
+
+struct Arguments {
+  Command command = Command::Inspect;
+  std::string model;
+  Word output;
+  bool json = false;
+
+  Words shapes;
+  Words dims;
+  Word batch;
+  Words input_dim;  // migraphx-driver's `@name value...` forms of `shapes` and `dims`.
+  Words dim_param;
+
+  Words outputs;
+  std::string target = "cpu";
+  Word arch;
+  Word split_reduce_size;
+  Words disable;
+  Word threads;
+
+  Words archives;
+  Words arrays;
+  Words fills;
+  Words fill0;
+  Words fill1;
+  Word seed;
+
+  Word source;
+  Word expect;
+  Word tol;
+  Word atol;
+  Word rtol;
+  bool bisect = false;
+
+  Word iterations;
+  bool kernels = false;
+
+  Word emit;
+};
+
+// Nothing if the user asked for help or the version, which it has printed.
+// Throws Error for bad usage.
+std::optional<Arguments> parse_arguments(int count, const char* const* words);
+
+}  // namespace gw::cli

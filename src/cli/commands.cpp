@@ -1,0 +1,95 @@
+#include "cli/commands.h"
+
+#include "base/error.h"
+#include "cli/options.h"
+#include "format/atomic_file.h"
+#include "format/writer.h"
+#include "tools/array_files.h"
+#include "tools/reports.h"
+#include "tools/text.h"
+
+namespace gw::cli {
+namespace {
+
+template <typename Result>
+std::string report(const Arguments& arguments, const Result& result) {
+  return arguments.json ? json_report(result) : text_report(result);
+}
+
+// Fails before the long work, not after it.
+void check_destination(const Arguments& arguments) {
+  Words sources = arguments.archives;
+  sources.push_back(arguments.model);
+  for (const std::string& word : arguments.arrays)
+    sources.push_back(word.substr(word.find('=') + 1));
+  for (const std::string& source : sources) {
+    std::error_code absent;
+    if (std::filesystem::equivalent(source, *arguments.output, absent)) {
+      fail("{}: the output would replace a file that this command reads", *arguments.output);
+    }
+  }
+  const AtomicFile trial(*arguments.output);
+}
+
+Outcome compile_model(Model& model, const std::string& path) {
+  const Package& package = model.compilation().package;
+  write_weld(package, path, model.progress());
+  const auto bytes = static_cast<double>(std::filesystem::file_size(path));
+  return {.message =
+              fmt::format("wrote {}: {}, {}. It needs {}.\n", printable(path),
+                          with_prefix(bytes, "B"), counted(package.plan.launches.size(), "kernel"),
+                          describe_cpu(package.machine, package.cpu_features))};
+}
+
+Outcome run_model(Model& model, const Arguments& arguments) {
+  const NamedTensors inputs = make_inputs(model, input_options(arguments));
+  const std::vector<Tensor> outputs = model.runner()(inputs);
+  if (!arguments.output) return {text_report(model.outputs(), outputs)};
+  write_npz(*arguments.output, name_outputs(model, outputs));
+  return {};
+}
+
+Outcome verify_model(Model& model, const Arguments& arguments) {
+  const VerifyOptions options = verify_options(arguments);
+  const InputOptions inputs = input_options(arguments);
+  const Verification verification = verify(model, make_inputs(model, inputs), options);
+  Outcome outcome{.result = report(arguments, verification),
+                  .check_failed = verification.first_failure() != nullptr};
+  const bool made_up = inputs.given.size() + inputs.fills.size() < model.inputs().size();
+  if (outcome.check_failed && options.expected && made_up) {
+    outcome.message = "note: some inputs were made up. Give those behind --expect with --inputs.\n";
+  }
+  return outcome;
+}
+
+Outcome time_model(Model& model, const Arguments& arguments) {
+  const PerfOptions options = perf_options(arguments);
+  return {report(arguments, perf(model, make_inputs(model, input_options(arguments)), options))};
+}
+
+Outcome explain_model(Model& model, const Arguments& arguments) {
+  if (!arguments.emit) return {report(arguments, explain(model))};
+  const Stage stage = arguments.emit == "graph"  ? Stage::Graph
+                      : arguments.emit == "mlir" ? Stage::Mlir
+                                                 : Stage::Assembly;
+  return {printable(listing(model, stage), "\n\t")};
+}
+
+}  // namespace
+
+Outcome execute(const Arguments& arguments, const Progress& progress) {
+  if (arguments.command == Command::Inspect) return {report(arguments, inspect(arguments.model))};
+  ModelOptions options = model_options(arguments);
+  options.compile.progress = progress;
+  if (arguments.output) check_destination(arguments);
+  Model model(arguments.model, options);
+  switch (arguments.command) {
+    case Command::Compile: return compile_model(model, *arguments.output);
+    case Command::Run: return run_model(model, arguments);
+    case Command::Verify: return verify_model(model, arguments);
+    case Command::Perf: return time_model(model, arguments);
+    default: return explain_model(model, arguments);
+  }
+}
+
+}  // namespace gw::cli

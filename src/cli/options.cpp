@@ -1,0 +1,154 @@
+#include "cli/options.h"
+
+#include <charconv>
+#include <cstdlib>
+#include <sstream>
+
+#include "base/error.h"
+#include "tools/array_files.h"
+
+namespace gw::cli {
+namespace {
+
+template <typename Number>
+Number number(std::string_view option, std::string_view text, Number least) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size() || !(value >= least)) {
+    fail("{}: expected a {}number of at least {}, but found '{}'", option,
+         std::is_integral_v<Number> ? "whole " : "", least, text);
+  }
+  return value;
+}
+
+template <typename Number>
+std::optional<Number> optional_number(std::string_view option, const Word& word, Number least) {
+  return word ? std::optional(number(option, *word, least)) : std::nullopt;
+}
+
+struct Assignment {
+  std::string name;
+  std::string value;
+};
+
+// `equals` is where the name ends, since either side may itself hold an equals sign.
+Assignment split_at(size_t equals, std::string_view option, const std::string& text) {
+  if (equals == std::string::npos || equals == 0) {
+    fail("{}: expected NAME={}, but found '{}'", option, option == "--input" ? "FILE" : "VALUE",
+         text);
+  }
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+// Joins `NAME=1,2` words with those of migraphx-driver's spelling, `@NAME 1 2`.
+std::vector<Assignment> assignments(std::string_view option, const Words& words,
+                                    std::string_view other_option = "", const Words& others = {}) {
+  std::vector<Assignment> result;
+  for (const std::string& word : others) {
+    if (word.starts_with('@')) {
+      result.push_back({word.substr(1), ""});
+    } else if (result.empty()) {
+      fail("{}: expected @NAME before the sizes, but found '{}'", other_option, word);
+    } else {
+      result.back().value += (result.back().value.empty() ? "" : ",") + word;
+    }
+  }
+  for (const std::string& word : words) result.push_back(split_at(word.rfind('='), option, word));
+  return result;
+}
+
+template <typename Map>
+void insert_once(Map& map, std::string_view what, const std::string& name,
+                 typename Map::mapped_type value) {
+  if (!map.emplace(name, std::move(value)).second) fail("{} '{}' is given twice", what, name);
+}
+
+ImportOptions import_options(const Arguments& arguments) {
+  ImportOptions options{.batch = optional_number<int64_t>("--batch", arguments.batch, 0),
+                        .outputs = arguments.outputs};
+  for (const auto& [name, value] :
+       assignments("--shape", arguments.shapes, "--input-dim", arguments.input_dim)) {
+    Dims dims;
+    std::istringstream sizes(value);
+    for (std::string size; std::getline(sizes, size, ',');) {
+      dims.push_back(number<int64_t>("--shape " + name, size, 0));
+    }
+    insert_once(options.shapes, "the shape of", name, dims);
+  }
+  for (const auto& [name, value] :
+       assignments("--dim", arguments.dims, "--dim-param", arguments.dim_param)) {
+    insert_once(options.dims, "the size", name, number<int64_t>("--dim " + name, value, 0));
+  }
+  return options;
+}
+
+std::optional<int64_t> split_reduce_size(const Word& word) {
+  if (word) return number<int64_t>("--split-reduce-size", *word, -1);
+  for (const char* variable : {"GRAPHWELD_SPLIT_REDUCE_SIZE", "MIGRAPHX_SPLIT_REDUCE_SIZE"}) {
+    const char* text = std::getenv(variable);
+    if (text && *text != '\0') return number<int64_t>(variable, text, -1);
+  }
+  return std::nullopt;
+}
+
+void refuse_compile_options(const Arguments& arguments) {
+  const auto refuse = [&](bool is_given, std::string_view option) {
+    if (!is_given) return;
+    fail("{}: {} applies when compiling, but this model is already compiled", arguments.model,
+         option);
+  };
+  refuse(!arguments.outputs.empty(), "--outputs");
+  refuse(arguments.arch.has_value(), "--arch");
+  refuse(arguments.split_reduce_size.has_value(), "--split-reduce-size");
+  refuse(!arguments.disable.empty(), "--disable");
+}
+
+}  // namespace
+
+ModelOptions model_options(const Arguments& arguments) {
+  ModelOptions options{
+      .import = import_options(arguments),
+      .compile = {.arch = arguments.arch.value_or("native"),
+                  .split_reduce_size = split_reduce_size(arguments.split_reduce_size),
+                  .disable = arguments.disable,
+                  .keep_listings = arguments.emit && arguments.emit != "graph"},
+      .load = {.threads = optional_number("--threads", arguments.threads, 1).value_or(0)},
+      .backend = arguments.target == "reference" ? Backend::Reference : Backend::Cpu};
+  if (is_weld(arguments.model)) refuse_compile_options(arguments);
+  return options;
+}
+
+InputOptions input_options(const Arguments& arguments) {
+  InputOptions options{.seed = optional_number<uint64_t>("--seed", arguments.seed, 0)};
+  if (!options.seed && arguments.command != Command::Run) options.seed = 0;
+  for (const std::string& path : arguments.archives) {
+    for (const auto& [name, tensor] : read_npz(path)) {
+      insert_once(options.given, "input", name, tensor);
+    }
+  }
+  for (const std::string& word : arguments.arrays) {
+    const auto [name, path] = split_at(word.find('='), "--input", word);
+    insert_once(options.given, "input", name, read_array(path));
+  }
+  for (const auto& [name, value] : assignments("--fill", arguments.fills)) {
+    insert_once(options.fills, "input", name, value);
+  }
+  for (const std::string& name : arguments.fill0) insert_once(options.fills, "input", name, "0");
+  for (const std::string& name : arguments.fill1) insert_once(options.fills, "input", name, "1");
+  return options;
+}
+
+VerifyOptions verify_options(const Arguments& arguments) {
+  return {.tolerance = {optional_number("--tol", arguments.tol, 0.0),
+                        optional_number("--atol", arguments.atol, 0.0),
+                        optional_number("--rtol", arguments.rtol, 0.0)},
+          .source = arguments.source,
+          .expected = arguments.expect ? std::optional(read_npz(*arguments.expect)) : std::nullopt,
+          .bisect = arguments.bisect};
+}
+
+PerfOptions perf_options(const Arguments& arguments) {
+  return {optional_number<int64_t>("-n", arguments.iterations, 1), arguments.kernels};
+}
+
+}  // namespace gw::cli

@@ -1,0 +1,37 @@
+#include "tools/explain.h"
+
+#include "graph/text.h"
+#include "runtime/arena.h"
+
+namespace gw {
+
+Explanation explain(Model& model) {
+  const Plan& plan = model.plan();
+  const Bindings& bindings = model.chosen_sizes().bindings();
+  Explanation explanation{
+      .kernels = plan.launches, .declined = plan.declined, .weight_bytes = model.weight_bytes()};
+
+  const std::map<std::string, Size> values(bindings.begin(), bindings.end());
+  for (Launch& kernel : explanation.kernels) {
+    kernel.flops = substitute(kernel.flops, values);
+    kernel.bytes = substitute(kernel.bytes, values);
+  }
+  for (const std::string& name : size_names(plan.inputs)) {
+    if (!bindings.contains(name)) explanation.open_sizes.push_back(name);
+  }
+  if (explanation.open_sizes.empty()) {
+    for (const Requirement& requirement : plan.requirements) check(requirement, bindings);
+    const ArenaLayout layout = plan_arena(plan, bindings);
+    explanation.scratch_bytes = layout.bytes + layout.scratch_bytes;
+  }
+  return explanation;
+}
+
+std::string listing(Model& model, Stage stage) {
+  model.require_source("--emit");
+  const Compilation& compilation = model.compilation();
+  if (stage == Stage::Graph) return to_text(compilation.optimised);
+  return stage == Stage::Mlir ? compilation.mlir : compilation.assembly;
+}
+
+}  // namespace gw

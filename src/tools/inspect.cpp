@@ -1,0 +1,31 @@
+#include "tools/inspect.h"
+
+#include "format/reader.h"
+#include "tools/model.h"
+
+namespace gw {
+namespace {
+
+ModelSummary::Port port_of(const TensorInfo& info) {
+  std::vector<std::string> sizes;
+  for (const Size& size : info.shape) {
+    sizes.push_back(size.as_symbol() ? *size.as_symbol() : to_string(size));
+  }
+  return {info.name, std::string(long_name(info.dtype)), sizes};
+}
+
+}  // namespace
+
+Inspection inspect(const std::filesystem::path& path) {
+  if (!is_weld(path)) return {.summary = summarise_onnx(path)};
+  const WeldFile file = read_weld(path);
+  ModelSummary summary{.size_names = size_names(file.plan.inputs), .metadata = file.plan.metadata};
+  for (const TensorInfo& input : file.plan.inputs) summary.inputs.push_back(port_of(input));
+  for (const TensorInfo& output : file.plan.outputs) summary.outputs.push_back(port_of(output));
+  for (const auto weight : file.weights) summary.weight_bytes += std::ssize(weight);
+  Inspection::Code code{file.machine, file.cpu_features};
+  for (const Launch& launch : file.plan.launches) ++code.kernel_counts[launch.kind];
+  return {summary, code};
+}
+
+}  // namespace gw

@@ -1,0 +1,25 @@
+// What a model file declares, without compiling or running it.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "import/onnx/import.h"
+
+namespace gw {
+
+struct Inspection {
+  struct Code {
+    std::string machine;
+    std::vector<std::string> cpu_features;
+    std::map<std::string, int64_t> kernel_counts;  // By kind.
+  };
+  ModelSummary summary;
+  std::optional<Code> code;  // Of a .weld.
+};
+
+Inspection inspect(const std::filesystem::path& path);
+
+}  // namespace gw

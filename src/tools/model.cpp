@@ -1,0 +1,160 @@
+#include "tools/model.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/mapped_file.h"
+#include "reference/interpreter.h"
+#include "runtime/context.h"
+
+namespace gw {
+namespace {
+
+void bind_batch(const std::vector<TensorInfo>& inputs, int64_t batch, SizeBinder& binder) {
+  bool applies = false;
+  for (const TensorInfo& input : inputs) {
+    if (input.shape.empty()) continue;
+    const std::string* symbol = input.shape[0].as_symbol();
+    if (symbol) binder.bind(*symbol, batch, "--batch");
+    applies = applies || symbol || input.shape[0] == batch;
+  }
+  if (!applies) {
+    fail("--batch {}: no input has a dynamic first axis. The inputs are: {}", batch,
+         describe(inputs));
+  }
+}
+
+SizeBinder choose_sizes(const std::vector<TensorInfo>& inputs, const ImportOptions& options) {
+  SizeBinder binder;
+  for (const auto& [name, dims] : options.shapes) {
+    const TensorInfo& input = inputs[find_port(inputs, name, "input")];
+    check_input(input, input.dtype, dims);
+    for (size_t axis = 0; axis < dims.size(); ++axis) {
+      const std::string* symbol = input.shape[axis].as_symbol();
+      if (symbol) binder.bind(*symbol, dims[axis], fmt::format("--shape {}", name));
+    }
+  }
+  const std::vector<std::string> known = size_names(inputs);
+  for (const auto& [name, value] : options.dims) {
+    if (!std::ranges::binary_search(known, name)) {
+      fail("the model has no size named '{}'. {}", name,
+           known.empty() ? "All of its sizes are fixed"
+                         : fmt::format("Its sizes are: {}", fmt::join(known, ", ")));
+    }
+    binder.bind(name, value, "--dim");
+  }
+  if (options.batch) bind_batch(inputs, *options.batch, binder);
+  return binder;
+}
+
+}  // namespace
+
+bool is_weld(const std::filesystem::path& path) { return has_weld_magic(MappedFile(path).bytes()); }
+
+std::vector<std::string> size_names(const std::vector<TensorInfo>& inputs) {
+  std::set<std::string> names;
+  for (const TensorInfo& input : inputs) {
+    for (const Size& size : input.shape) collect_symbols(size, names);
+  }
+  return {names.begin(), names.end()};
+}
+
+NamedTensors name_outputs(const Model& model, const std::vector<Tensor>& outputs) {
+  NamedTensors tensors;
+  for (size_t i = 0; i < outputs.size(); ++i) tensors[model.outputs()[i].name] = outputs[i];
+  return tensors;
+}
+
+Model::Model(const std::filesystem::path& path, ModelOptions options)
+    : name_(path.string()), options_(std::move(options)) {
+  if (is_weld(path)) {
+    adopt(read_weld(path, options_.load.check_weights));
+  } else {
+    progress()("importing", 0, 0);
+    adopt(import_onnx(path, options_.import));
+  }
+}
+
+Model::Model(std::string name, Graph graph, ModelOptions options)
+    : name_(std::move(name)), options_(std::move(options)) {
+  adopt(std::move(graph));
+}
+
+Model::Model(const Program& program, ModelOptions options)
+    : name_(program.file().name), options_(std::move(options)), program_(program) {
+  adopt(program.file());
+}
+
+void Model::adopt(Graph graph) {
+  for (const Value input : graph.inputs()) {
+    inputs_.push_back({input.as<Input>()->name, input.dtype(), input.shape()});
+  }
+  for (const auto& [name, value] : graph.outputs()) {
+    outputs_.push_back({name, value.dtype(), value.shape()});
+  }
+  graph_ = std::move(graph);
+}
+
+void Model::adopt(WeldFile file) {
+  if (options_.backend == Backend::Reference) require_source("--target reference");
+  inputs_ = file.plan.inputs;
+  outputs_ = file.plan.outputs;
+  chosen_sizes_ = choose_sizes(inputs_, options_.import);
+  file_ = std::move(file);
+}
+
+void Model::require_source(std::string_view purpose) const {
+  if (!graph_) fail("{}: {} needs a source model, but this one is compiled", name_, purpose);
+}
+
+const Graph& Model::graph() const {
+  require_source("reading the graph");
+  return *graph_;
+}
+
+const Compilation& Model::compilation() {
+  require_source("compiling");
+  if (options_.backend == Backend::Reference) {
+    fail("--target reference interprets the graph, so it has no compiled code or kernels");
+  }
+  try {
+    if (!compilation_) compilation_ = compile(*graph_, options_.compile);
+  } catch (const Error& error) {
+    fail("{}: {}", name_, error.what());
+  }
+  return *compilation_;
+}
+
+const Plan& Model::plan() { return file_ ? file_->plan : compilation().package.plan; }
+
+int64_t Model::weight_bytes() {
+  size_t total = 0;
+  if (file_) {
+    for (const auto weight : file_->weights) total += weight.size();
+  } else {
+    for (const Weight& weight : compilation().package.weights) total += weight.bytes;
+  }
+  return static_cast<int64_t>(total);
+}
+
+const Program& Model::program() {
+  if (!program_) {
+    program_ = file_ ? Program(*file_, options_.load)
+                     : Program::load(compilation().package, options_.load, progress());
+  }
+  return *program_;
+}
+
+Runner Model::runner() {
+  if (options_.backend == Backend::Reference) {
+    return [this](const NamedTensors& inputs) {
+      bind_inputs(inputs_, inputs);
+      return interpret(graph(), inputs, {.progress = progress()});
+    };
+  }
+  return [program = program()](const NamedTensors& inputs) { return run(program, inputs); };
+}
+
+}  // namespace gw

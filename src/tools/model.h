@@ -1,0 +1,80 @@
+// A source model or a .weld file, compiled and loaded only as far as it is used.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/compiler.h"
+#include "import/onnx/import.h"
+#include "runtime/program.h"
+#include "runtime/signature.h"
+
+namespace gw {
+
+enum class Backend : uint8_t { Cpu, Reference };
+
+struct ModelOptions {
+  // On a .weld, the sizes here only size made-up inputs and reports.
+  ImportOptions import;
+  CompileOptions compile;
+  LoadOptions load;
+  Backend backend = Backend::Cpu;
+};
+
+// By the file's content. Throws Error if it can't be read.
+bool is_weld(const std::filesystem::path& path);
+
+// Gives the outputs in the model's order.
+using Runner = std::function<std::vector<Tensor>(const NamedTensors&)>;
+
+class Model {
+ public:
+  Model(const std::filesystem::path& path, ModelOptions options);
+  Model(std::string name, Graph graph, ModelOptions options = {});
+  explicit Model(const Program& program, ModelOptions options = {});
+
+  // The path, where it came from a file.
+  const std::string& name() const { return name_; }
+  const ModelOptions& options() const { return options_; }
+  const Progress& progress() const { return options_.compile.progress; }
+  const std::vector<TensorInfo>& inputs() const { return inputs_; }
+  const std::vector<TensorInfo>& outputs() const { return outputs_; }
+  // The values that the options give to sizes that the model leaves open.
+  const SizeBinder& chosen_sizes() const { return chosen_sizes_; }
+
+  bool is_source() const { return graph_.has_value(); }
+  // Throws an Error that says that `purpose` needs a source model, unless this is one.
+  void require_source(std::string_view purpose) const;
+  const Graph& graph() const;
+  const Compilation& compilation();
+  // Doesn't load code, so it works for any architecture.
+  const Plan& plan();
+  int64_t weight_bytes();
+  const Program& program();
+  // Valid as long as the model stays where it is.
+  Runner runner();
+
+ private:
+  void adopt(Graph graph);
+  void adopt(WeldFile file);
+
+  std::string name_;
+  ModelOptions options_;
+  std::vector<TensorInfo> inputs_;
+  std::vector<TensorInfo> outputs_;
+  SizeBinder chosen_sizes_;
+  std::optional<Graph> graph_;
+  std::optional<Compilation> compilation_;
+  std::optional<WeldFile> file_;
+  std::optional<Program> program_;
+};
+
+NamedTensors name_outputs(const Model& model, const std::vector<Tensor>& outputs);
+
+// The names of the sizes that these inputs leave open, sorted.
+std::vector<std::string> size_names(const std::vector<TensorInfo>& inputs);
+
+}  // namespace gw

@@ -1,0 +1,40 @@
+// Checks a model's results against the reference interpreter, or against expected arrays.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/bisect.h"
+#include "tools/difference.h"
+#include "tools/model.h"
+
+namespace gw {
+
+struct VerifyOptions {
+  Tolerance tolerance;
+  // What the reference interprets. A source model stands for itself.
+  std::optional<std::filesystem::path> source;
+  // Replaces the reference. For a source model, it may also name inner tensors.
+  std::optional<NamedTensors> expected;
+  bool bisect = false;
+};
+
+struct Verification {
+  struct Check {
+    std::string name;
+    Difference difference;
+  };
+  // In the model's order, or in the graph's when inner tensors are among them.
+  std::vector<Check> checks;
+  std::vector<std::string> unchecked;  // Outputs that the expected arrays leave out.
+  std::optional<Bisection> bisection;
+
+  // Null if all passed.
+  const Check* first_failure() const;
+};
+
+Verification verify(Model& model, const NamedTensors& inputs, const VerifyOptions& options = {});
+
+}  // namespace gw

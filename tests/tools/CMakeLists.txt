@@ -1,0 +1,1 @@
+graphweld_test(tools USES tools LINKS sample_package)
