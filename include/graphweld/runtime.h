@@ -4,7 +4,6 @@
 #ifndef GRAPHWELD_RUNTIME_H
 #define GRAPHWELD_RUNTIME_H
 
-/* NOLINTBEGIN(modernize-*,performance-enum-size,readability-identifier-naming): this is C. */
 #include <stddef.h>
 #include <stdint.h>
 
@@ -105,6 +104,5 @@ void gw_context_cancel(gw_context* context);
 #ifdef __cplusplus
 }
 #endif
-/* NOLINTEND(modernize-*,performance-enum-size,readability-identifier-naming) */
 
 #endif

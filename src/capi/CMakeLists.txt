@@ -1,8 +1,10 @@
-add_library(graphweld_runtime SHARED runtime.cpp)
+graphweld_library(capi USES runtime)
+target_include_directories(gw_capi PRIVATE ${PROJECT_SOURCE_DIR}/include)
+
+add_library(graphweld_runtime SHARED $<TARGET_OBJECTS:gw_capi>)
 add_library(graphweld::runtime ALIAS graphweld_runtime)
 target_include_directories(graphweld_runtime PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(graphweld_runtime PRIVATE gw_runtime)
-graphweld_warnings(graphweld_runtime)
 
 # nodelete: worker threads outlive every program, so their code must stay mapped.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -84,7 +84,6 @@ gw_status create(Handle** handle, std::string_view parameter, const Make& make) 
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming): the C header names these.
 struct gw_load_options : gw::LoadOptions {};
 
 struct gw_program : gw::Program {
@@ -104,7 +103,6 @@ struct gw_context : gw::Context {
     return find_port(program().plan().outputs, given(name, "name"), "output");
   }
 };
-// NOLINTEND(readability-identifier-naming)
 
 const char* gw_last_error() { return last_error.data(); }
 

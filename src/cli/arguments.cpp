@@ -189,12 +189,13 @@ std::optional<Arguments> parse_arguments(int count, const char* const* words) {
     app.exit(request);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
-    const std::vector<CLI::App*> chosen = app.get_subcommands();
-    fail("{}. See `graphweld {}--help`", error.what(),
-         chosen.empty() ? "" : chosen[0]->get_name() + ' ');
+    for (const CLI::App* command : app.get_subcommands()) {
+      fail("{}. See `graphweld {} --help`", error.what(), command->get_name());
+    }
   }
   if (app.get_subcommands().empty()) {
-    fail("expected a command, such as `graphweld run MODEL`. See `graphweld --help`");
+    fail("expected a command such as `run`, but found {}. See `graphweld --help`",
+         count > 1 ? fmt::format("'{}'", words[1]) : "none");
   }
   return arguments;
 }

@@ -37,7 +37,10 @@ def test_the_output_never_replaces_what_is_read(graphweld):
 @pytest.mark.parametrize(
     ("arrays", "text"),
     [
-        ({"X": np.zeros((2, 4), "f4")}, "no input named 'X'. Its inputs are: 'x' float32[batch, 4]"),
+        (
+            {"X": np.zeros((2, 4), "f4")},
+            "no input named 'X'. Its inputs are: 'x' float32[batch, 4]",
+        ),
         ({"x": np.zeros((2, 4))}, "input 'x': expected float32 elements, but found float64"),
         ({"x": np.zeros((2, 5), "f4")}, "expected the shape [batch, 4], but found [2, 5]"),
         ({"x": np.array(["text"])}, "in.npz: array 'x': expected floats, integers or bools"),
@@ -63,6 +66,7 @@ def test_inputs_that_disagree_or_are_out_of_range(graphweld):
 @pytest.mark.parametrize(
     ("words", "text"),
     [
+        (["benchmark"], "expected a command such as `run`, but found 'benchmark'"),
         (["perf"], "the size 'batch' has no value"),
         (["perf", "--dim", "rows=1"], "no size named 'rows'"),
         (["perf", "--dim", "batch"], "--dim: expected NAME=VALUE, but found 'batch'"),
