@@ -1,0 +1,1 @@
+graphweld_library(fusion USES graph target)

@@ -1,0 +1,147 @@
+#include "fusion/attention.h"
+
+#include <algorithm>
+#include <set>
+
+#include "fusion/matmul_roles.h"
+#include "graph/builder.h"
+
+namespace gw {
+namespace {
+
+// Bounds the search for the first matmul.
+constexpr size_t most_score_nodes = 128;
+
+// Walks from the second matmul back through a softmax, and collects the nodes on the way.
+class SoftmaxMatch {
+ public:
+  std::set<Value> nodes;
+  bool zero_nan_rows = false;
+
+  // The operand of the softmax that `value` is.
+  std::optional<Value> operand_of(Value value) {
+    value = past_reshapes(past_nan_guard(past_reshapes(value)));
+    if (!value.is(Fn::Div)) return std::nullopt;
+    const Value exponentials = value.operand(0);
+    if (!exponentials.is(Fn::Exp) || !exponentials.operand(0).is(Fn::Sub)) return std::nullopt;
+    const Value shifted = exponentials.operand(0);
+    const Value scores = shifted.operand(0);
+    if (!is_row_reduction(value.operand(1), Reduction::Sum, exponentials) ||
+        !is_row_reduction(shifted.operand(1), Reduction::Max, scores)) {
+      return std::nullopt;
+    }
+    nodes.insert({value, exponentials, shifted});
+    return scores;
+  }
+
+ private:
+  Value past_reshapes(Value value) {
+    for (; value.as<Reshape>(); value = value.operand(0)) nodes.insert(value);
+    return value;
+  }
+
+  // select(is_nan(p), 0, p) -> p
+  Value past_nan_guard(Value value) {
+    if (!value.is(Fn::Select)) return value;
+    const Value test = value.operand(0);
+    const std::optional<Tensor> fill = splat_of(value.operand(1));
+    if (!test.is(Fn::IsNan) || test.operand(0) != value.operand(2)) return value;
+    if (!fill || fill->double_at(0) != 0) return value;
+    zero_nan_rows = true;
+    nodes.insert({value, test});
+    return value.operand(2);
+  }
+
+  bool is_row_reduction(Value spread, Reduction reduction, Value source) {
+    if (!spread.as<Broadcast>()) return false;
+    const Value reduced = spread.operand(0);
+    const auto* reduce = reduced.as<Reduce>();
+    if (!reduce || *reduce != Reduce{reduction, {source.rank() - 1}}) return false;
+    nodes.insert({spread, reduced});
+    return reduced.operand(0) == source;
+  }
+};
+
+// Pointwise ops and reshapes keep each element at its row-major place.
+bool keeps_order(Value value) { return value.as<Pointwise>() || value.as<Reshape>(); }
+
+// The nodes that reach `scores` in the same order, back to and including matmuls.
+std::set<Value> ordered_ancestors(Value scores) {
+  std::set<Value> found;
+  for (std::vector<Value> pending{scores}; !pending.empty() && found.size() < most_score_nodes;) {
+    const Value value = pending.back();
+    pending.pop_back();
+    if (value.as<MatMul>()) found.insert(value);
+    if (!keeps_order(value) || !found.insert(value).second) continue;
+    pending.insert(pending.end(), value.operands().begin(), value.operands().end());
+  }
+  return found;
+}
+
+// `product` and those of `candidates` that follow from it.
+std::vector<Value> descendants(Value product, const std::set<Value>& candidates) {
+  std::vector<Value> found{product};
+  const auto is_found = [&](Value value) { return std::ranges::find(found, value) != found.end(); };
+  for (const Value value : candidates) {
+    if (keeps_order(value) && std::ranges::any_of(value.operands(), is_found))
+      found.push_back(value);
+  }
+  return found;
+}
+
+std::optional<std::string> obstacle(const Attention& attention, Value second, const Uses& uses) {
+  const Value first = attention.score.front();
+  if (batch_of(first) != batch_of(second) || rows_of(first) != rows_of(second) ||
+      first.size(-1) != attention.score.back().size(-1) ||
+      first.size(-1) != second.operand(0).size(-1)) {
+    return "the two matmuls and the softmax don't run over the same rows";
+  }
+  if (compute_type(first.dtype()) != DType::F32 || compute_type(second.dtype()) != DType::F32) {
+    return "fused attention computes in float32";
+  }
+  if (viewed(first.operand(1)).as<Constant>() && viewed(second.operand(1)).as<Constant>()) {
+    return "constant keys and values are faster packed ahead of time, for separate matmuls";
+  }
+  std::set<Value> inner(attention.score.begin(), attention.score.end());
+  inner.insert(attention.softmax.begin(), attention.softmax.end());
+  const auto escapes = [&](Value value) {
+    return value == second.operand(1) ||
+           uses.escapes(value, [&](Value user) { return user == second || inner.contains(user); });
+  };
+  if (std::ranges::any_of(inner, escapes)) return "the scores or the softmax have another user";
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::map<Value, Attention> find_attention(const Graph& graph, const Uses& uses,
+                                          std::vector<Refusal>& refusals) {
+  std::map<Value, Attention> found;
+  for (const Value second : graph.values()) {
+    if (!second.as<MatMul>()) continue;
+    SoftmaxMatch softmax;
+    const std::optional<Value> scores = softmax.operand_of(second.operand(0));
+    if (!scores) continue;
+
+    const std::set<Value> ancestors = ordered_ancestors(*scores);
+    std::optional<Refusal> refusal;
+    for (const Value first : ancestors) {
+      if (!first.as<MatMul>() || found.contains(first)) continue;
+      Attention attention{descendants(first, ancestors),
+                          {softmax.nodes.begin(), softmax.nodes.end()},
+                          softmax.zero_nan_rows};
+      if (attention.score.back() != *scores) continue;
+      if (const auto reason = obstacle(attention, second, uses)) {
+        refusal = {{first, second}, "not fused as attention: " + *reason};
+        continue;
+      }
+      found[second] = std::move(attention);
+      refusal.reset();
+      break;
+    }
+    if (refusal) refusals.push_back(*refusal);
+  }
+  return found;
+}
+
+}  // namespace gw

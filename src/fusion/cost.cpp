@@ -1,0 +1,69 @@
+#include "fusion/cost.h"
+
+#include <algorithm>
+
+namespace gw {
+
+double cost_of(Fn fn) {
+  switch (fn) {
+    case Fn::Div:
+    case Fn::Sqrt: return 4;
+    case Fn::Exp:
+    case Fn::Tanh:
+    case Fn::Erf: return 10;
+    // These call the maths library for each lane.
+    case Fn::Log:
+    case Fn::Sin:
+    case Fn::Cos:
+    case Fn::Pow:
+    case Fn::Rem: return 100;
+    default: return 1;
+  }
+}
+
+double cost_of(Value value) {
+  if (const auto* pointwise = value.as<Pointwise>()) return cost_of(pointwise->fn);
+  if (const auto* gather = value.as<Gather>()) {
+    const bool picks_elements = gather->axis + value.operand(1).rank() == value.rank();
+    return picks_elements ? irregular_cost : 1;
+  }
+  return value.as<Pad>() || value.as<Concat>() ? 1 : 0;
+}
+
+double cost_of(const Formula& formula, const std::vector<ExprId>& roots) {
+  const std::vector<bool> needed = needed_by(formula, roots);
+  double total = 0;
+  for (size_t id = 0; id < needed.size(); ++id) {
+    const Expr& expr = formula.exprs[id];
+    if (!needed[id] || expr.as<Literal>()) continue;
+    total += expr.as<Apply>() ? cost_of(expr.as<Apply>()->fn) : load_cost;
+  }
+  return total;
+}
+
+double estimate(const Size& size) {
+  constexpr int64_t typical_size = 64;
+  const auto typical = [](const std::string& /*symbol*/) { return Size(typical_size); };
+  auto total = static_cast<double>(size.offset());
+  for (const Size::Term& term : size.terms()) {
+    auto value = static_cast<double>(term.coefficient);
+    for (const Size::Factor& factor : term.factors) {
+      value *=
+          static_cast<double>(substitute(Size::from_terms({{1, {factor}}}), typical).constant());
+    }
+    total += value;
+  }
+  return std::max(total, 0.0);
+}
+
+bool pays_to_store(double count, double cost, double evaluations) {
+  return launch_cost + count * (cost + round_trip_cost) + evaluations * load_cost <
+         evaluations * cost;
+}
+
+bool pays_to_avoid_division(Value value) {
+  const double count = estimate(value.count());
+  return launch_cost + count * round_trip_cost < count * irregular_cost;
+}
+
+}  // namespace gw

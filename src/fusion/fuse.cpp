@@ -1,0 +1,92 @@
+#include "fusion/fuse.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.h"
+#include "fusion/cost.h"
+#include "fusion/lower.h"
+#include "fusion/split_reduce.h"
+
+namespace gw {
+namespace {
+
+void check_size_names(const Graph& graph) {
+  for (const Value input : graph.inputs()) {
+    if (std::ranges::any_of(input.shape(), mentions_index)) {
+      fail("input '{}': a size's name starts with a control character", input.as<Input>()->name);
+    }
+  }
+}
+
+// The kernels in the order in which they run.
+std::vector<Lowered> lower_all(const Graph& graph, const Grouping& grouping,
+                               const std::vector<Fate>& fates, const Placements& placements,
+                               const FusionOptions& options) {
+  struct Turn {
+    std::vector<int> groups;
+    std::vector<LoopGroup> loops;
+  };
+  std::map<int, Turn> turns;
+  for (size_t group = 0; group < grouping.groups.size(); ++group) {
+    turns[grouping.groups[group].turn].groups.push_back(static_cast<int>(group));
+  }
+  for (LoopGroup& loop : group_loops(graph, grouping, fates, placements, options)) {
+    turns[loop.group.turn].loops.push_back(std::move(loop));
+  }
+
+  std::vector<Lowered> kernels;
+  for (const auto& [number, turn] : turns) {
+    if (!turn.groups.empty()) kernels.push_back(lower_anchors(turn.groups, grouping, placements));
+    for (const LoopGroup& loop : turn.loops) kernels.push_back(lower_loop(loop, fates, placements));
+  }
+  return kernels;
+}
+
+// Adds the values that are better stored than read with a division in each lane.
+bool add_irregular(const std::vector<Lowered>& kernels, std::set<Value>& irregular) {
+  const size_t known = irregular.size();
+  for (const Lowered& lowered : kernels) {
+    std::ranges::copy_if(lowered.irregular, std::inserter(irregular, irregular.end()),
+                         pays_to_avoid_division);
+  }
+  return irregular.size() > known;
+}
+
+void append(Kernel kernel, const FusionOptions& options, Schedule& schedule) {
+  const auto is_empty = [](const Result& result) { return result.value.count() == 0; };
+  if (std::ranges::all_of(kernel.results, is_empty)) return;
+  if (!options.split_reduce) return schedule.kernels.push_back(std::move(kernel));
+  std::ranges::move(
+      split_reduction(std::move(kernel), options.split_reduce_size, schedule.storages),
+      std::back_inserter(schedule.kernels));
+}
+
+}  // namespace
+
+Schedule fuse(const Graph& graph, const FusionOptions& options) {
+  check_size_names(graph);
+  const Uses uses(graph);
+  std::vector<Refusal> grouping_refusals;
+  const Grouping grouping = group_anchors(graph, uses, options, grouping_refusals);
+
+  // Only a finished formula shows whether it divides in each lane, so this may go round again.
+  for (std::set<Value> irregular;;) {
+    Schedule schedule{.refusals = grouping_refusals};
+    const std::vector<Fate> fates =
+        decide_fates(graph, uses, grouping, options, irregular, schedule.refusals);
+    Placements placements = place_values(graph, fates);
+    std::vector<Lowered> kernels = lower_all(graph, grouping, fates, placements, options);
+    if (add_irregular(kernels, irregular)) continue;
+
+    for (const Value value : irregular) {
+      schedule.refusals.push_back(
+          {{value}, "not fused into its users: a reshape of it would divide in each lane"});
+    }
+    schedule.storages = std::move(placements.storages);
+    for (Lowered& lowered : kernels) append(std::move(lowered.kernel), options, schedule);
+    return schedule;
+  }
+}
+
+}  // namespace gw

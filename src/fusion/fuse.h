@@ -1,0 +1,12 @@
+// Turns a graph into a sequence of kernels.
+#pragma once
+
+#include "fusion/kernel.h"
+#include "fusion/options.h"
+
+namespace gw {
+
+// The schedule refers to the graph's values. Every value must be an input or lead to an output.
+Schedule fuse(const Graph& graph, const FusionOptions& options);
+
+}  // namespace gw

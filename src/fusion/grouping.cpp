@@ -1,0 +1,163 @@
+#include "fusion/grouping.h"
+
+#include <algorithm>
+#include <set>
+
+#include "fusion/attention.h"
+#include "fusion/results.h"
+
+namespace gw {
+namespace {
+
+// More would crowd a shared left operand out of the cache.
+constexpr size_t most_accumulators = 8;
+
+class Grouper {
+ public:
+  Grouper(const Graph& graph, const FusionOptions& options, std::vector<Refusal>& refusals)
+      : last_turn(graph.values().size(), no_group),
+        options_(options),
+        refusals_(refusals),
+        member_of_(graph.values().size(), no_group) {}
+
+  // Takes the values in the graph's order.
+  void place(Value value, const Attention* attention) {
+    pass_over(value);
+    if (attention) {
+      start_group(value, next_turn_++).attention = *attention;
+    } else if (value.as<MatMul>()) {
+      place_matmul(value);
+    } else if (value.as<Reduce>()) {
+      place_reduction(value);
+    } else if (is_anchor(value)) {
+      start_group(value, next_turn_++);
+    } else if (const int group = latest_producer(value); group != no_group) {
+      try_to_join(group, value);
+    }
+  }
+
+  void pass_over(Value value) {
+    for (const Value operand : value.operands()) {
+      last_turn[value.id()] = std::max(last_turn[value.id()], last_turn[operand.id()]);
+    }
+  }
+
+  std::vector<Group> groups;
+  std::vector<int> last_turn;
+
+ private:
+  Group& start_group(Value anchor, int turn) {
+    groups.push_back({.turn = turn});
+    join(static_cast<int>(groups.size()) - 1, anchor);
+    return groups.back();
+  }
+
+  void join(int group, Value value) {
+    groups[group].members.push_back(value);
+    member_of_[value.id()] = group;
+    last_turn[value.id()] = groups[group].turn;
+  }
+
+  // The group of an operand that is among the last things that `value` waits for.
+  int latest_producer(Value value) const {
+    for (const Value operand : value.operands()) {
+      const int group = member_of_[operand.id()];
+      if (group != no_group && groups[group].turn == last_turn[value.id()]) return group;
+    }
+    return no_group;
+  }
+
+  bool is_enabled(const Group& group, Value value) const {
+    if (!(group.root().as<Reduce>() ? options_.reduce : options_.epilogue)) return false;
+    return options_.views || !(value.as<Reshape>() || value.as<Transpose>());
+  }
+
+  std::optional<std::string> obstacle(int group, Value value) const {
+    if (!is_enabled(groups[group], value)) return "this fusion is disabled";
+    const auto waits_for_group = [&](Value operand) {
+      return member_of_[operand.id()] != group && last_turn[operand.id()] >= groups[group].turn;
+    };
+    if (std::ranges::any_of(value.operands(), waits_for_group)) {
+      return "another of its operands needs the kernel's finished result";
+    }
+    return obstacle_to_joining(groups[group], value);
+  }
+
+  bool try_to_join(int group, Value value) {
+    const std::optional<std::string> reason = obstacle(group, value);
+    if (!reason) {
+      join(group, value);
+    } else if (value.as<Pointwise>() || (is_view(value) && !value.as<Slice>())) {
+      refusals_.push_back(
+          {{groups[group].root(), value}, "not fused after the anchor: " + *reason});
+    }
+    return !reason;
+  }
+
+  // Joins the reductions that it follows, or else the last ones over the same rows.
+  void place_reduction(Value value) {
+    const int producer = latest_producer(value);
+    if (producer != no_group && try_to_join(producer, value)) return;
+    if (last_reduction_ != no_group && try_to_join(last_reduction_, value)) return;
+    start_group(value, next_turn_++);
+    last_reduction_ = static_cast<int>(groups.size()) - 1;
+  }
+
+  // Matmuls of one left operand share a launch, and an epilogue too if they are equally wide.
+  void place_matmul(Value value) {
+    std::vector<int>& siblings = matmuls_of_[value.operand(0)];
+    size_t accumulators = 0;
+    for (const int group : siblings)
+      accumulators += std::ranges::count_if(groups[group].members, is_anchor);
+    const bool shares = options_.views && accumulators > 0 && accumulators < most_accumulators &&
+                        last_turn[value.id()] < groups[siblings[0]].turn &&
+                        value.operand(1).rank() == groups[siblings[0]].root().operand(1).rank();
+    if (!shares) siblings.clear();
+    for (const int group : siblings) {
+      if (groups[group].root().shape() == value.shape()) return join(group, value);
+    }
+    start_group(value, shares ? groups[siblings[0]].turn : next_turn_++);
+    siblings.push_back(static_cast<int>(groups.size()) - 1);
+  }
+
+  const FusionOptions& options_;
+  std::vector<Refusal>& refusals_;
+  std::vector<int> member_of_;
+  std::map<Value, std::vector<int>> matmuls_of_;
+  int last_reduction_ = no_group;
+  int next_turn_ = 0;
+};
+
+}  // namespace
+
+Grouping group_anchors(const Graph& graph, const Uses& uses, const FusionOptions& options,
+                       std::vector<Refusal>& refusals) {
+  std::map<Value, Attention> attentions;
+  if (options.attention) attentions = find_attention(graph, uses, refusals);
+  std::set<Value> inside_attention;
+  for (const auto& [second, attention] : attentions) {
+    inside_attention.insert(attention.score.begin(), attention.score.end());
+    inside_attention.insert(attention.softmax.begin(), attention.softmax.end());
+  }
+
+  Grouper grouper(graph, options, refusals);
+  for (const Value value : graph.values()) {
+    if (inside_attention.contains(value)) {
+      grouper.pass_over(value);
+    } else {
+      const auto attention = attentions.find(value);
+      grouper.place(value, attention == attentions.end() ? nullptr : &attention->second);
+    }
+  }
+
+  Grouping grouping{std::move(grouper.groups), std::vector(graph.values().size(), no_group),
+                    std::move(grouper.last_turn)};
+  for (size_t group = 0; group < grouping.groups.size(); ++group) {
+    for (const Value result : choose_results(grouping.groups[group], uses, options)) {
+      grouping.stored_by[result.id()] = static_cast<int>(group);
+    }
+  }
+  return grouping;
+}
+
+}  // namespace gw

@@ -1,0 +1,27 @@
+// Grows a group around each anchor, and chooses which of its members it stores.
+#pragma once
+
+#include <vector>
+
+#include "fusion/group.h"
+#include "fusion/kernel.h"
+#include "fusion/options.h"
+#include "fusion/uses.h"
+
+namespace gw {
+
+inline constexpr int no_group = -1;
+
+struct Grouping {
+  // A group depends only on groups with earlier turns, so fusion can't make a cycle.
+  std::vector<Group> groups;
+  // The rest are by value id. The group that stores the value:
+  std::vector<int> stored_by;
+  // The last turn that the value depends on, or no_group.
+  std::vector<int> last_turn;
+};
+
+Grouping group_anchors(const Graph& graph, const Uses& uses, const FusionOptions& options,
+                       std::vector<Refusal>& refusals);
+
+}  // namespace gw

@@ -1,0 +1,137 @@
+// The result of fusion: kernels of the form loads -> anchor -> stores, and the memory that they
+// use.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "fusion/formula.h"
+#include "graph/graph.h"
+
+namespace gw {
+
+struct Storage {
+  enum class Kind : uint8_t { Input, Output, Constant, Temporary };
+  Kind kind;
+  DType dtype;
+  Size count;
+  int index = 0;  // Of the input or output.
+  Tensor constant;
+};
+
+// Where a value lies: element [i...] is at offset + sum(i * strides).
+struct Placement {
+  int storage;
+  Size offset;
+  Shape strides;
+};
+
+// No anchor.
+struct LoopStage {
+  Formula body;  // Over (element).
+};
+
+// Reductions over the same rows, in as many passes as depend on each other.
+struct ReduceStage {
+  // Over (row, position). Value i is reduced by reductions[i] to AnchorResult{i}.
+  Formula body;
+  std::vector<Reduction> reductions;
+  std::vector<int> passes;  // The pass in which each reduction runs.
+  bool lanes_across_rows = false;
+
+  // A split reduction takes one launch for each pass and one for the stores. Each merges the
+  // partial results of the passes before its own.
+  struct Split {
+    Size chunks;
+    int pass;
+    std::vector<int> partials;  // For each reduction, the storage of its [chunk, row] results.
+  };
+  std::optional<Split> split;
+
+  int pass_count() const { return *std::max_element(passes.begin(), passes.end()) + 1; }
+};
+
+// Products of one width, which share the left operand and an epilogue.
+struct Products {
+  std::vector<Formula> rhs;  // Over (batch, depth, column).
+  Formula epilogue;  // Over (batch, row, column). AnchorResult{i} is the product with rhs[i].
+};
+
+struct MatMulStage {
+  Formula lhs;  // Over (batch, row, depth).
+  std::vector<Products> parts;
+};
+
+// The input of an anchor that slides a window. There are at least two spatial axes.
+struct SlidingInput {
+  Geometry geometry;
+  Shape input_shape;
+  Shape output_shape;
+  Formula source;  // Over (line, element): a line is the last spatial axis with its channels.
+};
+
+struct ConvStage {
+  SlidingInput input;
+  int64_t groups;
+  Products products;  // A batch of 1, a row for each output pixel and a column for each filter.
+};
+
+// Pooling, or a depthwise convolution: a weighted sum.
+struct WindowStage {
+  SlidingInput input;
+  Reduction reduction;
+  std::optional<Formula> weights;  // Over (batch of 1, tap, channel).
+  Formula epilogue;                // Over (batch of 1, pixel, channel).
+};
+
+// softmax(score(queries x keys)) x values.
+struct AttentionStage {
+  Formula queries;  // Over (batch, query, depth).
+  Formula keys;     // Over (batch, depth, key).
+  Formula values;   // Over (batch, key, column).
+  // Over (batch, query, key). The first value is the score of the product AnchorResult{0}. A second
+  // value, if any, is at least the score of any product no larger in magnitude than that.
+  Formula score;
+  bool zero_nan_rows;
+  Formula epilogue;  // Over (batch, query, column).
+};
+
+using Stage =
+    std::variant<LoopStage, ReduceStage, MatMulStage, ConvStage, WindowStage, AttentionStage>;
+
+struct Result {
+  Value value;
+  Placement placement;
+};
+
+// One launch.
+struct Kernel {
+  std::string kind;
+  Stage stage;
+  std::vector<Value> members;  // The values that it computes, in the graph's order.
+  std::vector<Result> results;
+  Size flops;
+  Size bytes;
+};
+
+// A fusion that wasn't made.
+struct Refusal {
+  std::vector<Value> values;
+  std::string reason;
+};
+
+struct Schedule {
+  std::vector<Storage> storages;
+  std::vector<Kernel> kernels;
+  std::vector<Refusal> refusals;
+};
+
+// The type in which kernels compute with elements of a type.
+inline DType compute_type(DType dtype) {
+  return dtype == DType::F16 || dtype == DType::BF16 ? DType::F32 : dtype;
+}
+
+}  // namespace gw

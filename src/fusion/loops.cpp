@@ -1,0 +1,62 @@
+#include "fusion/loops.h"
+
+#include <algorithm>
+#include <set>
+
+namespace gw {
+namespace {
+
+constexpr int no_loop = -1;
+
+// `group` with `value` and the inlined values between them, if all can be computed in step.
+// `last_loop` tells, by value id, the last loop that a value waits for.
+std::optional<Group> extended(Group group, int loop, Value value, const std::vector<Fate>& fates,
+                              const std::vector<int>& last_loop) {
+  std::set<Value> path;
+  for (std::vector<Value> pending{value}; !pending.empty();) {
+    const Value next = pending.back();
+    pending.pop_back();
+    if (group.contains(next) || last_loop[next.id()] < loop) continue;
+    if (next != value && fates[next.id()] != Fate::Inlined) return std::nullopt;
+    if (path.insert(next).second)
+      pending.insert(pending.end(), next.operands().begin(), next.operands().end());
+  }
+  for (const Value member : path) {
+    if (obstacle_to_joining(group, member)) return std::nullopt;
+    group.members.insert(std::upper_bound(group.members.begin(), group.members.end(), member),
+                         member);
+  }
+  return group;
+}
+
+}  // namespace
+
+std::vector<LoopGroup> group_loops(const Graph& graph, const Grouping& grouping,
+                                   const std::vector<Fate>& fates, const Placements& placements,
+                                   const FusionOptions& options) {
+  const bool may_share = options.pointwise && options.views && options.concat;
+  std::vector<LoopGroup> loops;
+  std::vector<int> last_loop(fates.size(), no_loop);
+  for (const Value value : graph.values()) {
+    const int id = value.id();
+    if (fates[id] == Fate::Anchored) continue;
+    for (const Value operand : value.operands())
+      last_loop[id] = std::max(last_loop[id], last_loop[operand.id()]);
+    if (placements.destinations[id].empty()) continue;
+
+    const int loop = last_loop[id];
+    if (may_share && fates[id] == Fate::Looped && loop != no_loop &&
+        loops[loop].group.turn == grouping.last_turn[id]) {
+      if (std::optional<Group> group = extended(loops[loop].group, loop, value, fates, last_loop)) {
+        loops[loop].group = std::move(*group);
+        loops[loop].results.push_back(value);
+        continue;
+      }
+    }
+    last_loop[id] = static_cast<int>(loops.size());
+    loops.push_back({{.members = {value}, .turn = grouping.last_turn[id]}, {value}});
+  }
+  return loops;
+}
+
+}  // namespace gw

@@ -1,0 +1,19 @@
+// Gathers the values that plain loops store into groups, so that one loop stores several.
+#pragma once
+
+#include <vector>
+
+#include "fusion/placement.h"
+
+namespace gw {
+
+struct LoopGroup {
+  Group group;  // Runs after the anchors of its turn, and after earlier loops of that turn.
+  std::vector<Value> results;
+};
+
+std::vector<LoopGroup> group_loops(const Graph& graph, const Grouping& grouping,
+                                   const std::vector<Fate>& fates, const Placements& placements,
+                                   const FusionOptions& options);
+
+}  // namespace gw

@@ -1,0 +1,305 @@
+#include "fusion/lower.h"
+
+#include <algorithm>
+
+#include "fusion/matmul_roles.h"
+#include "fusion/score_bound.h"
+
+namespace gw {
+namespace {
+
+// Builds the formulas of one kernel.
+class Lowering {
+ public:
+  Lowering(const Placements& placements, std::function<bool(Value)> is_result)
+      : placements_(placements), is_result_(std::move(is_result)) {}
+
+  // A copy reads its value from where it already is.
+  Lowered loop(const Group& group, bool is_copy) {
+    const Value root = group.root();
+    const Formula body =
+        build(root.shape(), {axis_range(0, root.rank())},
+              [&](FormulaBuilder& builder, const Index& index) {
+                store(builder, group, walk(builder, group, [&](Value) {
+                        return is_copy ? builder.read(root, index) : builder.compute(root, index);
+                      }));
+              });
+    note_results(group);
+    return finish("pointwise", LoopStage{body}, root.count() * operations(body));
+  }
+
+  Lowered reduction(const Group& group) {
+    const Axes& reduced = group.root().as<Reduce>()->axes;
+    Axes kept = axis_range(0, group.root().rank());
+    std::erase_if(kept, [&](int axis) { return std::ranges::count(reduced, axis) > 0; });
+
+    ReduceStage stage;
+    stage.body = build(
+        group.loop_shape(), {kept, reduced}, [&](FormulaBuilder& builder, const Index& index) {
+          const Exprs exprs = walk(builder, group, numbered_anchors(builder));
+          for (const Value anchor : anchors_of(group)) {
+            const Value source = anchor.operand(0);
+            const ExprId value =
+                group.contains(source) ? exprs.at(source) : builder.read(source, index);
+            builder.formula.values.push_back(value);
+          }
+          store(builder, group, exprs);
+        });
+    for (const Value anchor : anchors_of(group)) {
+      stage.passes.push_back(first_possible_pass(stage, stage.body.values[stage.passes.size()]));
+      stage.reductions.push_back(anchor.as<Reduce>()->reduction);
+    }
+    stage.lanes_across_rows = reads_better_along(stage.body, 0, 1);
+    note_results(group);
+    const Size flops =
+        product(group.loop_shape()) * (operations(stage.body) + stage.reductions.size());
+    return finish("reduce", std::move(stage), flops);
+  }
+
+  Lowered matmul(const std::vector<const Group*>& groups) {
+    const Value root = groups[0]->root();
+    MatMulStage stage{matrix(root.operand(0), batch_rank_of(root)), {}};
+    Size flops;
+    for (const Group* group : groups) {
+      stage.parts.push_back(products(*group, batch_rank_of(root)));
+      flops += matmul_flops(group->root()) * stage.parts.back().rhs.size();
+    }
+    return finish("matmul", std::move(stage), flops);
+  }
+
+  Lowered conv(const Group& group) {
+    const Value root = group.root();
+    const Conv& conv = *root.as<Conv>();
+    const Shape& weights = root.operand(1).shape();
+    const Size flops = 2 * root.count() * product(std::span(weights).first(weights.size() - 1));
+    Products sums = products(group, 0);
+    if (conv.groups == 1 && reads_one_pixel(conv.geometry)) {
+      return finish("conv", MatMulStage{strided_pixels(root), {std::move(sums)}}, flops);
+    }
+    SlidingInput input = sliding(root, conv.geometry);
+    if (root.size(-1) == conv.groups && root.operand(1).size(-2) == 1) {
+      return finish(
+          "conv", WindowStage{std::move(input), Reduction::Sum, sums.rhs[0], sums.epilogue}, flops);
+    }
+    return finish("conv", ConvStage{std::move(input), conv.groups, std::move(sums)}, flops);
+  }
+
+  Lowered window(const Group& group) {
+    const Value root = group.root();
+    const Window& window = *root.as<Window>();
+    WindowStage stage{sliding(root, window.geometry), window.reduction, std::nullopt,
+                      epilogue(group, 0)};
+    return finish("window", std::move(stage), root.count() * element_count(window.geometry.window));
+  }
+
+  Lowered attention(const Group& group) {
+    const Value second = group.root();
+    const Group scoring{.members = group.attention->score};
+    const Value first = scoring.root();
+    AttentionStage stage{.queries = matrix(first.operand(0), batch_rank_of(first)),
+                         .keys = matrix(first.operand(1), batch_rank_of(first)),
+                         .values = matrix(second.operand(1), batch_rank_of(second)),
+                         .zero_nan_rows = group.attention->zero_nan_rows,
+                         .epilogue = epilogue(group, batch_rank_of(second))};
+    stage.score =
+        build(first.shape(), matrix_roles(first.rank(), batch_rank_of(first)),
+              [&](FormulaBuilder& builder, const Index&) {
+                const ExprId score =
+                    walk(builder, scoring, numbered_anchors(builder)).at(scoring.members.back());
+                builder.formula.values.push_back(score);
+              });
+    if (const auto bound = add_score_bound(stage.score, stage.score.values[0]))
+      stage.score.values.push_back(*bound);
+    footprint_.computed.insert(group.attention->softmax.begin(), group.attention->softmax.end());
+    return finish("attention", std::move(stage), matmul_flops(first) + matmul_flops(second));
+  }
+
+ private:
+  using Exprs = std::map<Value, ExprId>;
+  using Body = std::function<void(FormulaBuilder&, const Index&)>;
+
+  Formula build(const Shape& shape, const std::vector<Axes>& roles, const Body& body) {
+    return build_formula(shape, roles, placements_.homes, footprint_, body);
+  }
+
+  static std::vector<Value> anchors_of(const Group& group) {
+    std::vector<Value> anchors;
+    std::ranges::copy_if(group.members, std::back_inserter(anchors), is_anchor);
+    return anchors;
+  }
+
+  static std::function<ExprId(Value)> numbered_anchors(FormulaBuilder& builder) {
+    return [&builder, next = 0](Value anchor) mutable {
+      return builder.formula.add({anchor.dtype(), AnchorResult{next++}});
+    };
+  }
+
+  // Computes the members in order, each from the one element of its operands that is at hand.
+  static Exprs walk(FormulaBuilder& builder, const Group& group,
+                    const std::function<ExprId(Value)>& start) {
+    Exprs exprs;
+    for (const auto& [member, position] : member_positions(group, builder.domain)) {
+      builder.footprint.computed.insert(member);
+      if (member == group.root() || is_anchor(member)) {
+        exprs[member] = start(member);
+      } else if (const auto* pointwise = member.as<Pointwise>()) {
+        Apply apply{pointwise->fn, {}};
+        for (const Value operand : member.operands()) {
+          apply.operands.push_back(group.contains(operand) ? exprs.at(operand)
+                                                           : builder.read(operand, position.index));
+        }
+        exprs[member] = builder.formula.add({member.dtype(), std::move(apply)});
+      } else {
+        exprs[member] = exprs.at(member.operand(0));
+      }
+    }
+    return exprs;
+  }
+
+  void store(FormulaBuilder& builder, const Group& group, const Exprs& exprs) const {
+    for (const auto& [member, position] : member_positions(group, builder.domain)) {
+      if (!is_result_(member)) continue;
+      for (const Placement& place : placements_.destinations[member.id()]) {
+        builder.formula.stores.push_back({place.storage,
+                                          place.offset + dot(position.index, place.strides),
+                                          exprs.at(member), position.per_row});
+      }
+    }
+  }
+
+  void note_results(const Group& group) {
+    for (const Value member : group.members) {
+      if (!is_result_(member)) continue;
+      for (const Placement& place : placements_.destinations[member.id()])
+        results_.push_back({member, place});
+    }
+  }
+
+  Formula operand(Value value, const std::vector<Axes>& roles) {
+    return build(value.shape(), roles, [&](FormulaBuilder& builder, const Index& index) {
+      builder.formula.values.push_back(builder.read(value, index));
+    });
+  }
+
+  Formula matrix(Value value, int batch_rank) {
+    return operand(value, matrix_roles(value.rank(), batch_rank));
+  }
+
+  Formula epilogue(const Group& group, int batch_rank) {
+    note_results(group);
+    return build(group.loop_shape(), matrix_roles(group.root().rank(), batch_rank),
+                 [&](FormulaBuilder& builder, const Index&) {
+                   store(builder, group, walk(builder, group, numbered_anchors(builder)));
+                 });
+  }
+
+  Products products(const Group& group, int batch_rank) {
+    Products products{{}, epilogue(group, batch_rank)};
+    for (const Value anchor : anchors_of(group))
+      products.rhs.push_back(matrix(anchor.operand(1), batch_rank));
+    return products;
+  }
+
+  static bool reads_one_pixel(const Geometry& geometry) {
+    const Shape none(geometry.rank(), 0);
+    return element_count(geometry.window) == 1 && geometry.before == none && geometry.after == none;
+  }
+
+  // The input pixel of each output pixel of a 1x1 convolution, as the rows of a matrix.
+  Formula strided_pixels(Value conv) {
+    Shape shape = conv.shape();
+    shape.back() = conv.operand(1).size(-2);
+    return build(shape, matrix_roles(conv.rank(), 0), [&](FormulaBuilder& builder, Index index) {
+      const Dims& strides = conv.as<Conv>()->geometry.strides;
+      for (size_t axis = 0; axis < strides.size(); ++axis) index[axis + 1] *= strides[axis];
+      builder.formula.values.push_back(builder.read(conv.operand(0), index));
+    });
+  }
+
+  SlidingInput sliding(Value anchor, const Geometry& geometry) {
+    const Value source = anchor.operand(0);
+    const int line_rank = std::max(source.rank() - 2, 2);
+    SlidingInput input{
+        geometry, source.shape(), anchor.shape(),
+        operand(source, {axis_range(0, line_rank), axis_range(line_rank, source.rank())})};
+    if (geometry.rank() == 1) {
+      // Tasks divide the first spatial axis, so the added one goes last.
+      Geometry& wide = input.geometry;
+      for (Dims* dims : {&wide.window, &wide.strides, &wide.dilations}) dims->push_back(1);
+      for (Shape* padding : {&wide.before, &wide.after}) padding->emplace_back(0);
+      for (Shape* shape : {&input.input_shape, &input.output_shape})
+        shape->insert(shape->end() - 1, 1);
+    }
+    return input;
+  }
+
+  // The pass after those of the reductions that `value` needs.
+  static int first_possible_pass(const ReduceStage& stage, ExprId value) {
+    const std::vector<bool> needed = needed_by(stage.body, {value});
+    int pass = 0;
+    for (size_t id = 0; id < needed.size(); ++id) {
+      const auto* result = stage.body.exprs[id].as<AnchorResult>();
+      if (needed[id] && result) pass = std::max(pass, stage.passes[result->number] + 1);
+    }
+    return pass;
+  }
+
+  static Size matmul_flops(Value matmul) { return 2 * matmul.count() * matmul.operand(0).size(-1); }
+
+  static Size operations(const Formula& formula) {
+    return std::ranges::count_if(formula.exprs,
+                                 [](const Expr& expr) { return expr.as<Apply>() != nullptr; });
+  }
+
+  Lowered finish(std::string kind, Stage stage, const Size& flops) {
+    Size bytes;
+    for (const Value value : footprint_.loaded) bytes += bytes_read(value);
+    for (const Result& result : results_)
+      bytes += result.value.count() * byte_width(result.value.dtype());
+    std::vector<Value> members(footprint_.computed.begin(), footprint_.computed.end());
+    return {
+        {std::move(kind), std::move(stage), std::move(members), std::move(results_), flops, bytes},
+        std::move(footprint_.irregular)};
+  }
+
+  // Slices and gathers read only what they pick.
+  Size bytes_read(Value value) const {
+    Size picked;
+    for (const Value user : footprint_.computed) {
+      if (std::ranges::count(user.operands(), value) == 0) continue;
+      const bool picks = (user.as<Slice>() || user.as<Gather>()) && user.operand(0) == value;
+      picked += picks ? user.count() : value.count();
+    }
+    return (picked == 0 ? value.count() : min(picked, value.count())) * byte_width(value.dtype());
+  }
+
+  const Placements& placements_;
+  std::function<bool(Value)> is_result_;
+  Footprint footprint_;
+  std::vector<Result> results_;
+};
+
+}  // namespace
+
+Lowered lower_loop(const LoopGroup& loop, const std::vector<Fate>& fates,
+                   const Placements& placements) {
+  Lowering lowering(placements,
+                    [&](Value value) { return std::ranges::count(loop.results, value) > 0; });
+  return lowering.loop(loop.group, fates[loop.group.root().id()] != Fate::Looped);
+}
+
+Lowered lower_anchors(std::span<const int> groups, const Grouping& grouping,
+                      const Placements& placements) {
+  Lowering lowering(placements,
+                    [&](Value value) { return grouping.stored_by[value.id()] != no_group; });
+  const Group& first = grouping.groups[groups[0]];
+  if (first.attention) return lowering.attention(first);
+  if (first.root().as<Reduce>()) return lowering.reduction(first);
+  if (first.root().as<Conv>()) return lowering.conv(first);
+  if (first.root().as<Window>()) return lowering.window(first);
+  std::vector<const Group*> siblings;
+  for (const int group : groups) siblings.push_back(&grouping.groups[group]);
+  return lowering.matmul(siblings);
+}
+
+}  // namespace gw

@@ -1,0 +1,205 @@
+#include "fusion/materialise.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "base/error.h"
+#include "fusion/cost.h"
+#include "fusion/matmul_roles.h"
+
+namespace gw {
+namespace {
+
+// These bound a formula's size, and the recursion that builds it.
+constexpr int deepest_formula = 128;
+constexpr double most_copies = 16;
+
+// The places that would compute a value if it were inlined. Uses at one index share one.
+struct Demand {
+  double elements = 0;
+  double copies = 0;  // Of its code.
+};
+using Demands = std::map<int, Demand>;
+
+Demand total_of(const Demands& demands) {
+  Demand total;
+  for (const auto& [site, demand] : demands) {
+    total = {total.elements + demand.elements, total.copies + demand.copies};
+  }
+  return total;
+}
+
+class FateChooser {
+ public:
+  FateChooser(const Graph& graph, const Uses& uses, const Grouping& grouping,
+              const FusionOptions& options, std::vector<Refusal>& refusals)
+      : fates(graph.values().size(), Fate::Inlined),
+        uses_(uses),
+        grouping_(grouping),
+        options_(options),
+        refusals_(refusals),
+        cost_(fates.size()),
+        depth_(fates.size()),
+        demands_(fates.size()),
+        slotted_into_(fates.size()) {}
+
+  // What follows from a value and its operands. Takes the values in the graph's order.
+  void look_back(Value value, bool forced) {
+    Fate& fate = fates[value.id()];
+    if (value.as<Input>() || (value.as<Constant>() && value.count() != 1)) fate = Fate::Given;
+    if (grouping_.stored_by[value.id()] != no_group) fate = Fate::Anchored;
+    if (fate == Fate::Inlined && fills_itself(value, false)) fate = Fate::Slotted;
+
+    double cost = cost_of(value);
+    int depth = 0;
+    for (const Value operand : std::set(value.operands().begin(), value.operands().end())) {
+      // What a broadcast repeats is stored if it is costly.
+      cost +=
+          value.as<Broadcast>() ? std::min(cost_[operand.id()], load_cost) : cost_[operand.id()];
+      depth = std::max(depth, depth_[operand.id()] + 1);
+    }
+    const bool in_group = in_groups_.contains(value);
+    if (fate == Fate::Inlined && (forced || (depth > deepest_formula && !in_group)))
+      fate = Fate::Looped;
+    cost_[value.id()] = fate == Fate::Inlined ? std::min(cost, launch_cost) : load_cost;
+    depth_[value.id()] = fate == Fate::Inlined ? depth : 0;
+  }
+
+  // Records what a group reads from outside.
+  void add_demands(const Group& group) {
+    std::set<Value> inner(group.members.begin(), group.members.end());
+    if (group.attention) {
+      inner.insert(group.attention->score.begin(), group.attention->score.end());
+      inner.insert(group.attention->softmax.begin(), group.attention->softmax.end());
+    }
+    in_groups_.insert(inner.begin(), inner.end());
+    for (const Value member : inner) {
+      for (size_t position = 0; position < member.operands().size(); ++position) {
+        const Value operand = member.operand(position);
+        if (inner.contains(operand)) continue;
+        if (is_anchor(member) && !(member.as<Reduce>() ? options_.reduce : options_.prologue)) {
+          unfused_.insert(viewed(operand));
+        }
+        const bool is_packed = is_anchor(member) && !member.as<Reduce>();
+        const int site = -1 - (3 * group.turn + (is_packed ? 1 + static_cast<int>(position) : 0));
+        const double repeats = is_packed && position == 1 ? packings(member) : 1;
+        demands_[operand.id()][site] = {estimate(operand.count()) * repeats, 1};
+      }
+    }
+  }
+
+  // What follows from a value's users. Takes the values in reverse order.
+  void look_ahead(Value value) {
+    Fate& fate = fates[value.id()];
+    Demands demands = std::move(demands_[value.id()]);
+    const bool has_a_place = uses_.is_output(value) || slotted_into_[value.id()];
+    if (fate == Fate::Inlined &&
+        (has_a_place || (!demands.empty() && should_store(value, demands)))) {
+      fate = Fate::Looped;
+    }
+    if (fate == Fate::Looped && fills_itself(value, true)) fate = Fate::Slotted;
+
+    if (fate == Fate::Slotted) {
+      for (const Value operand : value.operands()) slotted_into_[operand.id()] = true;
+    } else if (fate == Fate::Looped) {
+      pass_on(value, {{value.id(), {estimate(value.count()), 1}}});
+    } else if (fate == Fate::Inlined && !demands.empty()) {
+      pass_on(value, demands);
+    }
+  }
+
+  std::vector<Fate> fates;
+
+ private:
+  // How often an anchor reads its right operand.
+  static double packings(Value anchor) {
+    const Size rows = anchor.as<MatMul>()
+                          ? rows_of(anchor)
+                          : product(std::span(anchor.shape()).first(anchor.rank() - 1));
+    return std::max(std::ceil(estimate(rows) / rows_for_each_packing), 1.0);
+  }
+
+  // Whether the kernels that produce a concat's operands should write into it. If the concat
+  // needn't be stored, that pays only when nothing has to be copied.
+  bool fills_itself(Value value, bool stored_anyway) const {
+    if (!value.as<Concat>() || !options_.concat) return false;
+    const auto is_produced = [&](Value operand) {
+      return fates[operand.id()] == Fate::Anchored || fates[operand.id()] == Fate::Slotted;
+    };
+    return stored_anyway ? std::ranges::any_of(value.operands(), is_produced)
+                         : std::ranges::all_of(value.operands(), is_produced);
+  }
+
+  bool is_disabled(Value value) const {
+    if (unfused_.contains(value)) return true;
+    if (value.as<Transpose>() || value.as<Slice>()) return !options_.views;
+    if (value.as<Concat>()) return !options_.concat;
+    return !is_view(value) && !options_.pointwise;
+  }
+
+  bool should_store(Value value, const Demands& demands) {
+    if (viewed(value).operands().empty() && !viewed(value).as<Input>()) return false;
+    if (is_disabled(value)) return refuse(value, "this fusion is disabled");
+    const Demand total = total_of(demands);
+    // Storing what a view shows is never dearer than storing the view.
+    if (is_view(value)) return false;
+    if (total.copies > most_copies) return refuse(value, "too many places use it");
+    const double count = estimate(value.count());
+    if (!pays_to_store(count, cost_[value.id()], total.elements)) return false;
+    return refuse(value,
+                  fmt::format("each element would be computed about {:.0f} times, which costs "
+                              "more than storing it",
+                              total.elements / count));
+  }
+
+  bool refuse(Value value, const std::string& reason) {
+    refusals_.push_back({{value}, "not fused into its users: " + reason});
+    return true;
+  }
+
+  void pass_on(Value value, const Demands& demands) {
+    const Demand total = total_of(demands);
+    for (size_t position = 0; position < value.operands().size(); ++position) {
+      const Value operand = value.operand(position);
+      if (value.as<Concat>() && !options_.concat) unfused_.insert(viewed(operand));
+      Demands& wanted = demands_[operand.id()];
+      if (value.as<Pointwise>()) {
+        wanted.insert(demands.begin(), demands.end());
+        continue;
+      }
+      const bool is_part = value.as<Concat>() || (value.as<Pad>() && position == 0);
+      const double share =
+          is_part ? estimate(operand.count()) / std::max(estimate(value.count()), 1.0) : 1;
+      // Other ops read their operands at an index of their own.
+      Demand& demand = wanted[value.id()];
+      demand = {demand.elements + total.elements * share, demand.copies + total.copies};
+    }
+  }
+
+  const Uses& uses_;
+  const Grouping& grouping_;
+  const FusionOptions& options_;
+  std::vector<Refusal>& refusals_;
+  std::vector<double> cost_;  // Of an element, with all that is inlined into it.
+  std::vector<int> depth_;
+  std::vector<Demands> demands_;
+  std::vector<bool> slotted_into_;
+  std::set<Value> in_groups_;
+  std::set<Value> unfused_;  // Operands of a kind of fusion that is disabled.
+};
+
+}  // namespace
+
+std::vector<Fate> decide_fates(const Graph& graph, const Uses& uses, const Grouping& grouping,
+                               const FusionOptions& options, const std::set<Value>& forced,
+                               std::vector<Refusal>& refusals) {
+  FateChooser chooser(graph, uses, grouping, options, refusals);
+  for (const Group& group : grouping.groups) chooser.add_demands(group);
+  const std::vector<Value>& values = graph.values();
+  for (const Value value : values) chooser.look_back(value, forced.contains(value));
+  std::for_each(values.rbegin(), values.rend(), [&](Value value) { chooser.look_ahead(value); });
+  return std::move(chooser.fates);
+}
+
+}  // namespace gw

@@ -1,0 +1,24 @@
+// Decides which values outside the groups are stored. The rest are computed where they are used.
+#pragma once
+
+#include <set>
+#include <vector>
+
+#include "fusion/grouping.h"
+
+namespace gw {
+
+enum class Fate : uint8_t {
+  Inlined,
+  Given,     // An input or a constant.
+  Anchored,  // Stored by a group.
+  Looped,    // Stored by a plain loop.
+  Slotted,   // A concat whose operands are stored straight into it.
+};
+
+// For each value by id. The values in `forced` aren't inlined.
+std::vector<Fate> decide_fates(const Graph& graph, const Uses& uses, const Grouping& grouping,
+                               const FusionOptions& options, const std::set<Value>& forced,
+                               std::vector<Refusal>& refusals);
+
+}  // namespace gw

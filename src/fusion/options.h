@@ -1,0 +1,25 @@
+// Which fusions may be made.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+namespace gw {
+
+struct FusionOptions {
+  bool pointwise = true;
+  bool prologue = true;
+  bool epilogue = true;
+  bool views = true;
+  bool concat = true;
+  bool reduce = true;
+  bool split_reduce = true;
+  bool attention = true;
+  int64_t split_reduce_size = 0;
+};
+
+// Turns off fusions by the names that --disable takes. An unknown name is an Error.
+void disable_fusions(FusionOptions& options, std::span<const std::string> names);
+
+}  // namespace gw

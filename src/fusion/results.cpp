@@ -1,0 +1,64 @@
+#include "fusion/results.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "fusion/cost.h"
+
+namespace gw {
+namespace {
+
+// The members that `roots` need, going back no further than `given`.
+std::set<Value> cone(const Group& group, std::set<Value> roots, const std::set<Value>& given) {
+  for (auto member = group.members.rbegin(); member != group.members.rend(); ++member) {
+    if (!roots.contains(*member)) continue;
+    for (const Value operand : member->operands()) {
+      if (group.contains(operand) && !given.contains(operand)) roots.insert(operand);
+    }
+  }
+  return roots;
+}
+
+// What an element of `value` costs a user that computes it from the other results.
+double cost_from_results(const Group& group, Value value, const std::set<Value>& results) {
+  double cost = 0;
+  for (const Value member : cone(group, {value}, results)) {
+    if (is_anchor(member)) return std::numeric_limits<double>::infinity();
+    cost += cost_of(member);
+  }
+  return cost;
+}
+
+}  // namespace
+
+std::set<Value> choose_results(Group& group, const Uses& uses, const FusionOptions& options) {
+  std::set<Value> results;
+  for (const Value member : group.members) {
+    if (uses.escapes(member, [&](Value user) { return group.contains(user); }))
+      results.insert(member);
+  }
+
+  const auto is_concat = [](Value user) { return user.as<Concat>() != nullptr; };
+  for (auto member = group.members.rbegin(); member != group.members.rend(); ++member) {
+    const bool has_a_place =
+        uses.is_output(*member) || std::ranges::any_of(uses.users(*member), is_concat);
+    if (!results.contains(*member) || has_a_place) continue;
+    if (is_view(*member)) {
+      // Users read through a view for nothing, and the stores stay contiguous.
+      results.erase(*member);
+      results.insert(member->operand(0));
+    } else if (options.prologue && options.reduce &&
+               cost_from_results(group, *member, results) < round_trip_cost / 2) {
+      results.erase(*member);
+    }
+  }
+
+  // The first member stays, because it defines the loop.
+  const std::set<Value> needed = cone(group, results, {});
+  const Value root = group.root();
+  std::erase_if(group.members,
+                [&](Value member) { return member != root && !needed.contains(member); });
+  return results;
+}
+
+}  // namespace gw

@@ -1,0 +1,1 @@
+graphweld_library(target USES base)

@@ -1,0 +1,35 @@
+// What a machine has. Schedules read this description, so that instruction sets share their code.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/dtype.h"
+
+namespace gw {
+
+struct Target {
+  std::string name;     // As --arch spells it.
+  std::string machine;  // "x86_64" or "aarch64".
+  std::string cpu;      // LLVM's name.
+  std::vector<std::string> features;
+  int vector_bytes;
+  int vector_registers;
+  // Whether to schedule instructions for the compiling machine. It changes no requirement.
+  bool tune_for_host = false;
+
+  int cache_line_bytes = 64;
+  // What a kernel may assume of the cache that one core has to itself.
+  int64_t core_cache_bytes = int64_t{512} << 10;
+  int64_t split_reduce_size = int64_t{1} << 16;
+
+  // How many elements of a type fill a register. Narrow types go in step with f32.
+  int lanes(DType dtype) const { return vector_bytes / (byte_width(dtype) == 8 ? 8 : 4); }
+};
+
+// "native" is the best architecture that this machine runs. An unknown name is an Error.
+Target find_target(std::string_view arch);
+
+}  // namespace gw
