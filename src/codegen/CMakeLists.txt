@@ -1,0 +1,18 @@
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+find_library(ZSTD_LIBRARY zstd REQUIRED)
+
+set(GRAPHWELD_LLVM_ROOT /usr/lib/llvm-22 CACHE PATH "Where LLVM 22, with MLIR and LLD, is installed.")
+foreach(pair MLIR:libmlir-22-dev lldELF:liblld-22-dev lldCommon:liblld-22-dev LLVM:llvm-22-dev)
+  string(REPLACE ":" ";" pair ${pair})
+  list(GET pair 0 name)
+  list(GET pair 1 package)
+  find_library(${name}_LIBRARY ${name} PATHS ${GRAPHWELD_LLVM_ROOT}/lib NO_DEFAULT_PATH)
+  if(NOT ${name}_LIBRARY)
+    message(FATAL_ERROR "lib${name} isn't in ${GRAPHWELD_LLVM_ROOT}/lib. Install the package ${package}.")
+  endif()
+  list(APPEND llvm_libraries ${${name}_LIBRARY})
+endforeach()
+
+graphweld_library(codegen USES fusion LINKS ${llvm_libraries} ZLIB::ZLIB ${ZSTD_LIBRARY} Threads::Threads)
+target_include_directories(gw_codegen SYSTEM PRIVATE ${GRAPHWELD_LLVM_ROOT}/include)

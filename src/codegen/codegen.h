@@ -1,0 +1,49 @@
+// Turns kernels into machine code and packed weights.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/progress.h"
+#include "fusion/kernel.h"
+#include "target/target.h"
+
+namespace gw {
+
+// A constant, rearranged for the kernel that reads it.
+struct PackedWeight {
+  std::string key;  // Weights with one key have the same bytes.
+  size_t bytes;
+  std::function<void(std::span<std::byte> zeroed)> write;
+};
+
+struct KernelCode {
+  // An MLIR module that defines @kernel. It names no buffer, so equal kernels have equal text.
+  std::string mlir;
+  std::vector<std::variant<int, PackedWeight>> buffers;  // A number is a storage's.
+  std::vector<Size> sizes;
+  Size tasks;
+  Size scratch_bytes;
+};
+
+KernelCode generate(const Kernel& kernel, std::span<const Storage> storages, const Target& target);
+
+struct Function {
+  std::string symbol;
+  std::string mlir;
+};
+
+struct MachineCode {
+  std::vector<std::byte> shared_object;
+  std::string assembly;
+};
+
+// Compiles the functions, in parallel, and links them.
+MachineCode build_shared_object(std::span<const Function> functions, const Target& target,
+                                bool keep_assembly, const Progress& progress);
+
+}  // namespace gw

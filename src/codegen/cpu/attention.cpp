@@ -1,0 +1,277 @@
+// Attention in tiles, with an online softmax. A task is a block of queries, which meets the keys a
+// block at a time, so scratch memory doesn't grow with either length.
+#include <limits>
+#include <numeric>
+
+#include "codegen/arithmetic.h"
+#include "codegen/cpu/tile.h"
+#include "codegen/loops.h"
+#include "codegen/transcendental.h"
+
+namespace gw::codegen {
+namespace {
+
+constexpr int64_t most_block_queries = 144;
+constexpr int64_t most_block_keys = 128;
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+class AttentionEmitter {
+ public:
+  AttentionEmitter(Frame& frame, const AttentionStage& stage)
+      : frame_(frame),
+        builder_(frame.builder),
+        stage_(stage),
+        queries_(stage.score.extent(row_coordinate)),
+        keys_(stage.score.extent(column_coordinate)),
+        depth_(stage.queries.extent(column_coordinate)),
+        columns_(stage.values.extent(column_coordinate)),
+        // Both products use one tile, so that the scores pass from one to the other in place.
+        tiling_(choose_tiling(frame.target, DType::F32, most_block_keys)),
+        lanes_{tiling_.lanes},
+        panel_(tiling_.panel_width()),
+        block_queries_(even_block(queries_, most_block_queries)),
+        block_keys_(round_up(most_block_keys, panel_).constant()),
+        row_tiles_(tiling_, block_queries_, queries_),
+        sums_pitch_(round_up(columns_, panel_)),
+        scores_pitch_(block_keys_ + panel_),
+        packed_queries_(scratch(block_queries_ * depth_)),
+        packed_keys_(scratch(block_keys_ * depth_)),
+        packed_values_(scratch(block_keys_ * sums_pitch_)),
+        scores_(scratch(tiling_.rows * scores_pitch_)),
+        sums_(scratch(block_queries_ * sums_pitch_)),
+        maxima_(scratch(block_queries_)),
+        totals_(scratch(block_queries_)) {}
+
+  Size emit() {
+    const Shape tasks{stage_.score.extent(batch_coordinate), ceil_div(queries_, block_queries_)};
+    builder_.loop(builder_.first_task(), builder_.end_task(), [&](const Size& task) {
+      const std::vector<Size> digits = digits_of(builder_, task, tasks);
+      batch_ = digits[0];
+      const Size first = digits[1] * block_queries_;
+      rows_ = {first, builder_.is_multiple(queries_, block_queries_)
+                          ? block_queries_
+                          : builder_.let(min(block_queries_, queries_ - first))};
+      emit_task();
+    });
+    return product(tasks);
+  }
+
+ private:
+  Pointer scratch(const Size& count) { return frame_.scratch(DType::F32, count); }
+  Val real(double value) { return builder_.real(DType::F32, value); }
+  Point in_batch(const Formula& formula) {
+    return frame_.point(formula).at(batch_coordinate, batch_);
+  }
+  bool can_skip() const { return stage_.score.values.size() > 1; }
+
+  void emit_task() {
+    pack_block(in_batch(stage_.queries), rows_, {0, depth_}, packed_queries_, depth_, lanes_.width);
+    fill(maxima_, rows_.count, real(-infinity), lanes_.width);
+    fill(totals_, rows_.count, real(0), lanes_.width);
+    fill(sums_, rows_.count * sums_pitch_, real(0), lanes_.width);
+    // The margin covers the rounding of the products and of this bound.
+    Val query_bound;
+    if (can_skip())
+      query_bound = largest_magnitude(packed_queries_, rows_.count * depth_) *
+                    cast(builder_.index(2 * depth_), DType::F32);
+
+    for_each_block(builder_, 0, keys_, block_keys_, [&](const Size& first, const Size& count) {
+      const Range keys{first, count};
+      pack_keys_and_values(keys);
+      Val bound;
+      if (can_skip())
+        bound = query_bound * largest_magnitude(packed_keys_, round_up(count, panel_) * depth_);
+      row_tiles_.for_each(builder_, rows_.count, [&](const Size&, const Range& tile) {
+        const Size visible = can_skip() ? visible_keys(tile, keys, bound) : count;
+        builder_.when(builder_.less(0, visible), [&] { attend(tile, {first, visible}); });
+      });
+    });
+    builder_.loop(0, rows_.count, [&](const Size& row) { finish_row(row); });
+  }
+
+  void pack_keys_and_values(const Range& keys) {
+    const Point all_keys = in_batch(stage_.keys);
+    for_each_block(builder_, 0, keys.count, panel_, [&](const Size& key, const Size& count) {
+      const Pointer panel = packed_keys_ + key * depth_;
+      builder_.when(builder_.less(count, panel_),
+                    [&] { fill(panel, depth_ * panel_, real(0), lanes_.width); });
+      pack_block(all_keys, {0, depth_}, {keys.first + key, count}, panel, panel_, lanes_.width);
+    });
+    const Point all_values = in_batch(stage_.values);
+    for_each_block(builder_, 0, columns_, panel_, [&](const Size& column, const Size& count) {
+      pack_block(all_values, keys, {column, count}, packed_values_ + column * block_keys_, panel_,
+                 lanes_.width);
+    });
+  }
+
+  Val largest_magnitude(const Pointer& start, const Size& count) {
+    const int width = 4 * lanes_.width;
+    const Variable largest = builder_.variable(zeros(builder_, DType::F32, width));
+    for_each_vector(builder_, 0, count, width, [&](const Size& position, const Lanes& lanes) {
+      largest.set(larger(apply(Fn::Abs, {load(start + position, lanes)}), largest.get()));
+    });
+    return reduce_lanes(Fn::Max, largest.get());
+  }
+
+  // Whether any of the keys could get a weight above 0 from one of the tile's queries.
+  Val any_visible(const Range& tile, const Range& keys, const Val& bound) {
+    const Variable visible = builder_.variable(zeros(builder_, DType::Bool, lanes_.width));
+    builder_.loop(tile.first, tile.end(), [&](const Size& row) {
+      // Twice the distance that gives a weight of 0, so that rounding here can't matter.
+      const Val maximum = load(maxima_ + row);
+      const Val reference = select(compare("oeq", maximum, real(-infinity)),
+                                   real(std::numeric_limits<float>::lowest()), maximum);
+      in_batch(stage_.score)
+          .at(row_coordinate, rows_.first + row)
+          .sweep(column_coordinate, keys.first, keys.end(), lanes_.width,
+                 [&](Point& point, const Size&) {
+                   point.anchor_results = {bound};
+                   const Val counts =
+                       compare("uge", point.value(stage_.score.values[1]) - reference,
+                               real(2 * least_exponent));
+                   visible.set(apply(
+                       Fn::Or, {visible.get(), only_active(counts, point.lanes(),
+                                                           builder_.integer(DType::Bool, 0))}));
+                 });
+    });
+    return reduce_lanes(Fn::Or, visible.get());
+  }
+
+  // How many of a block's keys remain when the masked panels at its end are dropped.
+  Size visible_keys(const Range& tile, const Range& keys, const Val& bound) {
+    const Variable visible = builder_.variable(builder_.index(0));
+    const Size panels = builder_.let(ceil_div(keys.count, panel_));
+    builder_.loop(0, panels, [&](const Size& from_end) {
+      builder_.when({{}, compare("eq", visible.get(), builder_.index(0))}, [&] {
+        const Size first = builder_.let((panels - 1 - from_end) * panel_);
+        const Size count = builder_.is_multiple(keys.count, panel_)
+                               ? Size(panel_)
+                               : builder_.let(min(panel_, keys.count - first));
+        const Val found = any_visible(tile, {keys.first + first, count}, bound);
+        visible.set(select(found, builder_.index(first + count), builder_.index(0)));
+      });
+    });
+    return builder_.symbol_for(visible.get(), std::gcd(builder_.known_divisor(keys.count), panel_));
+  }
+
+  // Multiplies a tile's rows by the panels that cover `columns`.
+  void multiply(const Range& tile, const Pointer& lhs, const Size& lhs_pitch, const Size& depth,
+                const Pointer& panels, const Size& panel_depth, const Size& columns,
+                TileProduct product) {
+    const Pointer sums = product.sums;
+    product.depth = {{0, 1}, depth};
+    row_tiles_.with_height(builder_, tile.count, [&](int height) {
+      product.lhs.clear();
+      for (int row = 0; row < height; ++row) product.lhs.push_back(lhs + row * lhs_pitch);
+      builder_.loop(0, columns, panel_, [&](const Size& column) {
+        product.panel = panels + column * panel_depth;
+        product.sums = sums + column;
+        multiply_tile(tiling_, product);
+      });
+    });
+  }
+
+  void attend(const Range& tile, const Range& keys) {
+    multiply(tile, settle(packed_queries_ + tile.first * depth_), depth_, depth_, packed_keys_,
+             depth_, keys.count,
+             {.sums = scores_, .sums_pitch = scores_pitch_, .adds_to_sums = {false, {}}});
+    builder_.loop(0, tile.count, [&](const Size& row) {
+      weigh(tile.first + row, keys, settle(scores_ + row * scores_pitch_));
+    });
+    multiply(tile, scores_, scores_pitch_, keys.count, packed_values_, block_keys_, columns_,
+             {.sums = settle(sums_ + tile.first * sums_pitch_),
+              .sums_pitch = sums_pitch_,
+              .adds_to_sums = {true, {}}});
+  }
+
+  // Turns a row's products into weights, and rescales what the row has summed to its new maximum.
+  void weigh(const Size& row, const Range& keys, const Pointer& scores) {
+    const Val old_maximum = load(maxima_ + row);
+    const Variable largest = builder_.variable(splat(old_maximum, lanes_.width));
+    in_batch(stage_.score)
+        .at(row_coordinate, rows_.first + row)
+        .sweep(column_coordinate, keys.first, keys.end(), lanes_.width,
+               [&](Point& point, const Size& key) {
+                 const Pointer place = scores + (key - keys.first);
+                 point.anchor_results = {load(place, lanes_)};
+                 store(point.value(), place, point.lanes());
+                 // A NaN is passed over here, and reaches the row's total through its own weight.
+                 largest.set(larger(only_active(point.value(), point.lanes(), real(-infinity)),
+                                    largest.get()));
+               });
+    const Val maximum = reduce_lanes(Fn::Max, largest.get());
+    const Val shift = select(compare("oeq", maximum, real(-infinity)), real(0), maximum);
+
+    const Variable total = builder_.variable(zeros(builder_, DType::F32, lanes_.width));
+    for_each_vector(
+        builder_, 0, keys.count, lanes_.width, [&](const Size& key, const Lanes& lanes) {
+          const Val weight = only_active(
+              exponential_of_nonpositive(load(scores + key, lanes_) - shift), lanes, real(0));
+          store(weight, scores + key, lanes_);
+          total.set(total.get() + weight);
+        });
+
+    const Val decay = exponential_of_nonpositive(old_maximum - shift);
+    store(maximum, maxima_ + row);
+    store(multiply_add(load(totals_ + row), decay, reduce_lanes(Fn::Add, total.get())),
+          totals_ + row);
+    builder_.when(builder_.less(0, keys.first), [&] {
+      builder_.loop(0, sums_pitch_, lanes_.width, [&](const Size& column) {
+        const Pointer place = sums_ + (row * sums_pitch_ + column);
+        store(load(place, lanes_) * decay, place, lanes_);
+      });
+    });
+  }
+
+  // A fully masked row has a total of 0, and so gives NaN unless the graph guards against that.
+  void finish_row(const Size& row) {
+    const Val total = load(totals_ + row);
+    const Val no_keys = compare("eq", builder_.index(keys_), builder_.index(0));
+    const Val is_zero = stage_.zero_nan_rows ? compare("ueq", total, real(0)) : no_keys;
+    const Val scale = real(1) / total;
+    in_batch(stage_.epilogue)
+        .at(row_coordinate, rows_.first + row)
+        .sweep(column_coordinate, 0, columns_, lanes_.width, [&](Point& point, const Size& column) {
+          point.anchor_results = {
+              select(is_zero, real(0), load(sums_ + (row * sums_pitch_ + column), lanes_) * scale)};
+          point.store_all();
+        });
+  }
+
+  Frame& frame_;
+  Builder& builder_;
+  const AttentionStage& stage_;
+  Size queries_;
+  Size keys_;
+  Size depth_;
+  Size columns_;
+  Tiling tiling_;
+  Lanes lanes_;
+  int64_t panel_;
+  Size block_queries_;
+  int64_t block_keys_;
+  RowTiles row_tiles_;
+  Size sums_pitch_;
+  int64_t scores_pitch_;
+
+  Pointer packed_queries_;
+  Pointer packed_keys_;
+  Pointer packed_values_;
+  Pointer scores_;
+  // For each query: its weighted sum of values, its largest score, and its sum of weights.
+  Pointer sums_;
+  Pointer maxima_;
+  Pointer totals_;
+
+  // The current task's.
+  Size batch_;
+  Range rows_;
+};
+
+}  // namespace
+
+Size emit(Frame& frame, const AttentionStage& stage) {
+  return AttentionEmitter(frame, stage).emit();
+}
+
+}  // namespace gw::codegen

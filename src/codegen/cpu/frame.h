@@ -1,0 +1,56 @@
+// What the emitter of a CPU kernel works with: its function, its buffers and its scratch memory.
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "codegen/codegen.h"
+#include "codegen/point.h"
+
+namespace gw::codegen {
+
+class Frame {
+ public:
+  Frame(std::span<const Storage> storages, const Target& target)
+      : storages(storages), target(target) {}
+
+  Pointer buffer(int storage);
+  Pointer weight(PackedWeight packed, DType dtype);
+  // Memory that lasts for one call. Reading a vector past its end is safe.
+  Pointer scratch(DType dtype, const Size& count);
+  Point point(const Formula& formula);
+  // Lanes for the elements that a formula gives.
+  int lanes(const Formula& formula) const;
+
+  KernelCode finish(const Size& tasks);
+
+  Builder builder;
+  std::span<const Storage> storages;
+  const Target& target;
+
+ private:
+  KernelCode code_;
+  std::map<int, Pointer> buffers_;
+};
+
+// The compute type of a formula's first value.
+inline DType value_type(const Formula& formula) {
+  return compute_type(formula.exprs[formula.values[0]].dtype);
+}
+
+// About how many simple operations a task should hold, so that a small kernel stays on one thread.
+inline constexpr int64_t least_task_work = 32'768;
+
+// The size of the blocks, at most `limit`, that cut `total` into as few and as even parts as may
+// be.
+Size even_block(const Size& total, const Size& limit);
+
+// Each emits the loop nest of an anchor, and returns the number of its tasks.
+Size emit(Frame& frame, const LoopStage& stage);
+Size emit(Frame& frame, const ReduceStage& stage);
+Size emit(Frame& frame, const MatMulStage& stage);
+Size emit(Frame& frame, const ConvStage& stage);
+Size emit(Frame& frame, const WindowStage& stage);
+Size emit(Frame& frame, const AttentionStage& stage);
+
+}  // namespace gw::codegen

@@ -1,0 +1,109 @@
+#include "codegen/cpu/object_file.h"
+
+#include <fmt/format.h>
+#include <llvm-c/Error.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/IR/Instructions.h>
+#include <llvm/IR/LLVMContext.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/TargetParser/Host.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+#include <mutex>
+
+#include "base/error.h"
+#include "codegen/mlir_lowering.h"
+
+namespace gw::codegen {
+namespace {
+
+// Kernels arrive tiled, unrolled and vectorised, so LLVM's full pipeline would only take longer.
+constexpr const char* pipeline =
+    "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "loop-mssa(loop-rotate,licm),early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
+
+std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
+  static std::once_flag registered;
+  std::call_once(registered, [] {
+    llvm::InitializeAllTargetInfos();
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+  });
+  const llvm::Triple triple(target.machine + "-unknown-linux-gnu");
+  std::string problem;
+  const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, problem);
+  if (!backend) fail_internally("LLVM has no back end for {}: {}", target.name, problem);
+  const std::string features =
+      target.features.empty() ? "" : fmt::format("+{}", fmt::join(target.features, ",+"));
+  return std::unique_ptr<llvm::TargetMachine>(
+      backend->createTargetMachine(triple, target.cpu, features, {}, llvm::Reloc::PIC_,
+                                   std::nullopt, llvm::CodeGenOptLevel::Default));
+}
+
+void prepare(llvm::Module& module, const llvm::TargetMachine& machine, const Target& target) {
+  module.setTargetTriple(machine.getTargetTriple());
+  module.setDataLayout(machine.createDataLayout());
+  for (llvm::Function& function : module) {
+    function.setDoesNotThrow();
+    if (function.isDeclaration()) continue;
+    function.addFnAttr("no-builtins");
+    function.addFnAttr("tune-cpu", target.tune_for_host ? llvm::sys::getHostCPUName() : "generic");
+  }
+}
+
+std::string emit(llvm::Module& module, llvm::TargetMachine& machine, llvm::CodeGenFileType type) {
+  llvm::SmallString<0> bytes;
+  llvm::raw_svector_ostream stream(bytes);
+  llvm::legacy::PassManager passes;
+  ensure(!machine.addPassesToEmitFile(passes, stream, nullptr, type),
+         "LLVM can't write this kind of file");
+  passes.run(module);
+  return std::string(bytes);
+}
+
+}  // namespace
+
+ObjectFile compile_function(const Function& function, const Target& target, bool keep_assembly) {
+  llvm::LLVMContext context;
+  const std::unique_ptr<llvm::Module> module = lower_to_llvm(function.mlir, context);
+  const std::unique_ptr<llvm::TargetMachine> machine = make_machine(target);
+  module->getFunction("kernel")->setName(function.symbol);
+  module->getFunction("tasks")->setName(function.symbol + "_tasks");
+  prepare(*module, *machine, target);
+
+  // The C interface spares this file the pass builder's headers, which take a minute to compile.
+  const std::unique_ptr<LLVMOpaquePassBuilderOptions, void (*)(LLVMPassBuilderOptionsRef)> options(
+      LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
+  if (LLVMErrorRef error =
+          LLVMRunPasses(llvm::wrap(module.get()), pipeline,
+                        reinterpret_cast<LLVMTargetMachineRef>(machine.get()), options.get())) {
+    fail_internally("LLVM refused the pipeline: {}", llvm::toString(llvm::unwrap(error)));
+  }
+
+  ObjectFile object;
+  if (keep_assembly)
+    object.assembly =
+        emit(*llvm::CloneModule(*module), *machine, llvm::CodeGenFileType::AssemblyFile);
+  object.bytes = emit(*module, *machine, llvm::CodeGenFileType::ObjectFile);
+  return object;
+}
+
+std::string compile_stubs(std::span<const std::string_view> names, const Target& target) {
+  llvm::LLVMContext context;
+  llvm::Module module("stubs", context);
+  auto* type = llvm::FunctionType::get(llvm::Type::getVoidTy(context), false);
+  for (const std::string_view name : names) {
+    auto* function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module);
+    llvm::ReturnInst::Create(context, llvm::BasicBlock::Create(context, "", function));
+  }
+  const std::unique_ptr<llvm::TargetMachine> machine = make_machine(target);
+  prepare(module, *machine, target);
+  return emit(module, *machine, llvm::CodeGenFileType::ObjectFile);
+}
+
+}  // namespace gw::codegen

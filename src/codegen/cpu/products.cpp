@@ -1,0 +1,190 @@
+#include "codegen/cpu/products.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "codegen/loops.h"
+
+namespace gw::codegen {
+int64_t knob(const char* name, int64_t fallback) {
+  const char* v = std::getenv(name);
+  return v ? std::atoll(v) : fallback;
+}
+namespace {
+
+// Long sums are cut into layers of about this depth, which also keeps their rounding error small.
+const int64_t layer_depth = knob("KC", 256);
+const int64_t widest_band = knob("WB", 256);
+
+}  // namespace
+
+bool has_constant_weights(const Frame& frame, const Products& products) {
+  return std::ranges::all_of(products.rhs, [&](const Formula& matrix) {
+    return matrix.plain_load() &&
+           frame.storages[matrix.plain_load()->storage].kind == Storage::Kind::Constant;
+  });
+}
+
+ProductsEmitter::ProductsEmitter(Frame& frame, const Products& products, Depth depth,
+                                 int64_t groups, const Size& block_rows, const Size& run_rows)
+    : frame_(frame),
+      builder_(frame.builder),
+      products_(products),
+      depth_(std::move(depth)),
+      groups_(groups),
+      matrices_(std::ssize(products.rhs)),
+      group_width_(floor_div(products.epilogue.extent(column_coordinate), groups)),
+      tiling_(choose_tiling(frame.target, value_type(products.rhs[0]), group_width_)),
+      row_tiles_(tiling_, block_rows, run_rows),
+      group_panels_(ceil_div(group_width_, tiling_.panel_width())),
+      total_depth_(depth_.segments * depth_.length),
+      weights_(pack_constants(frame, products.rhs, groups, tiling_.panel_width())) {
+  choose_layers();
+  // A band's layer, and the next one that is being fetched, take half of the core's cache.
+  const int64_t columns = matrices_ * tiling_.panel_width();
+  const int64_t panel_elements =
+      std::max<int64_t>(layer_segments_ * layer_length_.constant(), 1) * columns;
+  const int64_t fitting =
+      frame.target.core_cache_bytes / knob("BD", 4) / (panel_elements * byte_width(tiling_.dtype));
+  band_panels_ = std::max<int64_t>(std::min(fitting, widest_band / columns), 1);
+  if (group_panels_.is_constant())
+    band_panels_ = even_block(group_panels_, band_panels_).constant();
+
+  if (!weights_) packed_ = frame.scratch(tiling_.dtype, band_panels_ * panel_elements);
+  sums_pitch_ = band_panels_ * columns;
+  sums_ =
+      frame.scratch(tiling_.dtype, (layers_ == 1 ? Size(tiling_.rows) : block_rows) * sums_pitch_);
+}
+
+void ProductsEmitter::choose_layers() {
+  const int64_t deepest = layer_depth * 3 / 2;
+  const Size& length = depth_.length;
+  if (!length.is_constant()) {
+    layer_length_ = layer_depth;
+  } else if (length.constant() > deepest) {
+    layer_length_ = round_up(even_block(length, layer_depth), depth_per_lookahead);
+  } else {
+    layer_length_ = length;
+    for (int64_t count = 2; count <= depth_.segments && count * length.constant() <= deepest;
+         ++count) {
+      if (depth_.segments % count == 0) layer_segments_ = count;
+    }
+  }
+  // An empty sum still takes a layer, which makes the zeros.
+  parts_ = max(ceil_div(length, layer_length_), 1);
+  layers_ = depth_.segments / layer_segments_ * parts_;
+}
+
+ProductsEmitter::Layer ProductsEmitter::layer(const Size& number) {
+  const std::vector<Size> digits = depth_.segments == layer_segments_
+                                       ? std::vector<Size>{0, number}
+                                       : digits_of(builder_, number, {0, parts_});
+  const Size first_segment = digits[0] * layer_segments_;
+  const Size start = digits[1] * layer_length_;
+  const Size length = parts_ * layer_length_ == depth_.length
+                          ? layer_length_
+                          : builder_.let(min(layer_length_, depth_.length - start));
+  return {number,
+          {{first_segment, layer_segments_}, length, depth_.segment_offset},
+          start,
+          {first_segment * depth_.length + start, layer_segments_ * length}};
+}
+
+void ProductsEmitter::emit(const RowBlock& block, const Size& first_panel, const Size& end_panel) {
+  const auto emit_group = [&](const Size& group, const Size& first, const Size& last) {
+    for_each_block(builder_, first, last, band_panels_, [&](const Size& panel, const Size& count) {
+      const Size column = panel * tiling_.panel_width();
+      Size width = count * tiling_.panel_width();
+      if (!builder_.is_multiple(group_width_, tiling_.panel_width()))
+        width = builder_.let(min(width, group_width_ - column));
+      const Band band{group, {panel, count}, {group * group_width_ + column, width}};
+      builder_.loop(0, layers_,
+                    [&](const Size& number) { emit_layer(block, band, layer(number)); });
+    });
+  };
+  if (group_panels_ == 1)
+    return builder_.loop(first_panel, end_panel,
+                         [&](const Size& group) { emit_group(group, 0, 1); });
+  if (groups_ == 1) return emit_group(0, first_panel, end_panel);
+  for_each_run(builder_, first_panel, end_panel, group_panels_, emit_group);
+}
+
+void ProductsEmitter::pack_right_operands(const RowBlock& block, const Band& band,
+                                          const Layer& layer) {
+  const int width = tiling_.panel_width();
+  for (int64_t matrix = 0; matrix < matrices_; ++matrix) {
+    const Point source = frame_.point(products_.rhs[matrix]).at(batch_coordinate, block.batch);
+    for_each_block(
+        builder_, 0, band.columns.count, width, [&](const Size& column, const Size& count) {
+          const Pointer panel = packed_ + (column * matrices_ + matrix * width) * layer.rows.count;
+          pack_block(source, layer.rows, {band.columns.first + column, count}, panel, width,
+                     tiling_.lanes);
+        });
+  }
+}
+
+void ProductsEmitter::emit_layer(const RowBlock& block, const Band& band, const Layer& layer) {
+  const int width = tiling_.panel_width();
+  if (!weights_) pack_right_operands(block, band, layer);
+  const Size strip = (weights_ ? total_depth_ : layer.rows.count) * width;
+  const Pointer panels = settle(
+      weights_ ? *weights_ + ((band.group * group_panels_ + band.panels.first) * matrices_ * strip +
+                              layer.rows.first * width)
+               : packed_);
+
+  // Between them, the tiles fetch the same panels' next layer, or else the next band's first.
+  const Size is_last = builder_.let(floor_div(layer.number + 1, layers_));
+  const Size ahead = builder_.let(layer.rows.count * width +
+                                  is_last * (band.panels.count * matrices_ - 1) * strip);
+  const int64_t line = frame_.target.cache_line_bytes / byte_width(panels.dtype);
+  const Size step = builder_.let(
+      min(ceil_div(depth_per_lookahead * width, row_tiles_.count(block.rows.count)), line));
+  const bool stays_in_cache =
+      provably_at_most(this->panels() * matrices_ * strip * byte_width(panels.dtype),
+                       frame_.target.core_cache_bytes / 8);
+
+  row_tiles_.for_each(builder_, block.rows.count, [&](const Size& number, const Range& tile) {
+    const Pointer sums = settle(layers_ == 1 ? sums_ : sums_ + tile.first * sums_pitch_);
+    row_tiles_.with_height(builder_, tile.count, [&](int height) {
+      TileProduct product{.depth = layer.depth,
+                          .sums_pitch = sums_pitch_,
+                          .adds_to_sums = builder_.less(0, layer.number)};
+      for (int row = 0; row < height; ++row) {
+        product.lhs.push_back(block.row_start(tile.first + row) +
+                              (band.group * depth_.group_offset + layer.start));
+      }
+      builder_.loop(0, band.panels.count * matrices_, [&](const Size& panel) {
+        product.panel = panels + panel * strip;
+        const std::vector<Size> place = digits_of(builder_, panel, {band_panels_, matrices_});
+        product.sums = sums + (place[1] * band_panels_ + place[0]) * width;
+        if (weights_ && !stays_in_cache && knob("PF", 1)) {
+          const Size fetched = number * step * floor_div(layer.rows.count, depth_per_lookahead);
+          product.lookahead = {settle(product.panel + (ahead + fetched)), step};
+        }
+        multiply_tile(tiling_, product);
+      });
+    });
+    builder_.when(builder_.equal(layer.number + 1, layers_),
+                  [&] { emit_epilogue(block, band, tile, sums); });
+  });
+}
+
+void ProductsEmitter::emit_epilogue(const RowBlock& block, const Band& band, const Range& tile,
+                                    const Pointer& sums) {
+  const Point origin = frame_.point(products_.epilogue).at(batch_coordinate, block.batch);
+  builder_.loop(0, tile.count, [&](const Size& row) {
+    const Pointer line = settle(sums + (row * sums_pitch_ - band.columns.first));
+    origin.at(row_coordinate, block.rows.first + tile.first + row)
+        .sweep(column_coordinate, band.columns.first, band.columns.end(), tiling_.lanes,
+               [&](Point& point, const Size& column) {
+                 for (int64_t matrix = 0; matrix < matrices_; ++matrix) {
+                   point.anchor_results.push_back(
+                       load(line + (matrix * band_panels_ * tiling_.panel_width() + column),
+                            {tiling_.lanes}));
+                 }
+                 point.store_all();
+               });
+  });
+}
+
+}  // namespace gw::codegen

@@ -1,0 +1,84 @@
+// The cache-blocked loop nest that matmuls and convolutions share: a block of rows of the left
+// operand times some panels of the right ones, and the epilogue.
+#pragma once
+
+#include "codegen/cpu/tile.h"
+
+namespace gw::codegen {
+
+int64_t knob(const char* name, int64_t fallback);
+// The inner dimension as the left operand lies in memory.
+struct Depth {
+  int64_t segments = 1;
+  Size length;
+  std::function<Size(const Size& segment)> segment_offset = [](const Size&) { return Size(0); };
+  Size group_offset;  // From one group's part of a row to the next.
+};
+
+// A block of the left operand that is ready to be read.
+struct RowBlock {
+  Size batch;
+  Range rows;
+  std::function<Pointer(const Size& row_in_block)> row_start;
+};
+
+class ProductsEmitter {
+ public:
+  // Blocks have `block_rows` rows, but for the last of each `run_rows`.
+  ProductsEmitter(Frame& frame, const Products& products, Depth depth, int64_t groups,
+                  const Size& block_rows, const Size& run_rows);
+
+  // The panels of all groups. Each is one task for each block of rows.
+  Size panels() const { return groups_ * group_panels_; }
+  void emit(const RowBlock& block, const Size& first_panel, const Size& end_panel);
+
+ private:
+  // Neighbouring panels of one group, which are multiplied together while they stay in cache.
+  struct Band {
+    Size group;
+    Range panels;
+    Range columns;
+  };
+  // One block of the inner dimension.
+  struct Layer {
+    Size number;
+    DepthBlock depth;
+    Size start;  // Within each segment.
+    Range rows;  // Of the right operand.
+  };
+
+  void choose_layers();
+  Layer layer(const Size& number);
+  void pack_right_operands(const RowBlock& block, const Band& band, const Layer& layer);
+  void emit_layer(const RowBlock& block, const Band& band, const Layer& layer);
+  void emit_epilogue(const RowBlock& block, const Band& band, const Range& tile,
+                     const Pointer& sums);
+
+  Frame& frame_;
+  Builder& builder_;
+  const Products& products_;
+  Depth depth_;
+  int64_t groups_;
+  int64_t matrices_;
+  Size group_width_;
+  Tiling tiling_;
+  RowTiles row_tiles_;
+  Size group_panels_;
+  Size total_depth_;
+
+  int64_t layer_segments_ = 1;
+  Size layer_length_;
+  Size parts_;  // Layers for each segment.
+  Size layers_;
+  int64_t band_panels_ = 1;
+
+  std::optional<Pointer> weights_;
+  Pointer packed_;  // In place of weights: [panel][matrix][layer's depth][panel width].
+  Pointer sums_;    // [row][matrix][column of the band]
+  Size sums_pitch_;
+};
+
+// Whether the right operands are constants that are packed when compiling.
+bool has_constant_weights(const Frame& frame, const Products& products);
+
+}  // namespace gw::codegen

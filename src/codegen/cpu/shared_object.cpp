@@ -1,0 +1,127 @@
+// Compiles functions in parallel, and links them with LLD in this process.
+#include <lld/Common/Driver.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Threading.h>
+
+#include <atomic>
+#include <filesystem>
+#include <fstream>
+#include <future>
+#include <mutex>
+
+#include "base/error.h"
+#include "base/mapped_file.h"
+#include "codegen/codegen.h"
+#include "codegen/cpu/object_file.h"
+
+LLD_HAS_DRIVER(elf)
+
+namespace gw {
+namespace {
+
+struct SystemLibrary {
+  std::string soname;
+  std::vector<std::string_view> functions;
+};
+
+// All that generated code may call. Linking fails on anything else, instead of loading later.
+std::vector<SystemLibrary> system_libraries() {
+  return {{"libm.so.6",
+           {"exp", "tanh", "erf", "log", "logf", "sin", "sinf", "cos", "cosf", "pow", "powf",
+            "fmod", "fmodf", "floor", "floorf", "ceil", "ceilf", "roundeven", "roundevenf"}},
+          {"libgcc_s.so.1", {"__extendhfsf2", "__truncsfhf2"}}};
+}
+
+class TemporaryFolder {
+ public:
+  TemporaryFolder() {
+    llvm::SmallString<128> path;
+    if (const std::error_code error = llvm::sys::fs::createUniqueDirectory("graphweld", path)) {
+      fail("can't make a temporary folder for linking: {}", error.message());
+    }
+    path_ = path.str().str();
+  }
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+  std::string path(const std::string& name) const { return path_ / name; }
+
+  std::string write(const std::string& name, const std::string& bytes) const {
+    if (!(std::ofstream(path(name), std::ios::binary) << bytes << std::flush))
+      fail("can't write {}", path(name));
+    return path(name);
+  }
+
+ private:
+  std::filesystem::path path_;
+};
+
+void link(const std::vector<std::string>& arguments) {
+  std::vector<const char*> command{"ld.lld", "--shared", "--threads=1", "--strip-debug",
+                                   "-z",     "defs",     "-z",          "now"};
+  for (const std::string& argument : arguments) command.push_back(argument.c_str());
+  std::string problems;
+  llvm::raw_string_ostream stream(problems);
+
+  // LLD keeps global state.
+  static std::mutex one_at_a_time;
+  const std::scoped_lock lock(one_at_a_time);
+  if (lld::lldMain(command, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
+    fail_internally("linking the kernels failed: {}", problems);
+  }
+}
+
+std::vector<codegen::ObjectFile> compile_all(std::span<const Function> functions,
+                                             const Target& target, bool keep_assembly,
+                                             const Progress& progress) {
+  std::vector<codegen::ObjectFile> objects(functions.size());
+  std::atomic<size_t> next = 0;
+  const auto work = [&](bool reports) {
+    for (size_t i = next++; i < functions.size(); i = next++) {
+      if (reports) progress("compiling kernels", static_cast<int64_t>(i), std::ssize(functions));
+      objects[i] = codegen::compile_function(functions[i], target, keep_assembly);
+    }
+  };
+  // Each thread holds a module and a code generator, so very many would only cost memory.
+  const size_t threads =
+      std::min<size_t>({llvm::hardware_concurrency().compute_thread_count(), functions.size(), 16});
+  std::vector<std::future<void>> helpers;
+  for (size_t i = 1; i < threads; ++i)
+    helpers.push_back(std::async(std::launch::async, work, false));
+  work(true);
+  for (std::future<void>& helper : helpers) helper.get();
+  return objects;
+}
+
+}  // namespace
+
+MachineCode build_shared_object(std::span<const Function> functions, const Target& target,
+                                bool keep_assembly, const Progress& progress) {
+  MachineCode code;
+  const TemporaryFolder folder;
+  std::vector<std::string> arguments{"-o", folder.path("kernels.so")};
+  for (const codegen::ObjectFile& object :
+       compile_all(functions, target, keep_assembly, progress)) {
+    arguments.push_back(folder.write(fmt::format("{}.o", arguments.size()), object.bytes));
+    code.assembly += object.assembly;
+  }
+
+  // Stand-ins let any machine link for any other.
+  arguments.emplace_back("--as-needed");
+  for (const auto& [soname, names] : system_libraries()) {
+    const std::string stubs = folder.write(soname + ".o", codegen::compile_stubs(names, target));
+    link({"-o", folder.path(soname), "--soname", soname, stubs});
+    arguments.push_back(folder.path(soname));
+  }
+  link(arguments);
+
+  const MappedFile linked(folder.path("kernels.so"));
+  code.shared_object.assign(linked.bytes().begin(), linked.bytes().end());
+  return code;
+}
+
+}  // namespace gw

@@ -1,0 +1,123 @@
+#include "codegen/cpu/tile.h"
+
+#include <algorithm>
+
+#include "base/checked.h"
+#include "codegen/arithmetic.h"
+
+namespace gw::codegen {
+namespace {
+
+// Each row may need a general register for its address.
+constexpr int most_rows = 8;
+// Enough independent sums to keep two multiply-add units with a latency of four cycles busy.
+constexpr double sums_in_flight = 8;
+
+// The share of the peak that a tile can reach, given two loads and two multiply-adds a cycle.
+double efficiency(const Tiling& tiling, const Size& columns) {
+  const double sums = tiling.rows * tiling.vectors;
+  const double loads = tiling.rows + tiling.vectors;
+  const double used =
+      columns.is_constant() && columns != 0
+          ? static_cast<double>(columns.constant()) /
+                static_cast<double>(round_up(columns, tiling.panel_width()).constant())
+          : 1;
+  // Among equals, a taller tile reads the panel fewer times.
+  return used * sums / std::max({sums, loads, sums_in_flight}) *
+         (1 - 0.1 / tiling.rows - 0.5 / sums);
+}
+
+}  // namespace
+
+Tiling choose_tiling(const Target& target, DType dtype, const Size& columns) {
+  std::vector<Tiling> candidates;
+  for (int vectors = 1; vectors <= 4; ++vectors) {
+    // Registers hold the sums, a row of the panel, and one element of the left operand.
+    const int rows = std::min((target.vector_registers - vectors - 1) / vectors, most_rows);
+    candidates.push_back({dtype, target.lanes(dtype), vectors, rows});
+  }
+  return std::ranges::max(candidates, {},
+                          [&](const Tiling& tiling) { return efficiency(tiling, columns); });
+}
+
+RowTiles::RowTiles(const Tiling& tiling, const Size& block_rows, const Size& total_rows)
+    : tallest_(tiling.rows) {
+  if (!block_rows.is_constant() || !total_rows.is_constant()) {
+    for (int height = 1; height <= tallest_; ++height) heights_.insert(height);
+    return;
+  }
+  for (const Size& rows : {min(block_rows, total_rows), floor_mod(total_rows, block_rows)}) {
+    if (rows == 0) continue;
+    heights_.insert(static_cast<int>(floor_div(rows, count(rows)).constant()));
+    heights_.insert(static_cast<int>(ceil_div(rows, count(rows)).constant()));
+  }
+}
+
+void RowTiles::for_each(Builder& builder, const Size& rows,
+                        const std::function<void(const Size&, const Range&)>& body) const {
+  const Size tiles = builder.let(count(rows));
+  const Size low =
+      heights_.size() == 1 ? Size(*heights_.begin()) : builder.let(floor_div(rows, tiles));
+  const Size taller = heights_.size() == 1 ? Size(0) : builder.let(rows - low * tiles);
+  builder.loop(0, tiles, [&](const Size& tile) {
+    const Size first = builder.let(tile * low + min(tile, taller));
+    body(tile, {first, builder.let(low + min(tile + 1, taller) - min(tile, taller))});
+  });
+}
+
+void RowTiles::with_height(Builder& builder, const Size& height,
+                           const std::function<void(int)>& body) const {
+  const std::function<void(std::set<int>::const_reverse_iterator)> choose = [&](auto candidate) {
+    if (std::next(candidate) == heights_.rend()) return body(*candidate);
+    builder.when(
+        builder.equal(height, *candidate), [&] { body(*candidate); },
+        [&] { choose(std::next(candidate)); });
+  };
+  if (!heights_.empty()) choose(heights_.rbegin());
+}
+
+void multiply_tile(const Tiling& tiling, const TileProduct& product) {
+  Builder& builder = *product.panel.builder;
+  const DepthBlock& depth = product.depth;
+  const Lanes lanes{tiling.lanes};
+  std::vector<Variable> sums(product.lhs.size() * tiling.vectors);
+  for (Variable& sum : sums) sum = builder.variable(zeros(builder, tiling.dtype, tiling.lanes));
+
+  builder.loop(0, depth.segments.count, [&](const Size& segment) {
+    const Size offset = builder.let(depth.segment_offset(depth.segments.first + segment));
+    const Pointer panel = settle(product.panel + segment * depth.length * tiling.panel_width());
+    const auto add_products = [&](const Size& k) {
+      std::vector<Val> columns(tiling.vectors);
+      for (int v = 0; v < tiling.vectors; ++v)
+        columns[v] = load(panel + (k * tiling.panel_width() + v * tiling.lanes), lanes);
+      auto sum = sums.begin();
+      for (const Pointer& row : product.lhs) {
+        const Val element = splat(load(row + (offset + k)), tiling.lanes);
+        for (const Val& column : columns) {
+          sum->set(multiply_add(element, column, sum->get()));
+          ++sum;
+        }
+      }
+    };
+    const Size rounds = builder.let(floor_div(depth.length, depth_per_lookahead));
+    builder.loop(0, rounds, [&](const Size& round) {
+      if (product.lookahead)
+        prefetch(product.lookahead->start + (segment * rounds + round) * product.lookahead->step);
+      for (int k = 0; k < depth_per_lookahead; ++k) add_products(round * depth_per_lookahead + k);
+    });
+    if (!builder.is_multiple(depth.length, depth_per_lookahead)) {
+      builder.loop(rounds * depth_per_lookahead, depth.length, add_products);
+    }
+  });
+
+  const auto place = [&](size_t i) {
+    return product.sums +
+           (i / tiling.vectors * product.sums_pitch + i % tiling.vectors * tiling.lanes);
+  };
+  builder.when(product.adds_to_sums, [&] {
+    for (size_t i = 0; i < sums.size(); ++i) sums[i].set(load(place(i), lanes) + sums[i].get());
+  });
+  for (size_t i = 0; i < sums.size(); ++i) store(sums[i].get(), place(i), lanes);
+}
+
+}  // namespace gw::codegen

@@ -1,0 +1,70 @@
+// The register tile of matrix products: a few rows times one panel of columns.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "codegen/cpu/packing.h"
+
+namespace gw::codegen {
+
+struct Tiling {
+  DType dtype;
+  int lanes;
+  int vectors;  // Across a panel.
+  int rows;
+  int panel_width() const { return lanes * vectors; }
+};
+
+// The tile that wastes least on a matrix with this many columns.
+Tiling choose_tiling(const Target& target, DType dtype, const Size& columns);
+
+// A block of rows, cut into tiles whose heights differ by at most one: a very low tile is slow.
+class RowTiles {
+ public:
+  // Blocks have `block_rows` rows, but for the last of `total_rows`.
+  RowTiles(const Tiling& tiling, const Size& block_rows, const Size& total_rows);
+
+  Size count(const Size& rows) const { return ceil_div(rows, tallest_); }
+  // The range counts from the block's first row.
+  void for_each(Builder& builder, const Size& rows,
+                const std::function<void(const Size& tile, const Range& rows)>& body) const;
+  // Emits `body` for each height that a tile can have, and runs the one for `height`.
+  void with_height(Builder& builder, const Size& height,
+                   const std::function<void(int)>& body) const;
+
+ private:
+  int tallest_;
+  std::set<int> heights_;
+};
+
+// The part of the inner dimension that one tile sums: segments that are each contiguous in the left
+// operand, as the rows of a convolution's window are.
+struct DepthBlock {
+  Range segments;
+  Size length;
+  std::function<Size(const Size& segment)> segment_offset = [](const Size&) { return Size(0); };
+};
+
+// While a tile computes, it fetches lines that are `step` elements apart.
+struct Lookahead {
+  Pointer start;
+  Size step;
+};
+inline constexpr int depth_per_lookahead = 4;
+
+struct TileProduct {
+  std::vector<Pointer> lhs;  // The start of each row.
+  Pointer panel;             // [depth][panel width]
+  DepthBlock depth;
+  Pointer sums;
+  Size sums_pitch;
+  Condition adds_to_sums;
+  std::optional<Lookahead> lookahead;
+};
+
+void multiply_tile(const Tiling& tiling, const TileProduct& product);
+
+}  // namespace gw::codegen

@@ -1,0 +1,36 @@
+// Loads and stores. Values are in their compute type, and idle lanes never touch memory.
+#pragma once
+
+#include <string>
+
+#include "codegen/builder.h"
+
+namespace gw::codegen {
+
+struct Pointer {
+  Builder* builder = nullptr;
+  std::string base;
+  DType dtype = DType::F32;
+  Size offset;  // In elements.
+};
+Pointer operator+(Pointer pointer, const Size& elements);
+// The same address with its offset computed here, once.
+Pointer settle(const Pointer& pointer);
+Pointer select(const Condition& condition, const Pointer& if_true, const Pointer& if_false);
+
+// A vector's width, and how many of its first lanes are in use: at least one.
+struct Lanes {
+  int width = 1;
+  Size active = width;
+  bool full() const { return active == width; }
+};
+// `value` in the active lanes, and `otherwise` in the rest.
+Val only_active(const Val& value, const Lanes& lanes, const Val& otherwise);
+
+// Lane i is `stride * i` elements on. Idle lanes hold 0, or a copy of an active one.
+Val load(const Pointer& from, const Lanes& lanes = {}, const Size& stride = 1);
+void store(const Val& value, const Pointer& to, const Lanes& lanes = {}, const Size& stride = 1);
+// Starts fetching a cache line. Any address is safe.
+void prefetch(const Pointer& at);
+
+}  // namespace gw::codegen

@@ -1,0 +1,16 @@
+// From MLIR's vector, scf, arith and math dialects to LLVM IR.
+#pragma once
+
+#include <memory>
+#include <string>
+
+namespace llvm {
+class LLVMContext;
+class Module;
+}  // namespace llvm
+
+namespace gw::codegen {
+
+std::unique_ptr<llvm::Module> lower_to_llvm(const std::string& mlir, llvm::LLVMContext& context);
+
+}  // namespace gw::codegen

@@ -1,0 +1,13 @@
+// f16 and bf16, which are stored as 16 bits and computed with as f32.
+#pragma once
+
+#include "codegen/builder.h"
+
+namespace gw::codegen {
+
+// From the bits of a `type` to f32.
+Val widen(const Val& bits, DType type);
+// From f32 or f64 to the bits of the nearest `type`.
+Val narrow(const Val& value, DType type);
+
+}  // namespace gw::codegen

@@ -1,0 +1,72 @@
+// The one emitter of formulas: the value of an expression at a point of the loop nest, as a vector.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "codegen/memory.h"
+#include "fusion/formula.h"
+
+namespace gw::codegen {
+
+// A point remembers the values that it has emitted, so use it only in the region that made it.
+class Point {
+ public:
+  using Buffers = std::function<Pointer(int storage)>;
+  using Visit = std::function<void(Point& point, const Size& position)>;
+
+  // A point with no coordinate set.
+  Point(Builder& builder, const Formula& formula, Buffers buffers)
+      : builder_(&builder), formula_(&formula), buffers_(std::move(buffers)) {}
+
+  const Formula& formula() const { return *formula_; }
+  Builder& builder() const { return *builder_; }
+  const Lanes& lanes() const { return lanes_; }
+
+  Point at(int coordinate, const Size& position) const;
+  // With lanes that run on from `position`. They must stay within the coordinate's last axis.
+  Point at(int coordinate, const Size& position, const Lanes& lanes) const;
+  // Visits the positions [begin, end) of a coordinate, in vectors of `width` lanes. With a width
+  // of 1, lanes along another coordinate are kept.
+  void sweep(int coordinate, const Size& begin, const Size& end, int width,
+             const Visit& visit) const;
+
+  // A scalar if the expression is the same in all lanes.
+  Val value(ExprId id);
+  // The formula's first value.
+  Val value() { return value(formula_->values[0]); }
+  // Supplies an expression that is already computed.
+  void define(ExprId id, const Val& value) { known_[id] = value; }
+  void store(const Store& store);
+  void store_all();
+  Pointer address(const Load& load) const;
+
+  std::vector<Val> anchor_results;
+
+ private:
+  Point with_axes(const Coordinate& axes, const Size& position) const;
+  void run_along(const Axis& axis, const Lanes& lanes);
+  Size resolve(const Size& size) const { return substitute(size, indices_); }
+  // How a size changes from lane to lane. Nothing if it does so irregularly.
+  std::optional<Size> lane_stride(const Size& size) const;
+  Point single_lane(const Size& lane) const;
+  Variable result_variable(ExprId id) const;
+
+  Val compute(ExprId id);
+  Val lane_by_lane(ExprId id) const;
+  Val guarded(ExprId id, const Guard& guard) const;
+  Val looked_up(ExprId id, const Lookup& lookup);
+
+  Builder* builder_;
+  const Formula* formula_;
+  Buffers buffers_;
+  std::map<std::string, Size> indices_;
+  Lanes lanes_;
+  std::string lane_index_;
+  std::vector<bool> varying_;  // By expression: whether it differs between lanes.
+  std::map<ExprId, Val> known_;
+};
+
+}  // namespace gw::codegen
