@@ -1,0 +1,1 @@
+graphweld_library(compiler USES codegen format fusion passes)
