@@ -4,23 +4,23 @@
 #include <set>
 
 #include "base/error.h"
+#include "fusion/group.h"
 
 namespace gw {
-namespace {
 
-std::vector<std::string> source_names(const std::vector<Value>& values) {
+std::vector<std::string> Planner::source_names(const std::vector<Value>& values) const {
   std::vector<std::string> names;
   std::set<std::string_view> seen;
   for (const Value value : values) {
-    if (value.as<Input>() || value.as<Constant>()) continue;
+    if (value.as<Input>() || viewed(value).as<Constant>()) continue;
     for (const std::string& name : value.sources()) {
+      // A broadcast that an operator implied may be shared with operators in other kernels.
+      if (is_view(value) && computing_sources_.contains(name)) continue;
       if (seen.insert(name).second) names.push_back(name);
     }
   }
   return names;
 }
-
-}  // namespace
 
 Planner::Planner(const Schedule& schedule, Compilation& compilation)
     : schedule_(schedule), compilation_(compilation), plan_(compilation.package.plan) {
@@ -29,6 +29,10 @@ Planner::Planner(const Schedule& schedule, Compilation& compilation)
     plan_.inputs.push_back({input.as<Input>()->name, input.dtype(), input.shape()});
   for (const auto& [name, value] : graph.outputs())
     plan_.outputs.push_back({name, value.dtype(), value.shape()});
+  for (const Value value : graph.values()) {
+    if (is_view(value) || value.as<Constant>()) continue;
+    computing_sources_.insert(value.sources().begin(), value.sources().end());
+  }
   plan_.metadata = graph.metadata;
   plan_.requirements = graph.requirements();
   for (const Refusal& refusal : schedule.refusals)

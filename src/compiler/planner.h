@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -22,6 +23,7 @@ class Planner {
   std::string mlir_listing() const;
 
  private:
+  std::vector<std::string> source_names(const std::vector<Value>& values) const;
   int add_buffer(Buffer buffer);
   int buffer_for(int storage);
   int buffer_for(PackedWeight weight);
@@ -29,6 +31,7 @@ class Planner {
   const Schedule& schedule_;
   Compilation& compilation_;
   Plan& plan_;
+  std::set<std::string> computing_sources_;  // Source nodes that are more than views.
   std::map<int, int> storage_buffers_;
   std::map<std::string, int> weight_buffers_;
   std::vector<Function> functions_;
