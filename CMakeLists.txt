@@ -21,7 +21,8 @@ endif()
 
 set(folders base format runtime capi)
 if(GRAPHWELD_COMPILER)
-  list(APPEND folders target graph ops reference import/onnx passes fusion codegen compiler tools cli)
+  list(APPEND folders target graph ops reference import/common import/onnx
+       import/tensorflow passes fusion codegen compiler tools cli)
 endif()
 foreach(root src tests)
   foreach(folder IN LISTS folders)

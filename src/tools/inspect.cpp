@@ -1,6 +1,7 @@
 #include "tools/inspect.h"
 
 #include "format/reader.h"
+#include "import/onnx/import.h"
 #include "tools/model.h"
 
 namespace gw {

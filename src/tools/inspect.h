@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "import/onnx/import.h"
+#include "import/common/summary.h"
 
 namespace gw {
 

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/mapped_file.h"
+#include "import/onnx/import.h"
 #include "reference/interpreter.h"
 #include "runtime/context.h"
 

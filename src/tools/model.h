@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "compiler/compiler.h"
-#include "import/onnx/import.h"
+#include "import/common/options.h"
 #include "runtime/program.h"
 #include "runtime/signature.h"
 

@@ -6,4 +6,4 @@ add_library(gw_onnx_schema STATIC ${schema_source} ${schema_header})
 target_include_directories(gw_onnx_schema SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(gw_onnx_schema PUBLIC protobuf::libprotobuf-lite)
 
-graphweld_library(import_onnx USES ops reference LINKS gw_onnx_schema)
+graphweld_library(import_onnx USES import_common LINKS gw_onnx_schema)

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "import/onnx/file_kind.h"
+#include "import/common/file_kind.h"
 
 namespace gw::onnx {
 namespace {

@@ -1,13 +1,13 @@
 #include "import/onnx/import.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <unordered_map>
 
 #include "base/error.h"
-#include "import/onnx/context.h"
-#include "import/onnx/inputs.h"
+#include "import/common/context.h"
+#include "import/common/inputs.h"
+#include "import/common/unsupported.h"
+#include "import/common/unused.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/schedule.h"
 
@@ -30,14 +30,7 @@ void refuse_unsupported(const std::vector<const SourceNode*>& nodes) {
       if (!find_operator(node.type)) users[node.type].push_back(node.name);
     });
   }
-  if (users.empty()) return;
-  std::vector<std::string> entries;
-  for (const auto& [type, names] : users) {
-    const std::string others =
-        names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : "";
-    entries.push_back(fmt::format("{} (node '{}'{})", type, names.front(), others));
-  }
-  fail("unsupported operator{}: {}", users.size() > 1 ? "s" : "", fmt::join(entries, ", "));
+  refuse_operators(users);
 }
 
 std::vector<std::string> output_names(const Model& model, const ImportOptions& options) {
@@ -51,31 +44,6 @@ std::vector<std::string> output_names(const Model& model, const ImportOptions& o
   }
   if (names.empty()) fail("the model has no outputs");
   return names;
-}
-
-// Leaves out what served only to work out sizes. The inputs and the requirements all stay.
-Graph without_unused_values(const Graph& graph) {
-  std::vector<bool> is_used(graph.values().size());
-  for (const Value input : graph.inputs()) is_used[input.id()] = true;
-  for (const Output& output : graph.outputs()) is_used[output.value.id()] = true;
-  for (auto value = graph.values().rbegin(); value != graph.values().rend(); ++value) {
-    if (!is_used[value->id()]) continue;
-    for (const Value operand : value->operands()) is_used[operand.id()] = true;
-  }
-
-  Graph result;
-  for (const Requirement& requirement : graph.requirements()) result.require(requirement);
-  std::vector<Value> copies(graph.values().size());
-  for (const Value value : graph.values()) {
-    if (!is_used[value.id()]) continue;
-    std::vector<Value> operands = value.operands();
-    for (Value& operand : operands) operand = copies[operand.id()];
-    result.set_sources(value.sources());
-    copies[value.id()] = result.add(value.op(), std::move(operands));
-  }
-  result.set_sources({});
-  for (const auto& [name, value] : graph.outputs()) result.add_output(name, copies[value.id()]);
-  return result;
 }
 
 // Builds a graph, one source node at a time.
@@ -137,7 +105,7 @@ Graph translate(const Model& model, const ImportOptions& options) {
   }
 
   Translation translation(model);
-  for (const Input& input : typed_inputs(model, options)) translation.add_input(input);
+  for (const Input& input : typed_inputs(model.inputs, options)) translation.add_input(input);
   for (const SourceNode* node : nodes) translation.add_node(*node);
   for (const std::string& name : outputs) translation.add_output(name);
   Graph graph = without_unused_values(translation.graph());
@@ -145,23 +113,13 @@ Graph translate(const Model& model, const ImportOptions& options) {
   return graph;
 }
 
-ModelSummary::Port summarise(const Port& port) {
-  ModelSummary::Port summary{port.name, port.element_type};
-  if (!port.shape) return summary;
-  std::vector<std::string>& sizes = summary.sizes.emplace();
-  for (const Size& size : *port.shape) {
-    sizes.push_back(size.as_symbol() ? *size.as_symbol() : to_string(size));
-  }
-  return summary;
-}
-
 ModelSummary summarise(const Model& model) {
-  ModelSummary summary{.size_names = size_names(model),
+  ModelSummary summary{.size_names = size_names(model.inputs),
                        .metadata = model.metadata,
                        .producer = model.producer,
                        .opset = model.opset};
-  for (const Port& input : model.inputs) summary.inputs.push_back(summarise(input));
-  for (const Port& output : model.outputs) summary.outputs.push_back(summarise(output));
+  for (const Port& input : model.inputs) summary.inputs.push_back(summarise_port(input));
+  for (const Port& output : model.outputs) summary.outputs.push_back(summarise_port(output));
   for (const auto& [name, tensor] : model.initialisers) summary.weight_bytes += tensor.byte_size;
   for (const SourceNode& outer : model.nodes) {
     for_each_node(outer, [&](const SourceNode& node) {
@@ -185,12 +143,12 @@ namespace gw {
 
 Graph import_onnx(const std::filesystem::path& path, const ImportOptions& options) {
   const onnx::Model model = onnx::read_model(path);
-  return onnx::within(path.string(), [&] { return onnx::translate(model, options); });
+  return within(path.string(), [&] { return onnx::translate(model, options); });
 }
 
 Graph import_onnx(std::span<const std::byte> bytes, const ImportOptions& options) {
   const onnx::Model model = onnx::read_model(bytes);
-  return onnx::within(onnx::in_memory, [&] { return onnx::translate(model, options); });
+  return within(in_memory, [&] { return onnx::translate(model, options); });
 }
 
 ModelSummary summarise_onnx(const std::filesystem::path& path) {

@@ -8,8 +8,8 @@
 
 #include "base/error.h"
 #include "base/mapped_file.h"
-#include "import/onnx/context.h"
-#include "import/onnx/file_kind.h"
+#include "import/common/context.h"
+#include "import/common/file_kind.h"
 #include "import/onnx/stored_tensor.h"
 
 namespace gw::onnx {

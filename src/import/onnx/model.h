@@ -14,6 +14,7 @@
 
 #include "base/size.h"
 #include "base/tensor.h"
+#include "import/common/inputs.h"
 
 namespace gw::onnx {
 
@@ -37,12 +38,7 @@ struct SourceNode {
   std::vector<SourceNode> inner_nodes;  // Those of its subgraphs.
 };
 
-struct Port {
-  std::string name;
-  std::string element_type;
-  // Constants and plain symbols. Nothing if the rank is unknown.
-  std::optional<Shape> shape;
-};
+using Port = DeclaredPort;
 
 struct Model {
   std::string producer;
@@ -57,7 +53,6 @@ struct Model {
 // Errors name the file, or for bytes `in_memory`.
 Model read_model(const std::filesystem::path& path);
 Model read_model(std::span<const std::byte> bytes);
-inline constexpr std::string_view in_memory = "the model in memory";
 
 // Such as "float32" or "string", for an element type's number in ONNX.
 std::string element_type_name(int64_t number);

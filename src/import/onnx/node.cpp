@@ -143,32 +143,11 @@ void OnnxNode::refuse_varying(size_t position, std::string_view allowed) const {
        allowed);
 }
 
-int to_axis(int64_t axis, int rank) {
-  if (axis < -rank || axis >= rank) fail("axis {} is out of range for rank {}", axis, rank);
-  return static_cast<int>(axis < 0 ? axis + rank : axis);
-}
-
-Axes to_axes(const Dims& axes, int rank) {
-  Axes result;
-  for (const int64_t stated : axes) {
-    const int axis = to_axis(stated, rank);
-    if (std::ranges::count(result, axis) != 0) fail("axis {} is listed twice", axis);
-    result.push_back(axis);
-  }
-  return result;
-}
-
 DType to_dtype(int64_t number) {
   const std::string name = element_type_name(number);
   const std::optional<DType> dtype = parse_dtype(name);
   if (!dtype) fail("{} elements aren't supported", name);
   return *dtype;
-}
-
-void expect_rank_at_least(Value value, int rank) {
-  if (value.rank() < rank) {
-    fail("expected an input of rank {} or more, but got {}", rank, to_string(value.type()));
-  }
 }
 
 }  // namespace gw::onnx

@@ -11,7 +11,8 @@
 #include <vector>
 
 #include "graph/builder.h"
-#include "import/onnx/known_values.h"
+#include "import/common/axes.h"
+#include "import/common/known_values.h"
 #include "import/onnx/model.h"
 
 namespace gw::onnx {
@@ -77,12 +78,7 @@ class OnnxNode {
   std::set<std::string, std::less<>> read_attributes_;
 };
 
-// Counts a negative axis from the end. Throws Error if it is out of range.
-int to_axis(int64_t axis, int rank);
-// Also refuses an axis that is listed twice.
-Axes to_axes(const Dims& axes, int rank);
 // Throws Error, with ONNX's name for the type, if we don't have it.
 DType to_dtype(int64_t number);
-void expect_rank_at_least(Value value, int rank);
 
 }  // namespace gw::onnx

@@ -9,7 +9,7 @@
 
 #include "base/checked.h"
 #include "base/error.h"
-#include "import/onnx/context.h"
+#include "import/common/context.h"
 #include "import/onnx/import.h"
 
 namespace gw::onnx {
@@ -155,7 +155,7 @@ namespace gw {
 
 Tensor read_onnx_tensor(const std::filesystem::path& path) {
   const MappedFile file(path);
-  return onnx::within(path.string(), [&] {
+  return within(path.string(), [&] {
     onnx::schema::Tensor message;
     if (!message.ParseFromFileDescriptor(file.descriptor()) || message.data_type() == 0) {
       fail("expected an ONNX tensor (a TensorProto), but found something else");

@@ -1,4 +1,4 @@
-#include "import/onnx/inputs.h"
+#include "import/common/inputs.h"
 
 #include <fmt/format.h>
 
@@ -6,8 +6,10 @@
 
 #include "base/error.h"
 
-namespace gw::onnx {
+namespace gw {
 namespace {
+
+using Ports = std::vector<DeclaredPort>;
 
 std::string quoted_list(const std::vector<std::string>& names) {
   return names.empty() ? "none" : fmt::format("'{}'", fmt::join(names, "', '"));
@@ -19,8 +21,8 @@ void bind(Bindings& bindings, const std::string& name, int64_t value) {
   if (bound != value) fail("the size '{}' is set to both {} and {}", name, bound, value);
 }
 
-void bind_dims(const Model& model, const Bindings& dims, Bindings& bindings) {
-  const std::vector<std::string> names = size_names(model);
+void bind_dims(const Ports& ports, const Bindings& dims, Bindings& bindings) {
+  const std::vector<std::string> names = size_names(ports);
   for (const auto& [name, value] : dims) {
     if (std::ranges::count(names, name) == 0) {
       fail("there is no size named '{}'; the model has {}", name, quoted_list(names));
@@ -29,11 +31,11 @@ void bind_dims(const Model& model, const Bindings& dims, Bindings& bindings) {
   }
 }
 
-void bind_shape(const Model& model, const std::string& name, const Dims& dims, Bindings& bindings) {
-  const auto input = std::ranges::find(model.inputs, name, &Port::name);
-  if (input == model.inputs.end()) {
+void bind_shape(const Ports& ports, const std::string& name, const Dims& dims, Bindings& bindings) {
+  const auto input = std::ranges::find(ports, name, &DeclaredPort::name);
+  if (input == ports.end()) {
     std::vector<std::string> names;
-    for (const Port& port : model.inputs) names.push_back(port.name);
+    for (const DeclaredPort& port : ports) names.push_back(port.name);
     fail("there is no input named '{}'; the model has {}", name, quoted_list(names));
   }
   const Shape shape = input->shape.value_or(to_shape(dims));
@@ -49,9 +51,9 @@ void bind_shape(const Model& model, const std::string& name, const Dims& dims, B
   }
 }
 
-void bind_batch(const Model& model, int64_t batch, Bindings& bindings) {
+void bind_batch(const Ports& ports, int64_t batch, Bindings& bindings) {
   bool has_effect = false;
-  for (const Port& input : model.inputs) {
+  for (const DeclaredPort& input : ports) {
     if (!input.shape || input.shape->empty()) continue;
     const Size& first = input.shape->front();
     if (const std::string* symbol = first.as_symbol()) bind(bindings, *symbol, batch);
@@ -60,7 +62,7 @@ void bind_batch(const Model& model, int64_t batch, Bindings& bindings) {
   if (!has_effect) fail("can't set the batch to {}: no input has a dynamic first axis", batch);
 }
 
-Shape shape_of(const Port& input, const ImportOptions& options, const Bindings& bindings) {
+Shape shape_of(const DeclaredPort& input, const ImportOptions& options, const Bindings& bindings) {
   if (const auto given = options.shapes.find(input.name); given != options.shapes.end()) {
     return to_shape(given->second);
   }
@@ -76,9 +78,9 @@ Shape shape_of(const Port& input, const ImportOptions& options, const Bindings& 
 
 }  // namespace
 
-std::vector<std::string> size_names(const Model& model) {
+std::vector<std::string> size_names(const Ports& ports) {
   std::vector<std::string> names;
-  for (const Port& input : model.inputs) {
+  for (const DeclaredPort& input : ports) {
     for (const Size& size : input.shape.value_or(Shape())) {
       const std::string* name = size.as_symbol();
       if (name && std::ranges::count(names, *name) == 0) names.push_back(*name);
@@ -87,14 +89,14 @@ std::vector<std::string> size_names(const Model& model) {
   return names;
 }
 
-std::vector<Input> typed_inputs(const Model& model, const ImportOptions& options) {
+std::vector<Input> typed_inputs(const Ports& ports, const ImportOptions& options) {
   Bindings bindings;
-  bind_dims(model, options.dims, bindings);
-  for (const auto& [name, dims] : options.shapes) bind_shape(model, name, dims, bindings);
-  if (options.batch) bind_batch(model, *options.batch, bindings);
+  bind_dims(ports, options.dims, bindings);
+  for (const auto& [name, dims] : options.shapes) bind_shape(ports, name, dims, bindings);
+  if (options.batch) bind_batch(ports, *options.batch, bindings);
 
   std::vector<Input> inputs;
-  for (const Port& input : model.inputs) {
+  for (const DeclaredPort& input : ports) {
     const std::optional<DType> dtype = parse_dtype(input.element_type);
     if (!dtype) {
       fail("input '{}' has the type {}, which isn't supported", input.name, input.element_type);
@@ -104,4 +106,4 @@ std::vector<Input> typed_inputs(const Model& model, const ImportOptions& options
   return inputs;
 }
 
-}  // namespace gw::onnx
+}  // namespace gw

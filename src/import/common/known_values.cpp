@@ -1,4 +1,4 @@
-#include "import/onnx/known_values.h"
+#include "import/common/known_values.h"
 
 #include <algorithm>
 #include <numeric>
@@ -8,7 +8,7 @@
 #include "ops/elementary.h"
 #include "reference/interpreter.h"
 
-namespace gw::onnx {
+namespace gw {
 namespace {
 
 using Sizes = std::vector<Size>;
@@ -227,4 +227,4 @@ KnownValues::Known KnownValues::calculate(Value value) {
   return result;
 }
 
-}  // namespace gw::onnx
+}  // namespace gw

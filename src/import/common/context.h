@@ -5,7 +5,10 @@
 
 #include "base/error.h"
 
-namespace gw::onnx {
+namespace gw {
+
+// Stands for the file's name where there is no file.
+inline constexpr std::string_view in_memory = "the model in memory";
 
 // Runs `work`, and puts `context` in front of the message of any Error.
 template <typename Work>
@@ -17,4 +20,4 @@ auto within(std::string_view context, const Work& work) {
   }
 }
 
-}  // namespace gw::onnx
+}  // namespace gw

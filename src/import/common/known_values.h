@@ -8,7 +8,7 @@
 
 #include "graph/graph.h"
 
-namespace gw::onnx {
+namespace gw {
 
 // 1 if lhs <= rhs, and otherwise 0.
 Size is_at_most(const Size& lhs, const Size& rhs);
@@ -36,4 +36,4 @@ class KnownValues {
   std::vector<Known> known_;  // By id.
 };
 
-}  // namespace gw::onnx
+}  // namespace gw

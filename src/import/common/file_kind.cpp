@@ -1,10 +1,10 @@
-#include "import/onnx/file_kind.h"
+#include "import/common/file_kind.h"
 
 #include <algorithm>
 #include <cctype>
 #include <string_view>
 
-namespace gw::onnx {
+namespace gw {
 namespace {
 
 std::string_view opening(std::span<const std::byte> bytes) {
@@ -58,4 +58,4 @@ std::string describe_non_model(std::span<const std::byte> bytes) {
   return "data of an unknown kind";
 }
 
-}  // namespace gw::onnx
+}  // namespace gw

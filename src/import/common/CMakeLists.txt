@@ -1,0 +1,1 @@
+graphweld_library(import_common USES ops reference)

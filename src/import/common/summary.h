@@ -1,0 +1,35 @@
+// A description of a model, for `inspect`.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "import/common/inputs.h"
+
+namespace gw {
+
+// What a model declares, which can be read even if it can't be imported.
+struct ModelSummary {
+  struct Port {
+    std::string name;
+    std::string element_type;  // Such as "float32" or "string".
+    std::optional<std::vector<std::string>>
+        sizes;  // Numbers or names. Nothing if the rank is unknown.
+  };
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<std::string> size_names;
+  std::map<std::string, std::string> metadata;
+  std::string producer;
+  int64_t opset = 0;
+  int64_t weight_bytes = 0;
+  std::map<std::string, int64_t> operator_counts;
+  std::vector<std::string> unsupported;
+};
+
+ModelSummary::Port summarise_port(const DeclaredPort& port);
+
+}  // namespace gw
