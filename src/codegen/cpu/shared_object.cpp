@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <fstream>
 #include <future>
+#include <map>
 #include <mutex>
 
 #include "base/error.h"
@@ -75,6 +76,24 @@ void link(const std::vector<std::string>& arguments) {
   }
 }
 
+// Stand-ins let any machine link for any other. Making one takes as long as a small kernel, so a
+// process does that once.
+std::string stand_in(const SystemLibrary& library, const Target& target,
+                     const TemporaryFolder& folder) {
+  static std::mutex guard;
+  static std::map<std::pair<std::string, std::string>, std::string> made;
+  const std::scoped_lock lock(guard);
+  std::string& bytes = made[{target.machine, library.soname}];
+  if (bytes.empty()) {
+    const std::string stubs =
+        folder.write("stubs.o", codegen::compile_stubs(library.functions, target));
+    link({"-o", folder.path("stubs.so"), "--soname", library.soname, stubs});
+    const MappedFile linked(folder.path("stubs.so"));
+    bytes.assign(reinterpret_cast<const char*>(linked.bytes().data()), linked.bytes().size());
+  }
+  return bytes;
+}
+
 std::vector<codegen::ObjectFile> compile_all(std::span<const Function> functions,
                                              const Target& target, bool keep_assembly,
                                              const Progress& progress) {
@@ -110,12 +129,9 @@ MachineCode build_shared_object(std::span<const Function> functions, const Targe
     code.assembly += object.assembly;
   }
 
-  // Stand-ins let any machine link for any other.
   arguments.emplace_back("--as-needed");
-  for (const auto& [soname, names] : system_libraries()) {
-    const std::string stubs = folder.write(soname + ".o", codegen::compile_stubs(names, target));
-    link({"-o", folder.path(soname), "--soname", soname, stubs});
-    arguments.push_back(folder.path(soname));
+  for (const SystemLibrary& library : system_libraries()) {
+    arguments.push_back(folder.write(library.soname, stand_in(library, target, folder)));
   }
   link(arguments);
 
