@@ -15,12 +15,14 @@ CLANG_FORMAT := find $(CPP_FOLDERS) -regex '.*\.[ch]\(pp\)?' -print0 | xargs -0 
 
 THREADS := 2
 ROUNDS := 5
+GRAPHS := 20000
+SEED := 0
 # `value` and `export` hand the path to the shell as it was typed, whatever characters it holds.
 export DEMO_MODEL := $(or $(value MODEL),build/demo/model.onnx)
 # ONNX Runtime, which tests compare with, otherwise reports its use over the network.
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: help demo build runtime test lint format models bench
+.PHONY: help demo build runtime test fuzz lint format models bench
 .NOTPARALLEL:  # Package managers take locks, and Ninja already uses every core.
 
 help: ## List these targets
@@ -47,6 +49,9 @@ test: build .venv/test.installed ## Run every test
 	@$(INSTALL) chromium clang-tidy-22
 	ctest --test-dir build --parallel $$(nproc) --output-on-failure --no-tests=error
 	$(PYTHON) -m pytest
+
+fuzz: build ## Check GRAPHS random graphs against the reference, from SEED on
+	build/tests/bin/fuzz $(SEED) $(GRAPHS) $$(nproc)
 
 # clang-tidy reads headers that the build generates.
 lint: build .venv/lint.installed ## Check formatting, types, includes and clang-tidy's rules

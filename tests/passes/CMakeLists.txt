@@ -1,1 +1,1 @@
-graphweld_test(passes USES passes)
+graphweld_test(passes USES passes random)

@@ -3,6 +3,9 @@
 
 #include "graph/builder.h"
 #include "tests/passes/expect_rewrite.h"
+#include "tests/random/bounds.h"
+#include "tests/random/generator.h"
+#include "tests/random/sample.h"
 
 namespace gw {
 namespace {
@@ -83,77 +86,22 @@ TEST(Rewrite, LongChainsNeedNeitherStackNorGrowingLists) {
   EXPECT_LE(names, length + 2);
 }
 
-// Grows a graph of f64 values of rank 3, with a bias towards what the rules look for.
-class RandomGraph {
- public:
-  explicit RandomGraph(uint64_t seed) : random_(seed) {
-    const Size batch = below(2) == 0 ? Size::symbol("n") : Size(1 + below(2));
-    values_.push_back(graph.add(Input{"x", {DType::F64, {batch, 3, 3}}}));
-    for (int i = 0; i < 14; ++i) values_.push_back(grow(pick()));
-    graph.add_output("last", values_.back());
-    graph.add_output("other", pick());
-  }
-
-  Graph graph;
-
- private:
-  int below(size_t limit) { return static_cast<int>(random_() % limit); }
-  Value pick() { return below(4) > 0 ? values_.back() : values_[below(values_.size())]; }
-  Value numbers(const Dims& dims) {
-    return constant(graph, random_tensor(DType::F64, dims, random_()));
-  }
-
-  Value partner(Value value, int axis) {
-    const Value other = values_[below(values_.size())];
-    if (other.shape() == value.shape()) return other;
-    Dims dims(3, 1);
-    if (value.size(axis).is_constant()) dims[axis] = value.size(axis).constant();
-    return broadcast_to(below(4) == 0 ? scalar_like(value, below(3)) : numbers(dims),
-                        value.shape());
-  }
-
-  Value grow(Value value) {
-    const int axis = below(3);
-    Shape shape = value.shape();
-    Axes perm{0, 1, 2};
-    const Geometry geometry{{2}, {1}, {1}, {1}, {0}};
-    switch (below(14)) {
-      case 0:
-      case 1: std::shuffle(perm.begin(), perm.end(), random_); return transpose(value, perm);
-      case 2: std::swap(shape[axis], shape[below(3)]); return reshape(value, shape);
-      case 3: shape[axis] = shape[axis] == 1 ? 3 : shape[axis]; return broadcast_to(value, shape);
-      case 4: return slice(value, axis, shape[axis] - 1, ceil_div(shape[axis], 2), -1 - below(2));
-      case 5: return concat({value, partner(value, axis)}, axis);
-      case 6: return reduce(below(2) == 0 ? Reduction::Sum : Reduction::Max, value, {axis});
-      case 7:
-        shape = Shape(3, 0);
-        shape[axis] = 1;
-        return graph.add(Pad{shape, shape}, {value, scalar_like(value, 0)});
-      case 8:
-        return graph.add(Window{below(2) == 0 ? Reduction::Sum : Reduction::Max, geometry},
-                         {value});
-      case 9:
-        if (!shape[2].is_constant()) return -value;
-        return graph.add(Conv{geometry}, {value, numbers({2, shape[2].constant(), 3})});
-      case 10:
-        return graph.add(
-            Gather{axis},
-            {value, constant(graph, Tensor::from_integers(DType::I64, {1}, Dims{-below(2)}))});
-      case 11: return value - partner(value, axis);
-      case 12: return partner(value, axis) + value;
-      default: return value * partner(value, axis);
-    }
-  }
-
-  std::mt19937_64 random_;
-  std::vector<Value> values_;
-};
-
+// Nothing is compiled here, so the graphs can be many and long.
 TEST(Rewrite, RandomGraphsKeepTheirValue) {
-  for (uint64_t seed = 0; seed < 1000 && !HasFailure(); ++seed) {
-    const RandomGraph random(seed);
-    SCOPED_TRACE(to_text(random.graph));
-    optimised(random.graph, {{"n", 1 + seed % 3}});
+  for (uint64_t seed = 0; seed < 1000; ++seed) {
+    const auto [graph, runs] = random::random_graph(seed, 14);
+    SCOPED_TRACE(fmt::format("seed {}\n{}", seed, to_text(graph)));
+    const Graph result = optimise(graph);
+    verify_graph(result);
+    EXPECT_EQ(optimise(result).values().size(), result.values().size()) << to_text(result);
+
+    const Bindings& sizes = runs[seed % runs.size()];
+    const auto inputs = random::sample_inputs(graph, sizes, seed);
+    const std::vector<Tensor> got = interpret(result, inputs);
+    const std::vector<random::Bounds> want = random::output_bounds(graph, inputs, sizes);
+    for (size_t i = 0; i < want.size(); ++i) {
+      EXPECT_EQ(random::disagreement(got[i], want[i]).value_or(""), "") << "output " << i;
+    }
   }
 }
 

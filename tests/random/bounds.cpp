@@ -1,0 +1,322 @@
+#include "tests/random/bounds.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "base/error.h"
+#include "reference/interpreter.h"
+#include "tests/random/edit.h"
+
+namespace gw::random {
+namespace {
+
+constexpr double unknown = std::numeric_limits<double>::infinity();
+
+struct Precision {
+  double step;  // Relative, between neighbouring numbers.
+  double least;
+  double largest;
+};
+
+Precision precision_of(DType dtype) {
+  switch (dtype) {
+    case DType::F16: return {0x1p-10, 0x1p-24, 65504};
+    case DType::BF16: return {0x1p-7, 1e-37, 3e38};
+    case DType::F32: return {0x1p-23, 1e-37, 3e38};
+    default: return {0x1p-52, 1e-307, 1e308};
+  }
+}
+
+double at(const Tensor& doubles, int64_t index) { return doubles.elements<double>()[index]; }
+
+template <typename Element>
+Tensor tabulate(const Tensor& like, const Element& element) {
+  Tensor result(DType::F64, like.dims());
+  const std::span<double> elements = result.mutable_elements<double>();
+  for (int64_t i = 0; i < result.count(); ++i) elements[i] = element(i);
+  return result;
+}
+
+// Applies `element` to each centre and radius.
+template <typename Element>
+Tensor mapped(const Bounds& bounds, const Element& element) {
+  return tabulate(bounds.centre, [&](int64_t i) {
+    return element(bounds.centre.double_at(i), at(bounds.radius, i));
+  });
+}
+
+double finite_magnitude(double value) { return std::isfinite(value) ? std::abs(value) : 0; }
+double reach(double centre, double radius) { return finite_magnitude(centre) + radius; }
+double magnitude(double centre, double /*radius*/) { return finite_magnitude(centre); }
+
+double distance(double lhs, double rhs) {
+  if (lhs == rhs || (std::isnan(lhs) && std::isnan(rhs))) return 0;
+  return std::isfinite(lhs) && std::isfinite(rhs) ? std::abs(lhs - rhs) : unknown;
+}
+
+// Finds the radius of one node from the bounds of its operands.
+class Analysis {
+ public:
+  Analysis(const Op& op, const std::vector<Bounds>& operands, DType dtype, const Tensor& centre)
+      : op_(op), in_(operands), dtype_(dtype), centre_(centre), precision_(precision_of(dtype)) {}
+
+  Tensor operator()(const Pointwise& op) const {
+    if (op.fn == Fn::Select) {
+      return tabulate(centre_, [&](int64_t i) {
+        const Bounds& chosen = in_[in_[0].centre.integer_at(i) != 0 ? 1 : 2];
+        return at(in_[0].radius, i) + at(chosen.radius, i);
+      });
+    }
+    const Tensor spread = is_float(in_[0].dtype) ? corner_spread() : in_[0].radius;
+    return tabulate(centre_, [&](int64_t i) {
+      if (std::isinf(at(in_[0].radius, i) + at(in_.back().radius, i))) return unknown;
+      if (!is_float(in_[0].dtype)) return 0.0;
+      if (may_jump(op.fn, i)) return unknown;
+      if (!is_float(dtype_)) return at(spread, i) > 0 ? unknown : 0;
+      return rounded(op.fn, at(spread, i), i);
+    });
+  }
+
+  Tensor operator()(const Gather& /*op*/) const {
+    std::vector<Tensor> operands{in_[0].radius};
+    for (const Bounds& indices : std::span(in_).subspan(1)) {
+      if (std::ranges::count(indices.radius.elements<double>(), unknown) > 0) {
+        return tabulate(centre_, [](int64_t) { return unknown; });
+      }
+      operands.push_back(indices.centre);
+    }
+    return fold(op_, operands);
+  }
+
+  Tensor operator()(const Reduce& op) const {
+    return reduced(op.reduction, Reduce{Reduction::Sum, op.axes});
+  }
+  Tensor operator()(const Window& op) const {
+    return reduced(op.reduction, Window{Reduction::Sum, op.geometry});
+  }
+  Tensor operator()(const MatMul& /*op*/) const { return products(in_[0].centre.dims().back()); }
+  Tensor operator()(const Conv& /*op*/) const {
+    return products(in_[1].centre.count() / std::max<int64_t>(centre_.dims().back(), 1));
+  }
+
+  // Radii move with their elements.
+  Tensor operator()(const auto& /*movement*/) const {
+    if (in_.empty()) return {DType::F64, centre_.dims()};
+    std::vector<Tensor> radii;
+    for (const Bounds& operand : in_) radii.push_back(operand.radius);
+    return fold(op_, radii);
+  }
+
+ private:
+  static Tensor apply(const Op& op, const std::vector<Tensor>& operands) {
+    return fold(op, operands);
+  }
+
+  // How far the result moves when each operand goes to either end of its range.
+  Tensor corner_spread() const {
+    Tensor spread(DType::F64, centre_.dims());
+    for (size_t corner = 0; corner < size_t{1} << in_.size(); ++corner) {
+      std::vector<Tensor> ends;
+      for (const Bounds& operand : in_) {
+        const double side = (corner >> ends.size()) % 2 == 0 ? -1 : 1;
+        ends.push_back(
+            mapped(operand, [&](double centre, double radius) { return centre + side * radius; }));
+      }
+      const Tensor moved = fold(op_, ends);
+      spread = tabulate(spread, [&](int64_t i) {
+        return std::max(at(spread, i), distance(moved.double_at(i), centre_.double_at(i)));
+      });
+    }
+    return spread;
+  }
+
+  // Whether the function has a pole or a step that the ends of the ranges don't show. The sign of
+  // a zero isn't specified, so even an exact 0 is on both sides of a pole.
+  bool may_jump(Fn fn, int64_t i) const {
+    const double lhs = at(in_[0].centre, i);
+    const double rhs = at(in_.back().centre, i);
+    const double lhs_radius = at(in_[0].radius, i);
+    const double rhs_radius = at(in_.back().radius, i);
+    const double both = lhs_radius + rhs_radius;
+    switch (fn) {
+      case Fn::Div: return std::abs(rhs) <= rhs_radius && (both > 0 || std::abs(lhs) > 0);
+      case Fn::Pow: return std::abs(lhs) <= lhs_radius && rhs <= rhs_radius;
+      case Fn::Rem:
+        return both > 0 &&
+               (std::abs(rhs) <= rhs_radius ||
+                std::trunc((std::abs(lhs) + lhs_radius) / (std::abs(rhs) - rhs_radius)) >
+                    (std::abs(lhs) - lhs_radius) / (std::abs(rhs) + rhs_radius));
+      case Fn::Equal: return both > 0 && std::abs(lhs - rhs) <= both;
+      case Fn::Cast: return dtype_ == DType::Bool && both > 0 && std::abs(lhs) <= lhs_radius;
+      default: return false;
+    }
+  }
+
+  // Adds the function's own rounding. A sum's is relative to its terms, since it may be regrouped.
+  double rounded(Fn fn, double spread, int64_t i) const {
+    const double result = finite_magnitude(at(centre_, i));
+    switch (fn) {
+      case Fn::Add:
+      case Fn::Sub:
+        return with_steps(
+            spread, 1,
+            finite_magnitude(at(in_[0].centre, i)) + finite_magnitude(at(in_[1].centre, i)));
+      case Fn::Mul:
+      case Fn::Div:
+      case Fn::Sqrt: return with_steps(spread, 1, result);
+      case Fn::Sin:
+      case Fn::Cos: return with_steps(at(in_[0].radius, i), 2, result);
+      case Fn::Exp:
+      case Fn::Log:
+      case Fn::Tanh:
+      case Fn::Erf:
+      case Fn::Pow: return with_steps(spread, 4, result);
+      default: return spread;
+    }
+  }
+
+  double with_steps(double spread, double steps, double scale) const {
+    const double radius = spread + steps * (precision_.step * (scale + spread) + precision_.least);
+    return scale + radius <= precision_.largest ? radius : unknown;
+  }
+
+  // Rounding errors in a sum add up like a random walk. Narrow floats are summed in f32.
+  double steps_in_sum(double terms) const {
+    return 1 + std::sqrt(terms) * std::min(precision_of(DType::F32).step / precision_.step, 1.0);
+  }
+
+  Tensor reduced(Reduction reduction, const Op& sum) const {
+    const Bounds& source = in_[0];
+    Tensor radii = apply(sum, {source.radius});
+    if (!is_float(dtype_)) return radii;
+    const Tensor terms = apply(sum, {mapped(source, [](double, double) { return 1; })});
+    if (reduction == Reduction::Sum) {
+      const Tensor scale = apply(sum, {mapped(source, magnitude)});
+      return tabulate(centre_, [&](int64_t i) {
+        return with_steps(at(radii, i), steps_in_sum(at(terms, i)), at(scale, i));
+      });
+    }
+    if (reduction == Reduction::Product) {
+      const Tensor most = apply(op_, {mapped(source, reach)});
+      // No partial product is larger, so this bounds overflow, and what an underflow loses.
+      const Tensor peak = apply(op_, {mapped(source, [](double centre, double radius) {
+                                  return std::max(reach(centre, radius), 1.0);
+                                })});
+      return tabulate(centre_, [&](int64_t i) {
+        if (at(peak, i) > precision_.largest || std::isinf(at(centre_, i))) return unknown;
+        const double result = finite_magnitude(at(centre_, i));
+        return with_steps(std::abs(at(most, i) - result) + at(peak, i) * precision_.least,
+                          at(terms, i), result);
+      });
+    }
+    const Tensor low = apply(op_, {mapped(source, std::minus<>())});
+    const Tensor high = apply(op_, {mapped(source, std::plus<>())});
+    return tabulate(centre_, [&](int64_t i) {
+      if (std::isinf(at(radii, i))) return unknown;
+      return std::max(distance(at(low, i), at(centre_, i)), distance(at(high, i), at(centre_, i)));
+    });
+  }
+
+  Tensor products(int64_t depth) const {
+    const auto both = [&](const auto& lhs, const auto& rhs) {
+      return apply(op_, {mapped(in_[0], lhs), mapped(in_[1], rhs)});
+    };
+    const auto radius = [](double /*centre*/, double size) { return size; };
+    const auto may_be_zero = [](double centre, double size) {
+      return size > 0 && std::abs(centre) <= size;
+    };
+    const auto is_extreme = [](double centre, double /*radius*/) { return !std::isfinite(centre); };
+    const Tensor scale = both(magnitude, magnitude);
+    const Tensor from_lhs = both(radius, reach);
+    const Tensor from_rhs = both(magnitude, radius);
+    const Tensor lhs_doubts = both(may_be_zero, is_extreme);
+    const Tensor rhs_doubts = both(is_extreme, may_be_zero);
+    return tabulate(centre_, [&](int64_t i) {
+      const double spread = at(from_lhs, i) + at(from_rhs, i);
+      if (!std::isfinite(spread) || at(lhs_doubts, i) + at(rhs_doubts, i) > 0) return unknown;
+      if (!is_float(dtype_)) return 0.0;
+      return with_steps(spread, steps_in_sum(static_cast<double>(depth)), at(scale, i));
+    });
+  }
+
+  const Op& op_;
+  const std::vector<Bounds>& in_;
+  DType dtype_;
+  const Tensor& centre_;
+  Precision precision_;
+};
+
+bool is_nan_guard(Value value) { return value.is(Fn::Select) && value.operand(0).is(Fn::IsNan); }
+
+// For each element, tolerance * (|centre| + the median magnitude of those that are known).
+Tensor tolerances(const Bounds& bounds) {
+  std::vector<double> magnitudes;
+  for (int64_t i = 0; i < bounds.centre.count(); ++i) {
+    const double size = finite_magnitude(bounds.centre.double_at(i));
+    if (size > at(bounds.radius, i)) magnitudes.push_back(size);
+  }
+  if (magnitudes.empty()) magnitudes.push_back(0);
+  const auto middle = magnitudes.begin() + std::ssize(magnitudes) / 2;
+  std::ranges::nth_element(magnitudes, middle);
+  const double tolerance = !is_float(bounds.dtype) ? 0 : bounds.dtype == DType::F64 ? 1e-12 : 2e-5;
+  return mapped(bounds, [&](double centre, double /*radius*/) {
+    return tolerance * (finite_magnitude(centre) + *middle);
+  });
+}
+
+}  // namespace
+
+std::vector<Bounds> output_bounds(const Graph& graph, const std::map<std::string, Tensor>& inputs,
+                                  const Bindings& sizes) {
+  std::vector<Bounds> all;
+  const auto observe = [&](Value value, const Tensor& centre) {
+    std::vector<Bounds> operands;
+    for (const Value operand : value.operands()) operands.push_back(all[operand.id()]);
+    if (value.as<MatMul>() && is_nan_guard(value.operand(0))) {
+      // Attention may ignore the values that it gives no weight, even if they aren't finite.
+      operands[0].radius = mapped(operands[0], [](double /*centre*/, double radius) {
+        return radius + std::numeric_limits<double>::min();
+      });
+    }
+    const Op op = with_sizes(value.op(), sizes);
+    all.push_back(
+        {value.dtype(), centre, std::visit(Analysis(op, operands, value.dtype(), centre), op)});
+  };
+  interpret(graph, inputs, {.observe = observe});
+  std::vector<Bounds> outputs;
+  for (const Output& output : graph.outputs()) outputs.push_back(all[output.value.id()]);
+  return outputs;
+}
+
+std::optional<std::string> disagreement(const Tensor& got, const Bounds& want) {
+  const Type got_type{got.dtype(), to_shape(got.dims())};
+  const Type want_type{want.dtype, to_shape(want.centre.dims())};
+  if (got_type != want_type) {
+    return fmt::format("got {}, not {}", to_string(got_type), to_string(want_type));
+  }
+  const Tensor tolerance = tolerances(want);
+  for (int64_t i = 0; i < got.count(); ++i) {
+    const double allowed = std::max(at(want.radius, i), at(tolerance, i));
+    const bool agrees = is_float(want.dtype)
+                            ? distance(got.double_at(i), at(want.centre, i)) <= allowed
+                            : got.integer_at(i) == want.centre.integer_at(i) || allowed == unknown;
+    if (agrees) continue;
+    return fmt::format("element {} of {} is {}, not {} within {:.2}", i, to_string(want_type),
+                       got.double_at(i), want.centre.double_at(i), allowed);
+  }
+  return std::nullopt;
+}
+
+double tight_share(const Bounds& bounds) {
+  const Tensor tolerance = tolerances(bounds);
+  double tight = 0;
+  for (int64_t i = 0; i < tolerance.count(); ++i) {
+    const double radius = at(bounds.radius, i);
+    const bool is_exact = !std::isfinite(bounds.centre.double_at(i)) && radius < unknown;
+    if (is_exact || radius <= std::max(at(tolerance, i), 1e-30)) ++tight;
+  }
+  return tolerance.count() == 0 ? 1 : tight / static_cast<double>(tolerance.count());
+}
+
+}  // namespace gw::random

@@ -1,0 +1,133 @@
+#include "tests/random/trial.h"
+
+#include <fmt/ranges.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "graph/text.h"
+#include "runtime/context.h"
+#include "target/target.h"
+#include "tests/random/bounds.h"
+#include "tests/random/generator.h"
+#include "tests/random/sample.h"
+
+namespace gw::random {
+namespace {
+
+constexpr int most_steps = 7;
+
+enum class Side : uint8_t { Start, End };
+
+// A tensor with one side against pages that can't be touched. Its bytes depend on the side, so an
+// element that is never written differs between two runs.
+Tensor guarded(DType dtype, const Dims& dims, Side side) {
+  const size_t page = sysconf(_SC_PAGESIZE);
+  const size_t guard = 16 * page;
+  const size_t bytes = element_count(dims) * byte_width(dtype);
+  const size_t open = (bytes + page - 1) / page * page;
+  const size_t length = open + 2 * guard;
+  void* pages = mmap(nullptr, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  ensure(pages != MAP_FAILED, "can't map guard pages");
+  const std::shared_ptr<void> owner(pages, [length](void* start) { munmap(start, length); });
+  std::byte* start = static_cast<std::byte*>(pages) + guard;
+  ensure(mprotect(start, open, PROT_READ | PROT_WRITE) == 0, "can't open the guarded pages");
+  std::fill_n(start, open, std::byte(side == Side::Start ? 0x55 : 0xFF));
+  return {dtype, dims, side == Side::Start ? start : start + open - bytes, owner};
+}
+
+struct Run {
+  std::map<std::string, Tensor> inputs;
+  std::vector<Bounds> outputs;
+};
+
+std::vector<Tensor> run_guarded(Context& context, const Run& run, Side side) {
+  std::map<std::string, Tensor> copies;
+  for (const auto& [name, input] : run.inputs) {
+    Tensor& copy = copies[name] = guarded(input.dtype(), input.dims(), side);
+    std::copy_n(input.data(), input.byte_size(), copy.mutable_data());
+    context.set_input(name, copy);
+  }
+  std::vector<Tensor> outputs;
+  for (const Bounds& want : run.outputs) {
+    Tensor& output = outputs.emplace_back(guarded(want.dtype, want.centre.dims(), side));
+    context.set_output(outputs.size() - 1, output.mutable_data(), output.byte_size());
+  }
+  context.run();
+  ensure(copies == run.inputs, "an input was overwritten");
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    ensure(context.output_dims(i) == outputs[i].dims(), "an output has the wrong sizes");
+  }
+  return outputs;
+}
+
+void check_build(const Graph& graph, const CompileOptions& options, const std::vector<Run>& runs) {
+  const Program program = Program::load(compile(graph, options).package, {.threads = 1});
+  Context alone(program);
+  Context team(Program(program.file(), {.threads = 3}));
+  for (const Run& run : runs) {
+    const std::vector<Tensor> outputs = run_guarded(alone, run, Side::End);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (const auto problem = disagreement(outputs[i], run.outputs[i])) {
+        fail("run {}, output {}: {}", &run - runs.data(), i, *problem);
+      }
+    }
+    ensure(run_guarded(team, run, Side::Start) == outputs, "1 and 3 threads give different bits");
+  }
+}
+
+CompileOptions unusual_options(Dice& dice) {
+  CompileOptions options;
+  if (dice.one_in(2)) {
+    options.disable = {"fusion"};
+    return options;
+  }
+  for (const char* name : {"prologue", "epilogue", "views", "concat", "reduce", "attention"}) {
+    if (dice.one_in(5)) options.disable.emplace_back(name);
+  }
+  options.split_reduce_size = dice.among({2, 5, 16, 64});
+  if (dice.one_in(2) && find_target("native").machine == "x86_64") options.arch = "x86-64";
+  return options;
+}
+
+}  // namespace
+
+Trial random_trial(uint64_t seed) {
+  RandomGraph drawn = random_graph(seed, most_steps);
+  Dice dice(~seed);
+  return {std::move(drawn.graph), std::move(drawn.runs), {{}, unusual_options(dice)}, seed};
+}
+
+std::optional<std::string> find_fault(const Trial& trial, Tally& tally) {
+  std::vector<Run> runs;
+  for (const Bindings& sizes : trial.runs) {
+    const auto inputs = sample_inputs(trial.graph, sizes, trial.data_seed + runs.size());
+    runs.push_back({inputs, output_bounds(trial.graph, inputs, sizes)});
+    for (const Bounds& output : runs.back().outputs) {
+      if (output.centre.count() == 0) continue;
+      tally = {tally.outputs + 1, tally.tight_outputs + tight_share(output)};
+    }
+  }
+  try {
+    for (const CompileOptions& options : trial.builds) check_build(trial.graph, options, runs);
+  } catch (const std::exception& error) {
+    return error.what();
+  }
+  return std::nullopt;
+}
+
+std::string to_text(const Trial& trial) {
+  std::string text = fmt::format("# data seed {}, sizes {}\n", trial.data_seed, trial.runs);
+  for (const CompileOptions& options : trial.builds) {
+    text += fmt::format("# --arch {}", options.arch);
+    for (const std::string& name : options.disable) text += " --disable " + name;
+    if (options.split_reduce_size) {
+      text += fmt::format(" --split-reduce-size {}", *options.split_reduce_size);
+    }
+    text += "\n";
+  }
+  return text + gw::to_text(trial.graph, 64);
+}
+
+}  // namespace gw::random
