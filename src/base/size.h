@@ -104,6 +104,8 @@ inline bool provably_at_most(const Size& lhs, const Size& rhs) {
 
 // Values for symbols.
 using Bindings = std::map<std::string, int64_t, std::less<>>;
+// Whether every symbol has a value.
+bool is_known(const Size& size, const Bindings& bindings);
 // Throws Error if a symbol has no value.
 int64_t evaluate(const Size& size, const Bindings& bindings);
 // Replaces each symbol for which `replacement` gives something.

@@ -53,6 +53,13 @@ void append_term(std::string& text, int64_t coefficient, std::vector<std::string
 
 }  // namespace
 
+bool is_known(const Size& size, const Bindings& bindings) {
+  std::set<std::string> symbols;
+  collect_symbols(size, symbols);
+  return std::ranges::all_of(symbols,
+                             [&](const std::string& name) { return bindings.contains(name); });
+}
+
 int64_t evaluate(const Size& size, const Bindings& bindings) {
   int64_t sum = size.offset();
   for (const Size::Term& term : size.terms()) {

@@ -70,6 +70,9 @@ Val apply_to_floats(Fn fn, const std::vector<Val>& in) {
     case Fn::Log:
     case Fn::Sin:
     case Fn::Cos:
+    case Fn::Asin:
+    case Fn::Acos:
+    case Fn::Atan:
     case Fn::Pow: return call_library(std::string(to_string(fn)), in);
     case Fn::Rem: return call_library("fmod", in);
     case Fn::Add: return elementwise("arith.addf", in);
@@ -99,6 +102,18 @@ Val divide_integers(Fn fn, const Val& dividend, const Val& divisor) {
   return fn == Fn::Rem ? result : select(is_awkward, dividend * divisor, result);
 }
 
+// In two steps, because a single shift by the whole width is undefined.
+Val shift(Fn fn, const Val& value, Val count) {
+  const char* operation = fn == Fn::ShiftLeft              ? "arith.shli"
+                          : is_signed_integer(value.dtype) ? "arith.shrsi"
+                                                           : "arith.shrui";
+  const int bits = 8 * byte_width(value.dtype);
+  count = elementwise("arith.minui", {count, value.builder->integer(value.dtype, bits)});
+  const Val half = elementwise("arith.shrui", {count, value.builder->integer(value.dtype, 1)});
+  const Val partly = elementwise(operation, {value, half});
+  return elementwise(operation, {partly, count - half});
+}
+
 Val apply_to_integers(Fn fn, const std::vector<Val>& in) {
   Builder& builder = *in[0].builder;
   const bool is_signed = is_signed_integer(in[0].dtype);
@@ -112,6 +127,8 @@ Val apply_to_integers(Fn fn, const std::vector<Val>& in) {
     case Fn::And:
     case Fn::Or:
     case Fn::Xor: return elementwise(fmt::format("arith.{}i", to_string(fn)), in);
+    case Fn::ShiftLeft:
+    case Fn::ShiftRight: return shift(fn, in[0], in[1]);
     case Fn::Div:
     case Fn::Rem: return divide_integers(fn, in[0], in[1]);
     case Fn::Min:

@@ -21,6 +21,12 @@ struct PackedWeight {
   std::function<void(std::span<std::byte> zeroed)> write;
 };
 
+// Tells constants apart while they are alive, whichever graphs they are in.
+inline std::string identity_of(const Tensor& constant) {
+  return std::to_string(reinterpret_cast<uintptr_t>(constant.data())) + ":" +
+         std::to_string(constant.byte_size()) + std::string(to_string(constant.dtype()));
+}
+
 struct KernelCode {
   // An MLIR module that defines @kernel. It names no buffer, so equal kernels have equal text.
   std::string mlir;

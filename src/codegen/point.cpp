@@ -9,6 +9,19 @@
 
 namespace gw::codegen {
 
+void with_checked_index(const Val& given, const Size& extent,
+                        const std::function<void(const Size&)>& body) {
+  Builder& builder = *given.builder;
+  const Val limit = builder.index(extent);
+  Val position = cast(given, DType::I64);
+  if (is_signed_integer(given.dtype)) {
+    position = select(compare("slt", position, builder.index(0)), position + limit, position);
+  }
+  builder.when(
+      {{}, compare("ult", position, limit)}, [&] { body(builder.symbol_for(position)); },
+      [&] { builder.report_bad_index(); });
+}
+
 Point Point::with_axes(const Coordinate& axes, const Size& position) const {
   Shape extents;
   for (const Axis& axis : axes) extents.push_back(axis.extent);
@@ -140,22 +153,12 @@ Val Point::guarded(ExprId id, const Guard& guard) const {
 
 Val Point::looked_up(ExprId id, const Lookup& lookup) {
   if (lanes_.width > 1 && varying_[lookup.index]) return lane_by_lane(id);
-  const Val given = value(lookup.index);
-  const Val extent = builder_->index(lookup.extent);
-  Val position = cast(given, DType::I64);
-  if (is_signed_integer(given.dtype)) {
-    position = select(compare("slt", position, builder_->index(0)), position + extent, position);
-  }
-
   const Variable result = result_variable(id);
-  builder_->when(
-      {{}, compare("ult", position, extent)},
-      [&] {
-        Point inner = *this;
-        inner.indices_[lookup.symbol] = builder_->symbol_for(position);
-        result.set(splat(inner.value(lookup.body), result.slot.lanes));
-      },
-      [&] { builder_->report_bad_index(); });
+  with_checked_index(value(lookup.index), lookup.extent, [&](const Size& index) {
+    Point inner = *this;
+    inner.indices_[lookup.symbol] = index;
+    result.set(splat(inner.value(lookup.body), result.slot.lanes));
+  });
   return result.get();
 }
 

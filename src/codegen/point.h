@@ -11,6 +11,10 @@
 
 namespace gw::codegen {
 
+// Runs `body` on a scalar index, counted from the end if negative, or reports it as out of range.
+void with_checked_index(const Val& given, const Size& extent,
+                        const std::function<void(const Size&)>& body);
+
 // A point remembers the values that it has emitted, so use it only in the region that made it.
 class Point {
  public:

@@ -18,6 +18,45 @@ FusionOptions fusion_options(const CompileOptions& options, const Target& target
   return fusion;
 }
 
+// Takes a graph, and the bodies in it, from primitives to a plan.
+struct Lowering {
+  const Target& target;
+  const FusionOptions& fusion;
+  const Progress& progress;
+  Library library;
+
+  // Sets the plan, the members and the results of `into`.
+  void plan(const Graph& graph, Compilation& into) {
+    progress("fusing", 0, 0);
+    const Schedule schedule = fuse(graph, fusion);
+    Planner planner(graph, schedule, library);
+    for (const Kernel& kernel : schedule.kernels) {
+      progress("generating kernels", std::ssize(planner.plan.launches),
+               std::ssize(schedule.kernels));
+      if (const auto* stage = std::get_if<CallStage>(&kernel.stage)) {
+        planner.add_call(kernel, *stage, plan_bodies(stage->call));
+      } else {
+        planner.add_launch(kernel, generate(kernel, schedule.storages, target));
+      }
+    }
+    into.package.plan = std::move(planner.plan);
+    into.members = std::move(planner.members);
+    into.results = std::move(planner.results);
+  }
+
+  std::vector<Plan> plan_bodies(Value call) {
+    std::vector<Plan> plans;
+    if (const Control* control = control_of(call.op())) {
+      for (const auto& body : control->bodies) {
+        Compilation inner;
+        plan(*body, inner);
+        plans.push_back(std::move(inner.package.plan));
+      }
+    }
+    return plans;
+  }
+};
+
 }  // namespace
 
 Compilation compile(const Graph& graph, const CompileOptions& options) {
@@ -28,23 +67,18 @@ Compilation compile(const Graph& graph, const CompileOptions& options) {
   options.progress("simplifying", 0, 0);
   Compilation compilation{.optimised = optimise(graph)};
 
-  options.progress("fusing", 0, 0);
-  const Schedule schedule = fuse(compilation.optimised, fusion);
-
-  Planner planner(schedule, compilation);
-  for (const Kernel& kernel : schedule.kernels) {
-    options.progress("generating kernels", &kernel - schedule.kernels.data(),
-                     std::ssize(schedule.kernels));
-    planner.add_launch(kernel, generate(kernel, schedule.storages, target));
-  }
+  Lowering lowering{target, fusion, options.progress, {}};
+  lowering.plan(compilation.optimised, compilation);
+  Library& library = lowering.library;
 
   MachineCode code =
-      build_shared_object(planner.functions(), target, options.keep_listings, options.progress);
+      build_shared_object(library.functions, target, options.keep_listings, options.progress);
   compilation.package.machine = target.machine;
   compilation.package.cpu_features = target.features;
   compilation.package.code = std::move(code.shared_object);
+  compilation.package.weights = std::move(library.weights);
   compilation.assembly = std::move(code.assembly);
-  if (options.keep_listings) compilation.mlir = planner.mlir_listing();
+  if (options.keep_listings) compilation.mlir = library.mlir_listing();
   return compilation;
 }
 

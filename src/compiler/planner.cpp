@@ -8,6 +8,41 @@
 
 namespace gw {
 
+namespace {
+
+Call::Routine routine_of(Value call) {
+  if (const auto* sort = call.as<Sort>())
+    return sort->descending ? Call::Routine::SortDescending : Call::Routine::SortAscending;
+  if (call.as<Suppress>()) return Call::Routine::Suppress;
+  if (call.as<ReadSize>()) return Call::Routine::ReadSize;
+  return call.as<If>() ? Call::Routine::If : Call::Routine::Loop;
+}
+
+}  // namespace
+
+std::string Library::add_function(const std::string& name, std::string mlir) {
+  const auto [known, is_new] = symbols_.try_emplace(mlir, name);
+  if (is_new) functions.push_back({name, std::move(mlir)});
+  return known->second;
+}
+
+int Library::add_weight(PackedWeight weight) {
+  const auto [known, is_new] = weight_numbers_.try_emplace(weight.key, weights.size());
+  if (is_new) weights.push_back({weight.bytes, std::move(weight.write)});
+  return known->second;
+}
+
+std::string Library::next_launch_name(const std::string& kind) {
+  return fmt::format("{}_{}", kind, launches_++);
+}
+
+std::string Library::mlir_listing() const {
+  std::string listing;
+  for (const Function& function : functions)
+    listing += fmt::format("module @{} {{\n{}}}\n\n", function.symbol, function.mlir);
+  return listing;
+}
+
 std::vector<std::string> Planner::source_names(const std::vector<Value>& values) const {
   std::vector<std::string> names;
   std::set<std::string_view> seen;
@@ -22,21 +57,20 @@ std::vector<std::string> Planner::source_names(const std::vector<Value>& values)
   return names;
 }
 
-Planner::Planner(const Schedule& schedule, Compilation& compilation)
-    : schedule_(schedule), compilation_(compilation), plan_(compilation.package.plan) {
-  const Graph& graph = compilation.optimised;
+Planner::Planner(const Graph& graph, const Schedule& schedule, Library& library)
+    : schedule_(schedule), library_(library) {
   for (const Value input : graph.inputs())
-    plan_.inputs.push_back({input.as<Input>()->name, input.dtype(), input.shape()});
+    plan.inputs.push_back({input.as<Input>()->name, input.dtype(), input.shape()});
   for (const auto& [name, value] : graph.outputs())
-    plan_.outputs.push_back({name, value.dtype(), value.shape()});
+    plan.outputs.push_back({name, value.dtype(), value.shape()});
   for (const Value value : graph.values()) {
     if (is_view(value) || value.as<Constant>()) continue;
     computing_sources_.insert(value.sources().begin(), value.sources().end());
   }
-  plan_.metadata = graph.metadata;
-  plan_.requirements = graph.requirements();
+  plan.metadata = graph.metadata;
+  plan.requirements = graph.requirements();
   for (const Refusal& refusal : schedule.refusals)
-    plan_.declined.push_back({source_names(refusal.values), refusal.reason});
+    plan.declined.push_back({source_names(refusal.values), refusal.reason});
   for (size_t storage = 0; storage < schedule.storages.size(); ++storage) {
     const Storage::Kind kind = schedule.storages[storage].kind;
     if (kind == Storage::Kind::Input || kind == Storage::Kind::Output)
@@ -44,43 +78,52 @@ Planner::Planner(const Schedule& schedule, Compilation& compilation)
   }
 }
 
-void Planner::add_launch(const Kernel& kernel, KernelCode code) {
-  const std::string name = fmt::format("{}_{}", kernel.kind, plan_.launches.size());
-  const auto [known, is_new] = symbols_.try_emplace(code.mlir, name);
-  if (is_new) functions_.push_back({name, std::move(code.mlir)});
+Launch& Planner::start_launch(const Kernel& kernel) {
+  members.push_back(kernel.members);
+  std::vector<LaunchResult>& stored = results.emplace_back();
+  for (const auto& [value, place] : kernel.results)
+    stored.push_back({value, buffer_for(place.storage), place.offset, place.strides});
+  return plan.launches.emplace_back(Launch{.name = library_.next_launch_name(kernel.kind),
+                                           .kind = kernel.kind,
+                                           .nodes = source_names(kernel.members),
+                                           .flops = kernel.flops,
+                                           .bytes = kernel.bytes});
+}
 
-  Launch launch{.function = known->second,
-                .sizes = std::move(code.sizes),
-                .tasks = code.tasks,
-                .scratch_bytes = code.scratch_bytes,
-                .name = name,
-                .kind = kernel.kind,
-                .nodes = source_names(kernel.members),
-                .flops = kernel.flops,
-                .bytes = kernel.bytes};
+void Planner::add_launch(const Kernel& kernel, KernelCode code) {
+  Launch& launch = start_launch(kernel);
+  launch.function = library_.add_function(launch.name, std::move(code.mlir));
+  launch.sizes = std::move(code.sizes);
+  launch.tasks = code.tasks;
+  launch.scratch_bytes = code.scratch_bytes;
   for (auto& buffer : code.buffers) {
     launch.buffers.push_back(
         std::visit([&](auto& source) { return buffer_for(std::move(source)); }, buffer));
   }
-  plan_.launches.push_back(std::move(launch));
-
-  compilation_.members.push_back(kernel.members);
-  std::vector<LaunchResult>& results = compilation_.results.emplace_back();
-  for (const auto& [value, place] : kernel.results) {
-    results.push_back({value, buffer_for(place.storage), place.offset, place.strides});
-  }
 }
 
-std::string Planner::mlir_listing() const {
-  std::string listing;
-  for (const Function& function : functions_)
-    listing += fmt::format("module @{} {{\n{}}}\n\n", function.symbol, function.mlir);
-  return listing;
+void Planner::add_call(const Kernel& kernel, const CallStage& stage, std::vector<Plan> bodies) {
+  Launch& launch = start_launch(kernel);
+  for (const int storage : stage.storages) launch.buffers.push_back(buffer_for(storage));
+
+  const Value value = stage.call;
+  Call& call = launch.call.emplace(Call{.routine = routine_of(value),
+                                        .defines = symbols_defined_by(value.op()),
+                                        .bodies = std::move(bodies)});
+  const std::string name = launch.nodes.empty() ? launch.name : launch.nodes.front();
+  for (const Value operand : value.operands())
+    call.operands.push_back({name, operand.dtype(), operand.shape()});
+  const Control* control = control_of(value.op());
+  for (const Type& type : control ? control->results : std::vector{value.type()})
+    call.results.push_back({name, type.dtype, type.shape});
+  if (const auto* loop = value.as<Loop>()) call.carried = loop->carried;
+  for (const Plan& body : call.bodies)
+    plan.declined.insert(plan.declined.end(), body.declined.begin(), body.declined.end());
 }
 
 int Planner::add_buffer(Buffer buffer) {
-  plan_.buffers.push_back(std::move(buffer));
-  return static_cast<int>(plan_.buffers.size()) - 1;
+  plan.buffers.push_back(std::move(buffer));
+  return static_cast<int>(plan.buffers.size()) - 1;
 }
 
 int Planner::buffer_for(int storage) {
@@ -91,7 +134,8 @@ int Planner::buffer_for(int storage) {
     const auto write = [tensor = source.constant](std::span<std::byte> to) {
       std::copy_n(tensor.data(), to.size(), to.data());
     };
-    return buffer_for(PackedWeight{fmt::format("{}", storage), source.constant.byte_size(), write});
+    return buffer_for(
+        PackedWeight{identity_of(source.constant), source.constant.byte_size(), write});
   }
   const Buffer::Kind kind = source.kind == Storage::Kind::Input    ? Buffer::Kind::Input
                             : source.kind == Storage::Kind::Output ? Buffer::Kind::Output
@@ -101,13 +145,10 @@ int Planner::buffer_for(int storage) {
 }
 
 int Planner::buffer_for(PackedWeight weight) {
-  const auto [known, is_new] = weight_buffers_.try_emplace(weight.key);
-  if (is_new) {
-    std::vector<Weight>& weights = compilation_.package.weights;
-    known->second =
-        add_buffer({Buffer::Kind::Weight, static_cast<int>(weights.size()), weight.bytes});
-    weights.push_back({weight.bytes, std::move(weight.write)});
-  }
+  const size_t bytes = weight.bytes;
+  const int number = library_.add_weight(std::move(weight));
+  const auto [known, is_new] = weight_buffers_.try_emplace(number);
+  if (is_new) known->second = add_buffer({Buffer::Kind::Weight, number, bytes});
   return known->second;
 }
 

@@ -1,4 +1,4 @@
-// Writes a schedule down as a plan: buffers, weights and launches. What is equal is kept once.
+// Writes schedules down as plans: buffers, weights and launches. What is equal is kept once.
 #pragma once
 
 #include <map>
@@ -12,30 +12,49 @@
 
 namespace gw {
 
-class Planner {
+// The code and the weights that a model's plan shares with the plans of its bodies.
+class Library {
  public:
-  // Fills in `compilation`, whose optimised graph is the schedule's.
-  Planner(const Schedule& schedule, Compilation& compilation);
-
-  void add_launch(const Kernel& kernel, KernelCode code);
-
-  const std::vector<Function>& functions() const { return functions_; }
+  // The function's symbol.
+  std::string add_function(const std::string& name, std::string mlir);
+  // The weight's number.
+  int add_weight(PackedWeight weight);
+  std::string next_launch_name(const std::string& kind);
   std::string mlir_listing() const;
 
+  std::vector<Function> functions;
+  std::vector<Weight> weights;
+
  private:
+  std::unordered_map<std::string, std::string> symbols_;  // By MLIR text.
+  std::map<std::string, int> weight_numbers_;
+  int launches_ = 0;
+};
+
+class Planner {
+ public:
+  Planner(const Graph& graph, const Schedule& schedule, Library& library);
+
+  void add_launch(const Kernel& kernel, KernelCode code);
+  void add_call(const Kernel& kernel, const CallStage& stage, std::vector<Plan> bodies);
+
+  Plan plan;
+  // For each launch. See Compilation.
+  std::vector<std::vector<Value>> members;
+  std::vector<std::vector<LaunchResult>> results;
+
+ private:
+  Launch& start_launch(const Kernel& kernel);
   std::vector<std::string> source_names(const std::vector<Value>& values) const;
   int add_buffer(Buffer buffer);
   int buffer_for(int storage);
   int buffer_for(PackedWeight weight);
 
   const Schedule& schedule_;
-  Compilation& compilation_;
-  Plan& plan_;
+  Library& library_;
   std::set<std::string> computing_sources_;  // Source nodes that are more than views.
   std::map<int, int> storage_buffers_;
-  std::map<std::string, int> weight_buffers_;
-  std::vector<Function> functions_;
-  std::unordered_map<std::string, std::string> symbols_;  // By MLIR text.
+  std::map<int, int> weight_buffers_;
 };
 
 }  // namespace gw

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,7 +22,8 @@ using KernelFunction = int32_t (*)(void* const* buffers, const int64_t* sizes, i
                                    int64_t end, void* scratch);
 enum class KernelStatus : int32_t { Ok = 0, IndexOutOfRange = 1 };
 
-// Each size of an input is a constant or a plain symbol. Sizes elsewhere use those symbols.
+// Each size of an input is a constant or a plain symbol. Sizes elsewhere use those symbols,
+// and the ones that calls define.
 struct TensorInfo {
   std::string name;
   DType dtype;
@@ -36,6 +38,20 @@ struct Buffer {
   Size bytes;  // Of a temporary, which lives from the first launch that names it to the last.
 };
 
+struct Plan;
+
+// Work that the runtime does itself. Each routine is the graph's op of that name.
+struct Call {
+  enum class Routine : uint8_t { ReadSize, SortAscending, SortDescending, Suppress, If, Loop };
+  Routine routine;
+  // The launch's buffers hold the operands, and then the results.
+  std::vector<TensorInfo> operands;
+  std::vector<TensorInfo> results;
+  std::vector<std::string> defines;  // Sizes that are known from here on.
+  std::vector<Plan> bodies;  // They share the file's weights, and see the sizes around them.
+  int carried = 0;
+};
+
 struct Launch {
   std::string function;  // Its symbol in the shared object. Equal kernels share one.
   std::vector<int> buffers;
@@ -48,6 +64,8 @@ struct Launch {
   std::vector<std::string> nodes;  // Source nodes.
   Size flops;
   Size bytes;  // Read and written.
+
+  std::optional<Call> call;  // In place of a function.
 };
 
 // A fusion that the compiler considered and didn't make.
@@ -65,6 +83,9 @@ struct Plan {
   std::vector<Launch> launches;  // In the order in which they run.
   std::vector<Declined> declined;
 };
+
+// Visits the launches of a plan and of its bodies, each call before its bodies.
+void for_each_launch(const Plan& plan, const std::function<void(const Launch&)>& visit);
 
 // A weight that is produced straight into the file, so that no second copy of it is held.
 struct Weight {

@@ -36,6 +36,15 @@ constexpr Numbering<Buffer::Kind, schema::Storage, 4> storages{{
     {Buffer::Kind::Temporary, schema::Storage::Temporary},
 }};
 
+constexpr Numbering<Call::Routine, schema::Routine, 6> routines{{
+    {Call::Routine::ReadSize, schema::Routine::ReadSize},
+    {Call::Routine::SortAscending, schema::Routine::SortAscending},
+    {Call::Routine::SortDescending, schema::Routine::SortDescending},
+    {Call::Routine::Suppress, schema::Routine::Suppress},
+    {Call::Routine::If, schema::Routine::If},
+    {Call::Routine::Loop, schema::Routine::Loop},
+}};
+
 template <typename Ours, typename Stored, size_t Count>
 Stored stored(const Numbering<Ours, Stored, Count>& numbering, Ours value) {
   for (const auto& [ours, number] : numbering) {
@@ -70,7 +79,10 @@ class Encoder {
       append(root_.buffers) = {
           {}, stored(storages, buffer.kind), buffer.index, index(buffer.bytes)};
     }
-    for (const Launch& launch : plan.launches) append(root_.steps).action.Set(encode(launch));
+    for (const Launch& launch : plan.launches) {
+      schema::ActionUnion& action = append(root_.steps).action;
+      launch.call ? action.Set(encode_call(launch)) : action.Set(encode(launch));
+    }
     for (const auto& [nodes, reason] : plan.declined) append(root_.declined) = {{}, nodes, reason};
     return std::move(root_);
   }
@@ -91,6 +103,19 @@ class Encoder {
             .nodes = launch.nodes,
             .flops = index(launch.flops),
             .bytes = index(launch.bytes)};
+  }
+
+  schema::CallT encode_call(const Launch& launch) {
+    const Call& call = *launch.call;
+    schema::CallT table;
+    table.launch = std::make_unique<schema::LaunchT>(encode(launch));
+    table.routine = stored(routines, call.routine);
+    table.defines = call.defines;
+    table.carried = call.carried;
+    for (const TensorInfo& operand : call.operands) encode(operand, append(table.operands));
+    for (const TensorInfo& result : call.results) encode(result, append(table.results));
+    for (const Plan& body : call.bodies) append(table.bodies) = Encoder().encode(body);
+    return table;
   }
 
   std::vector<uint32_t> indices(const std::vector<Size>& sizes) {
@@ -137,10 +162,13 @@ void check_index(int64_t index, size_t count, std::string_view what) {
 
 class Decoder {
  public:
-  StoredPlan decode(const schema::PlanT& root) && {
+  explicit Decoder(size_t weight_count) : weight_count_(weight_count) {}
+
+  Plan decode(const schema::PlanT& root, bool is_body) && {
     for (const auto& expression : root.expressions) sizes_.push_back(decode(*expression));
-    weight_count_ = root.weight_bytes.size();
-    for (const auto& port : root.inputs) plan_.inputs.push_back(decode_input(*port));
+    for (const auto& port : root.inputs) {
+      plan_.inputs.push_back(is_body ? decode(*port) : decode_input(*port));
+    }
     for (const auto& port : root.outputs) plan_.outputs.push_back(decode(*port));
     for (const auto& property : root.metadata) plan_.metadata[property->name] = property->value;
     for (const auto& fact : root.requirements) {
@@ -150,7 +178,7 @@ class Decoder {
     for (const auto& buffer : root.buffers) plan_.buffers.push_back(decode(*buffer));
     for (const auto& step : root.steps) plan_.launches.push_back(decode(*step));
     for (const auto& entry : root.declined) plan_.declined.push_back({entry->nodes, entry->reason});
-    return {std::move(plan_), root.weight_bytes};
+    return std::move(plan_);
   }
 
  private:
@@ -200,7 +228,8 @@ class Decoder {
   }
 
   Launch decode(const schema::StepT& step) const {
-    const schema::LaunchT* launch = step.action.AsLaunch();
+    const schema::CallT* call = step.action.AsCall();
+    const schema::LaunchT* launch = call ? call->launch.get() : step.action.AsLaunch();
     if (!launch) fail("the plan has a step of an unknown kind");
     for (const int buffer : launch->buffers) check_index(buffer, plan_.buffers.size(), "buffer");
     return {.function = launch->function,
@@ -212,11 +241,26 @@ class Decoder {
             .kind = launch->kind,
             .nodes = launch->nodes,
             .flops = size(launch->flops),
-            .bytes = size(launch->bytes)};
+            .bytes = size(launch->bytes),
+            .call = call ? std::optional(decode(*call)) : std::nullopt};
+  }
+
+  Call decode(const schema::CallT& table) const {
+    Call call{.routine = restored(routines, table.routine),
+              .defines = table.defines,
+              .carried = table.carried};
+    for (const auto& port : table.operands) call.operands.push_back(decode(*port));
+    for (const auto& port : table.results) call.results.push_back(decode(*port));
+    for (const auto& body : table.bodies)
+      call.bodies.push_back(Decoder(weight_count_).decode(*body, /*is_body=*/true));
+    if (call.operands.size() + call.results.size() != table.launch->buffers.size()) {
+      fail("the plan has a call with the wrong number of buffers");
+    }
+    return call;
   }
 
   std::vector<Size> sizes_;
-  size_t weight_count_ = 0;
+  size_t weight_count_;
   Plan plan_;
 };
 
@@ -233,9 +277,13 @@ std::vector<std::byte> encode_plan(const Plan& plan, std::vector<uint64_t> weigh
 
 StoredPlan decode_plan(std::span<const std::byte> bytes) {
   if (bytes.size() >= FLATBUFFERS_MAX_BUFFER_SIZE) fail("the plan is too large");
-  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
+  // Each level of control flow nests three tables.
+  constexpr int deepest_table = 256;
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size(),
+                                 deepest_table, bytes.size());
   if (!schema::VerifyPlanBuffer(verifier)) fail("the plan is malformed");
-  return Decoder().decode(*schema::UnPackPlan(bytes.data()));
+  const auto root = schema::UnPackPlan(bytes.data());
+  return {Decoder(root->weight_bytes.size()).decode(*root, /*is_body=*/false), root->weight_bytes};
 }
 
 }  // namespace gw

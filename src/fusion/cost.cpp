@@ -15,6 +15,9 @@ double cost_of(Fn fn) {
     case Fn::Log:
     case Fn::Sin:
     case Fn::Cos:
+    case Fn::Asin:
+    case Fn::Acos:
+    case Fn::Atan:
     case Fn::Pow:
     case Fn::Rem: return 100;
     default: return 1;

@@ -55,7 +55,9 @@ bool add_irregular(const std::vector<Lowered>& kernels, std::set<Value>& irregul
 
 void append(Kernel kernel, const FusionOptions& options, Schedule& schedule) {
   const auto is_empty = [](const Result& result) { return result.value.count() == 0; };
-  if (std::ranges::all_of(kernel.results, is_empty)) return;
+  if (!std::holds_alternative<CallStage>(kernel.stage) &&
+      std::ranges::all_of(kernel.results, is_empty))
+    return;
   if (!options.split_reduce) return schedule.kernels.push_back(std::move(kernel));
   std::ranges::move(
       split_reduction(std::move(kernel), options.split_reduce_size, schedule.storages),

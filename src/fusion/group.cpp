@@ -89,8 +89,15 @@ const Shape& Group::loop_shape() const {
 }
 
 bool is_anchor(Value value) {
-  return value.as<MatMul>() || value.as<Conv>() || value.as<Window>() || value.as<Reduce>();
+  return value.as<MatMul>() || value.as<Conv>() || value.as<Window>() || value.as<Reduce>() ||
+         value.as<Scan>() || is_opaque(value);
 }
+
+bool is_call(Value value) {
+  return value.as<Sort>() || value.as<Suppress>() || value.as<ReadSize>() || control_of(value.op());
+}
+
+bool is_opaque(Value value) { return is_call(value) || value.as<Scatter>() || value.as<Part>(); }
 
 bool is_view(Value value) {
   return value.as<Reshape>() || value.as<Transpose>() || value.as<Broadcast>() || value.as<Slice>();
@@ -118,6 +125,7 @@ std::map<Value, Position> member_positions(const Group& group, const Domain& dom
 }
 
 std::optional<std::string> obstacle_to_joining(const Group& group, Value value) {
+  if (is_opaque(group.root())) return "it follows an op that writes its result out of order";
   if (group.members.size() >= most_members) return "the kernel has as many nodes as one may have";
   if (auto obstacle = obstacle_of_kind(group, value)) return obstacle;
 

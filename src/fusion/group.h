@@ -33,6 +33,10 @@ struct Group {
 };
 
 bool is_anchor(Value value);
+// An op that the runtime carries out itself.
+bool is_call(Value value);
+// An anchor that writes its result whole, so that nothing can follow it in step.
+bool is_opaque(Value value);
 bool is_view(Value value);
 // What `value` is a view of, through any number of views.
 Value viewed(Value value);

@@ -29,7 +29,11 @@ class Grouper {
       place_matmul(value);
     } else if (value.as<Reduce>()) {
       place_reduction(value);
+    } else if (value.as<Part>()) {
+      join(member_of_[value.operand(0).id()], value);
     } else if (is_anchor(value)) {
+      for (const std::string& symbol : symbols_defined_by(value.op()))
+        turn_of_size[symbol] = next_turn_;
       start_group(value, next_turn_++);
     } else if (const int group = latest_producer(value); group != no_group) {
       try_to_join(group, value);
@@ -37,6 +41,7 @@ class Grouper {
   }
 
   void pass_over(Value value) {
+    last_turn[value.id()] = turn_of_sizes(sizes_in(value.op()), turn_of_size);
     for (const Value operand : value.operands()) {
       last_turn[value.id()] = std::max(last_turn[value.id()], last_turn[operand.id()]);
     }
@@ -44,6 +49,7 @@ class Grouper {
 
   std::vector<Group> groups;
   std::vector<int> last_turn;
+  std::map<std::string, int> turn_of_size;
 
  private:
   Group& start_group(Value anchor, int turn) {
@@ -130,6 +136,17 @@ class Grouper {
 
 }  // namespace
 
+int turn_of_sizes(const Shape& sizes, const std::map<std::string, int>& turn_of_size) {
+  int turn = no_group;
+  for (const Size& size : sizes) {
+    for_each_atom(size, [&](const Size::Atom& atom) {
+      const auto found = turn_of_size.find(atom.name);
+      if (found != turn_of_size.end()) turn = std::max(turn, found->second);
+    });
+  }
+  return turn;
+}
+
 Grouping group_anchors(const Graph& graph, const Uses& uses, const FusionOptions& options,
                        std::vector<Refusal>& refusals) {
   std::map<Value, Attention> attentions;
@@ -151,7 +168,7 @@ Grouping group_anchors(const Graph& graph, const Uses& uses, const FusionOptions
   }
 
   Grouping grouping{std::move(grouper.groups), std::vector(graph.values().size(), no_group),
-                    std::move(grouper.last_turn)};
+                    std::move(grouper.last_turn), std::move(grouper.turn_of_size)};
   for (size_t group = 0; group < grouping.groups.size(); ++group) {
     for (const Value result : choose_results(grouping.groups[group], uses, options)) {
       grouping.stored_by[result.id()] = static_cast<int>(group);

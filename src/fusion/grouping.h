@@ -1,6 +1,8 @@
 // Grows a group around each anchor, and chooses which of its members it stores.
 #pragma once
 
+#include <map>
+#include <string>
 #include <vector>
 
 #include "fusion/group.h"
@@ -19,7 +21,12 @@ struct Grouping {
   std::vector<int> stored_by;
   // The last turn that the value depends on, or no_group.
   std::vector<int> last_turn;
+  // The turn of the call that defines each size that the inputs don't give.
+  std::map<std::string, int> turn_of_size;
 };
+
+// The turn after which all of the sizes are known, or no_group.
+int turn_of_sizes(const Shape& sizes, const std::map<std::string, int>& turn_of_size);
 
 Grouping group_anchors(const Graph& graph, const Uses& uses, const FusionOptions& options,
                        std::vector<Refusal>& refusals);

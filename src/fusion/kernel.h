@@ -99,8 +99,30 @@ struct AttentionStage {
   Formula epilogue;  // Over (batch, query, column).
 };
 
-using Stage =
-    std::variant<LoopStage, ReduceStage, MatMulStage, ConvStage, WindowStage, AttentionStage>;
+// A running reduction along one axis.
+struct ScanStage {
+  Formula body;  // Over (row, position). AnchorResult{0} is the reduction of its value so far.
+  Reduction reduction;
+};
+
+// Copies the data into the dense result, and then writes the updates over it in order.
+struct ScatterStage {
+  Formula data;     // Over (outer, element).
+  Formula updates;  // Over (outer, position, inner).
+  Formula indices;  // Over (position), with a value for each indexed axis.
+  Shape extents;    // Of the indexed axes.
+  std::optional<Reduction> reduction;
+  int result;
+};
+
+// Work that the runtime does itself, on dense tensors.
+struct CallStage {
+  Value call;
+  std::vector<int> storages;  // Of the operands, then of the results.
+};
+
+using Stage = std::variant<LoopStage, ReduceStage, MatMulStage, ConvStage, WindowStage,
+                           AttentionStage, ScanStage, ScatterStage, CallStage>;
 
 struct Result {
   Value value;

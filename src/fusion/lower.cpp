@@ -114,7 +114,63 @@ class Lowering {
     return finish("attention", std::move(stage), matmul_flops(first) + matmul_flops(second));
   }
 
+  Lowered scan(const Group& group) {
+    const Value root = group.root();
+    const Scan& scan = *root.as<Scan>();
+    Axes others = axis_range(0, root.rank());
+    std::erase(others, scan.axis);
+    const Formula body = build(
+        root.shape(), {others, {scan.axis}}, [&](FormulaBuilder& builder, const Index& index) {
+          builder.formula.values.push_back(builder.read(root.operand(0), index));
+          store(builder, group, walk(builder, group, numbered_anchors(builder)));
+        });
+    note_results(group);
+    return finish("scan", ScanStage{body, scan.reduction}, root.count() * (operations(body) + 1));
+  }
+
+  Lowered scatter(Value root) {
+    const Scatter& scatter = *root.as<Scatter>();
+    const Value updates = root.operand(1);
+    const auto indices = std::span(root.operands()).subspan(2);
+    const Axes outer = axis_range(0, scatter.axis);
+    const int inner = scatter.axis + indices[0].rank();
+    const auto first_extent = root.shape().begin() + scatter.axis;
+    ScatterStage stage{
+        .data = operand(root.operand(0), {outer, axis_range(scatter.axis, root.rank())}),
+        .updates = operand(
+            updates, {outer, axis_range(scatter.axis, inner), axis_range(inner, updates.rank())}),
+        .extents = {first_extent, first_extent + std::ssize(indices)},
+        .reduction = scatter.reduction,
+        .result = placements_.dense.at(root)};
+    stage.indices = build(indices[0].shape(), {axis_range(0, indices[0].rank())},
+                          [&](FormulaBuilder& builder, const Index& index) {
+                            for (const Value each : indices)
+                              builder.formula.values.push_back(builder.read(each, index));
+                          });
+    note_whole(root);
+    return finish("scatter", std::move(stage), 0);
+  }
+
+  Lowered call(const Group& group) {
+    const Value root = group.root();
+    CallStage stage{root, {}};
+    for (const Value operand : root.operands())
+      stage.storages.push_back(placements_.dense.at(operand));
+    const std::vector<int> results = control_of(root.op())
+                                         ? placements_.parts.at(root)
+                                         : std::vector{placements_.dense.at(root)};
+    stage.storages.insert(stage.storages.end(), results.begin(), results.end());
+    footprint_.loaded.insert(root.operands().begin(), root.operands().end());
+    for (const Value member : group.members) note_whole(member);
+    return finish(std::string(op_name(root.op())), std::move(stage), 0);
+  }
+
  private:
+  void note_whole(Value value) {
+    footprint_.computed.insert(value);
+    if (const auto& home = placements_.homes[value.id()]) results_.push_back({value, *home});
+  }
+
   using Exprs = std::map<Value, ExprId>;
   using Body = std::function<void(FormulaBuilder&, const Index&)>;
 
@@ -295,6 +351,9 @@ Lowered lower_anchors(std::span<const int> groups, const Grouping& grouping,
   const Group& first = grouping.groups[groups[0]];
   if (first.attention) return lowering.attention(first);
   if (first.root().as<Reduce>()) return lowering.reduction(first);
+  if (first.root().as<Scan>()) return lowering.scan(first);
+  if (first.root().as<Scatter>()) return lowering.scatter(first.root());
+  if (is_call(first.root())) return lowering.call(first);
   if (first.root().as<Conv>()) return lowering.conv(first);
   if (first.root().as<Window>()) return lowering.window(first);
   std::vector<const Group*> siblings;

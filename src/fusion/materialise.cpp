@@ -42,13 +42,14 @@ class FateChooser {
         cost_(fates.size()),
         depth_(fates.size()),
         demands_(fates.size()),
-        slotted_into_(fates.size()) {}
+        needs_a_place_(fates.size()) {}
 
   // What follows from a value and its operands. Takes the values in the graph's order.
   void look_back(Value value, bool forced) {
     Fate& fate = fates[value.id()];
     if (value.as<Input>() || (value.as<Constant>() && value.count() != 1)) fate = Fate::Given;
-    if (grouping_.stored_by[value.id()] != no_group) fate = Fate::Anchored;
+    if (grouping_.stored_by[value.id()] != no_group)
+      fate = is_opaque(value) ? Fate::Whole : Fate::Anchored;
     if (fate == Fate::Inlined && fills_itself(value, false)) fate = Fate::Slotted;
 
     double cost = cost_of(value);
@@ -78,10 +79,14 @@ class FateChooser {
       for (size_t position = 0; position < member.operands().size(); ++position) {
         const Value operand = member.operand(position);
         if (inner.contains(operand)) continue;
+        if (is_call(member)) {
+          if (!operand.as<Constant>()) needs_a_place_[operand.id()] = true;
+          continue;
+        }
         if (is_anchor(member) && !(member.as<Reduce>() ? options_.reduce : options_.prologue)) {
           unfused_.insert(viewed(operand));
         }
-        const bool is_packed = is_anchor(member) && !member.as<Reduce>();
+        const bool is_packed = member.as<MatMul>() || member.as<Conv>() || member.as<Window>();
         const int site = -1 - (3 * group.turn + (is_packed ? 1 + static_cast<int>(position) : 0));
         const double repeats = is_packed && position == 1 ? packings(member) : 1;
         demands_[operand.id()][site] = {estimate(operand.count()) * repeats, 1};
@@ -93,7 +98,7 @@ class FateChooser {
   void look_ahead(Value value) {
     Fate& fate = fates[value.id()];
     Demands demands = std::move(demands_[value.id()]);
-    const bool has_a_place = uses_.is_output(value) || slotted_into_[value.id()];
+    const bool has_a_place = uses_.is_output(value) || needs_a_place_[value.id()];
     if (fate == Fate::Inlined &&
         (has_a_place || (!demands.empty() && should_store(value, demands)))) {
       fate = Fate::Looped;
@@ -101,7 +106,7 @@ class FateChooser {
     if (fate == Fate::Looped && fills_itself(value, true)) fate = Fate::Slotted;
 
     if (fate == Fate::Slotted) {
-      for (const Value operand : value.operands()) slotted_into_[operand.id()] = true;
+      for (const Value operand : value.operands()) needs_a_place_[operand.id()] = true;
     } else if (fate == Fate::Looped) {
       pass_on(value, {{value.id(), {estimate(value.count()), 1}}});
     } else if (fate == Fate::Inlined && !demands.empty()) {
@@ -124,6 +129,11 @@ class FateChooser {
   // needn't be stored, that pays only when nothing has to be copied.
   bool fills_itself(Value value, bool stored_anyway) const {
     if (!value.as<Concat>() || !options_.concat) return false;
+    // Its memory must exist when its first operand is written.
+    const auto is_sized_late = [&](Value part) {
+      return turn_of_sizes(part.shape(), grouping_.turn_of_size) != no_group;
+    };
+    if (is_sized_late(value) || std::ranges::any_of(value.operands(), is_sized_late)) return false;
     const auto is_produced = [&](Value operand) {
       return fates[operand.id()] == Fate::Anchored || fates[operand.id()] == Fate::Slotted;
     };
@@ -184,7 +194,7 @@ class FateChooser {
   std::vector<double> cost_;  // Of an element, with all that is inlined into it.
   std::vector<int> depth_;
   std::vector<Demands> demands_;
-  std::vector<bool> slotted_into_;
+  std::vector<bool> needs_a_place_;
   std::set<Value> in_groups_;
   std::set<Value> unfused_;  // Operands of a kind of fusion that is disabled.
 };

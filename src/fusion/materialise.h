@@ -12,6 +12,7 @@ enum class Fate : uint8_t {
   Inlined,
   Given,     // An input or a constant.
   Anchored,  // Stored by a group.
+  Whole,     // Stored by an opaque anchor, densely and in one place.
   Looped,    // Stored by a plain loop.
   Slotted,   // A concat whose operands are stored straight into it.
 };

@@ -1,50 +1,94 @@
 #include "fusion/placement.h"
 
+#include <algorithm>
+#include <set>
+
 namespace gw {
+namespace {
 
-Placements place_values(const Graph& graph, const std::vector<Fate>& fates) {
-  Placements placed;
-  placed.homes.resize(fates.size());
-  placed.destinations.resize(fates.size());
-  const auto allocate = [&](Storage::Kind kind, Value value, size_t index = 0) {
-    const auto* constant = kind == Storage::Kind::Constant ? value.as<Constant>() : nullptr;
-    placed.storages.push_back({kind, value.dtype(), value.count(), static_cast<int>(index),
-                               constant ? constant->tensor : Tensor()});
-    return Placement{static_cast<int>(placed.storages.size()) - 1, 0,
-                     row_major_strides(value.shape())};
-  };
-
-  for (size_t i = 0; i < graph.inputs().size(); ++i) {
-    placed.homes[graph.inputs()[i].id()] = allocate(Storage::Kind::Input, graph.inputs()[i], i);
-  }
-  for (size_t i = 0; i < graph.outputs().size(); ++i) {
-    const Value value = graph.outputs()[i].value;
-    placed.destinations[value.id()].push_back(allocate(Storage::Kind::Output, value, i));
-  }
-
-  // A concat has its place before its operands get theirs, so that concats nest.
-  for (size_t id = fates.size(); id-- > 0;) {
-    const Value value = graph.values()[id];
-    if (fates[id] == Fate::Given && value.as<Constant>()) {
-      placed.homes[id] = allocate(Storage::Kind::Constant, value);
+class Placer {
+ public:
+  explicit Placer(const Graph& graph) {
+    placed.homes.resize(graph.values().size());
+    placed.destinations.resize(graph.values().size());
+    for (size_t i = 0; i < graph.inputs().size(); ++i) {
+      const Value input = graph.inputs()[i];
+      placed.homes[input.id()] = allocate(Storage::Kind::Input, input.type(), i);
+      placed.dense[input] = placed.homes[input.id()]->storage;
     }
-    if (fates[id] == Fate::Inlined || fates[id] == Fate::Given) continue;
+    for (size_t i = 0; i < graph.outputs().size(); ++i) {
+      const Value value = graph.outputs()[i].value;
+      placed.destinations[value.id()].push_back(allocate(Storage::Kind::Output, value.type(), i));
+      if (!value.as<Input>() && !value.as<Constant>())
+        placed.dense.try_emplace(value, placed.destinations[value.id()][0].storage);
+    }
+  }
 
-    std::vector<Placement>& destinations = placed.destinations[id];
-    if (destinations.empty()) destinations.push_back(allocate(Storage::Kind::Temporary, value));
-    // A constant of one element stays a literal for its users.
-    if (!value.as<Constant>()) placed.homes[id] = destinations.front();
-    if (fates[id] != Fate::Slotted) continue;
+  // Takes the values in reverse order: a concat has its place before its operands, so concats nest.
+  void place(Value value, Fate fate) {
+    if (is_call(value)) call_operands_.insert(value.operands().begin(), value.operands().end());
+    if (const auto* constant = value.as<Constant>()) return place_constant(value, *constant, fate);
+    if (const Control* control = control_of(value.op())) return place_parts(value, *control);
+    if (fate == Fate::Inlined || fate == Fate::Given) return;
 
-    Placement slot = destinations.front();
-    destinations.erase(destinations.begin());
-    const int axis = value.as<Concat>()->axis;
-    for (const Value operand : value.operands()) {
+    std::vector<Placement>& destinations = placed.destinations[value.id()];
+    const bool needs_dense = fate == Fate::Whole || call_operands_.contains(value);
+    if (destinations.empty() || (needs_dense && !placed.dense.contains(value))) {
+      destinations.insert(destinations.begin(), allocate(Storage::Kind::Temporary, value.type()));
+      placed.dense[value] = destinations.front().storage;
+    }
+    placed.homes[value.id()] = destinations.front();
+    // These are written in one place, and plain loops copy them to any others.
+    if (fate == Fate::Slotted || fate == Fate::Whole) destinations.erase(destinations.begin());
+    if (fate == Fate::Slotted) place_slots(value);
+  }
+
+  Placements placed;
+
+ private:
+  Placement allocate(Storage::Kind kind, const Type& type, size_t index = 0) {
+    placed.storages.push_back({kind, type.dtype, product(type.shape), static_cast<int>(index)});
+    return {static_cast<int>(placed.storages.size()) - 1, 0, row_major_strides(type.shape)};
+  }
+
+  // A constant of one element is a literal for the kernels that use it.
+  void place_constant(Value value, const Constant& constant, Fate fate) {
+    if (fate != Fate::Given && !call_operands_.contains(value)) return;
+    const Placement place = allocate(Storage::Kind::Constant, value.type());
+    placed.storages.back().constant = constant.tensor;
+    placed.dense[value] = place.storage;
+    if (fate == Fate::Given) placed.homes[value.id()] = place;
+  }
+
+  void place_parts(Value value, const Control& control) {
+    std::vector<int>& parts = placed.parts[value];
+    parts.assign(control.results.size(), -1);
+    for (const auto& [part, storage] : placed.dense) {
+      if (part.as<Part>() && part.operand(0) == value) parts[part.as<Part>()->index] = storage;
+    }
+    for (size_t i = 0; i < parts.size(); ++i) {
+      if (parts[i] < 0) parts[i] = allocate(Storage::Kind::Temporary, control.results[i]).storage;
+    }
+  }
+
+  void place_slots(Value concat) {
+    Placement slot = *placed.homes[concat.id()];
+    const int axis = concat.as<Concat>()->axis;
+    for (const Value operand : concat.operands()) {
       placed.destinations[operand.id()].push_back(slot);
       slot.offset += operand.size(axis) * slot.strides[axis];
     }
   }
-  return placed;
+
+  std::set<Value> call_operands_;
+};
+
+}  // namespace
+
+Placements place_values(const Graph& graph, const std::vector<Fate>& fates) {
+  Placer placer(graph);
+  for (size_t id = fates.size(); id-- > 0;) placer.place(graph.values()[id], fates[id]);
+  return std::move(placer.placed);
 }
 
 }  // namespace gw

@@ -32,6 +32,7 @@ double cost_from_results(const Group& group, Value value, const std::set<Value>&
 }  // namespace
 
 std::set<Value> choose_results(Group& group, const Uses& uses, const FusionOptions& options) {
+  if (is_opaque(group.root())) return {group.members.begin(), group.members.end()};
   std::set<Value> results;
   for (const Value member : group.members) {
     if (uses.escapes(member, [&](Value user) { return group.contains(user); }))

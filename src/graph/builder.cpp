@@ -115,6 +115,13 @@ Value matmul(Value lhs, Value rhs) {
   return lhs.graph().add(MatMul{}, {lhs, rhs});
 }
 
+Value part(Value control, int index) {
+  const Control* op = control_of(control.op());
+  if (!op || index < 0 || index >= op->results.size())
+    fail("{} has no part {}", op_name(control.op()), index);
+  return control.graph().add(Part{index, op->results[index]}, {control});
+}
+
 Value pointwise(Fn fn, std::vector<Value> operands) {
   Shape shape;
   for (const Value operand : operands) shape = broadcast_shapes(shape, operand.shape());

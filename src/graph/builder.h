@@ -31,6 +31,9 @@ Value reduce(Reduction reduction, Value value, Axes axes);
 // NumPy's matmul: batch axes broadcast, and vectors gain and lose an axis.
 Value matmul(Value lhs, Value rhs);
 
+// Result number `index` of an If or a Loop.
+Value part(Value control, int index);
+
 Value pointwise(Fn fn, std::vector<Value> operands);
 Value cast(Value value, DType dtype);
 

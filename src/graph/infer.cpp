@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "graph/control.h"
 
 namespace gw {
 namespace {
@@ -15,6 +16,8 @@ bool accepts(Fn fn, DType dtype) {
   if (fn >= Fn::Sqrt && fn <= Fn::IsNan) return is_float(dtype);
   switch (fn) {
     case Fn::Pow: return is_float(dtype);
+    case Fn::ShiftLeft:
+    case Fn::ShiftRight: return is_integer(dtype);
     case Fn::Not:
     case Fn::And:
     case Fn::Or:
@@ -220,7 +223,76 @@ class Inference {
     return type;
   }
 
+  Type operator()(const Scatter& scatter) {
+    if (in_.size() < 3) fail("scatter needs data, updates and indices");
+    std::vector<Type> picks(in_.begin(), in_.end());
+    picks.erase(picks.begin() + 1);
+    const Shape picked = infer(Gather{scatter.axis}, picks).type.shape;
+    expect_same_dtype(in_[0], in_[1]);
+    if (scatter.reduction) expect_accepted(combiner(*scatter.reduction), in_[0].dtype);
+    const auto agree = [&](const Size& lhs, const Size& rhs) {
+      return can_hold(Kind::Equal, lhs, rhs);
+    };
+    if (!std::ranges::equal(in_[1].shape, picked, agree)) {
+      fail("scatter needs updates of the sizes {}, but got {}", to_string(picked),
+           to_string(in_[1]));
+    }
+    return in_[0];
+  }
+
+  Type operator()(const Scan& scan) {
+    expect_operands(1);
+    expect_ascending_axes({scan.axis});
+    expect_accepted(combiner(scan.reduction), in_[0].dtype);
+    return in_[0];
+  }
+
+  Type operator()(const Sort& /*sort*/) {
+    expect_operands(1);
+    expect_ascending_axes({0});
+    return {DType::I64, in_[0].shape};
+  }
+
+  Type operator()(const Suppress& /*suppress*/) {
+    expect_operands(4);
+    expect_one_an_axis(3);
+    const Shape rows(in_[0].shape.begin(), in_[0].shape.end() - 1);
+    expect_type(0, {DType::F32, {rows[0], rows[1], 4}});
+    expect_type(1, {DType::I64, {rows[0]}});
+    expect_type(2, {DType::I64, {}});
+    expect_type(3, {DType::F32, {}});
+    return {DType::Bool, rows};
+  }
+
+  Type operator()(const ReadSize& /*read*/) {
+    expect_operands(1);
+    expect_type(0, {DType::I64, {}});
+    return in_[0];
+  }
+
+  Type operator()(const If& branch) {
+    check_control(branch, in_);
+    return {DType::Bool, {}};
+  }
+
+  Type operator()(const Loop& loop) {
+    check_control(loop, in_);
+    return {DType::Bool, {}};
+  }
+
+  Type operator()(const Part& part) {
+    expect_operands(1);
+    return part.type;
+  }
+
  private:
+  void expect_type(size_t position, const Type& type) const {
+    if (in_[position] != type) {
+      fail("{} needs {} as operand {}, but got {}", name_, to_string(type), position,
+           to_string(in_[position]));
+    }
+  }
+
   size_t rank() const { return in_[0].shape.size(); }
 
   // False if the sizes are constants that break the rule. Symbolic sizes are checked at run time.

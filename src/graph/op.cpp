@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <utility>
 
 #include "base/error.h"
 #include "base/overloaded.h"
@@ -11,13 +12,15 @@ namespace gw {
 namespace {
 
 constexpr std::array<std::string_view, static_cast<size_t>(Fn::Select) + 1> fn_names{
-    "cast", "neg",   "abs",  "not",   "sqrt",   "exp", "log",   "tanh", "erf",        "sin",
-    "cos",  "floor", "ceil", "round", "is_nan", "add", "sub",   "mul",  "div",        "rem",
-    "pow",  "min",   "max",  "and",   "or",     "xor", "equal", "less", "less_equal", "select"};
+    "cast", "neg", "abs",        "not",         "sqrt",  "exp",   "log",        "tanh",  "erf",
+    "sin",  "cos", "asin",       "acos",        "atan",  "floor", "ceil",       "round", "is_nan",
+    "add",  "sub", "mul",        "div",         "rem",   "pow",   "min",        "max",   "and",
+    "or",   "xor", "shift_left", "shift_right", "equal", "less",  "less_equal", "select"};
 
 constexpr std::array<std::string_view, std::variant_size_v<Op>> op_names{
-    "input", "constant", "iota",   "size",   "pointwise", "reshape", "transpose", "broadcast",
-    "slice", "pad",      "concat", "gather", "reduce",    "window",  "matmul",    "conv"};
+    "input",   "constant", "iota",   "size",     "pointwise", "reshape", "transpose", "broadcast",
+    "slice",   "pad",      "concat", "gather",   "reduce",    "window",  "matmul",    "conv",
+    "scatter", "scan",     "sort",   "suppress", "read_size", "if",      "loop",      "part"};
 
 }  // namespace
 
@@ -61,6 +64,19 @@ std::string_view op_name(const Op& op) {
   return op_names[op.index()];
 }
 
+const Control* control_of(const Op& op) {
+  if (const auto* branch = std::get_if<If>(&op)) return branch;
+  return std::get_if<Loop>(&op);
+}
+
+Control* control_of(Op& op) { return const_cast<Control*>(control_of(std::as_const(op))); }
+
+std::vector<std::string> symbols_defined_by(const Op& op) {
+  if (const auto* read = std::get_if<ReadSize>(&op)) return {read->symbol};
+  const Control* control = control_of(op);
+  return control ? control->defines : std::vector<std::string>();
+}
+
 Shape sizes_in(const Op& op) {
   const auto both = [](Shape first, const Shape& second) {
     first.insert(first.end(), second.begin(), second.end());
@@ -76,6 +92,7 @@ Shape sizes_in(const Op& op) {
       [&](const Pad& pad) { return both(pad.before, pad.after); },
       [&](const Window& window) { return both(window.geometry.before, window.geometry.after); },
       [&](const Conv& conv) { return both(conv.geometry.before, conv.geometry.after); },
+      [](const Part& part) { return part.type.shape; },
       [](const auto& /*other*/) { return Shape(); }};
   return std::visit(sizes, op);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -37,6 +38,9 @@ enum class Fn : uint8_t {
   Erf,
   Sin,
   Cos,
+  Asin,
+  Acos,
+  Atan,
   Floor,
   Ceil,
   Round,  // Ties to even.
@@ -52,6 +56,8 @@ enum class Fn : uint8_t {
   And,
   Or,
   Xor,
+  ShiftLeft,  // Integers only. A count outside [0, bits) shifts every bit out.
+  ShiftRight,
   Equal,
   Less,
   LessEqual,
@@ -185,8 +191,81 @@ struct Conv {
   bool operator==(const Conv&) const = default;
 };
 
+// (data, updates, indices...). The data, with the updates written where a Gather of these indices
+// would read, in row-major order. A reduction combines them with what is there.
+struct Scatter {
+  int axis;
+  std::optional<Reduction> reduction;
+  bool operator==(const Scatter&) const = default;
+};
+
+// Each element combined with all before it along an axis.
+struct Scan {
+  Reduction reduction;
+  int axis;
+  bool operator==(const Scan&) const = default;
+};
+
+// The i64 positions that put the last axis in order. Ties keep their order, and NaN is largest.
+struct Sort {
+  bool descending = false;
+  bool operator==(const Sort&) const = default;
+};
+
+// (boxes f32[rows, n, 4], candidates i64[rows], limit i64[], threshold f32[]) -> bool[rows, n].
+// Goes through the first candidates of each row, and keeps up to `limit` boxes whose intersection
+// over union with each kept one is at most the threshold. A box is (low, low, high, high).
+struct Suppress {
+  bool operator==(const Suppress&) const = default;
+};
+
+// Gives its operand, an i64 scalar, and defines a new symbol with that value for the nodes that
+// follow. A negative value is an error at run time.
+struct ReadSize {
+  std::string symbol;
+  bool operator==(const ReadSize&) const = default;
+};
+
+class Graph;
+
+// What If and Loop have in common. Their own value means nothing: Part picks their results.
+// A body may use the symbols around it. An input's size that is a plain symbol is bound on entry.
+struct Control {
+  std::vector<std::shared_ptr<const Graph>> bodies;
+  std::vector<Type> results;
+  // New symbols, each of which is a size of a result. The other sizes are checked at run time.
+  std::vector<std::string> defines;
+  bool operator==(const Control&) const = default;
+};
+
+// (bool scalar, arguments...). Runs the first of two bodies on the arguments if true, else the
+// second.
+struct If : Control {};
+
+// (most trips i64[], go on bool[], carried..., captured...). The body takes (trip i64[],
+// carried..., captured...) and gives (go on bool[], carried..., stacked...). The results are the
+// last carried values, then the stacked ones with a new first axis for the trips.
+struct Loop : Control {
+  int carried = 0;
+  bool operator==(const Loop&) const = default;
+};
+
+// One result of an If or a Loop.
+struct Part {
+  int index;
+  Type type;
+  bool operator==(const Part&) const = default;
+};
+
 using Op = std::variant<Input, Constant, Iota, SizeOf, Pointwise, Reshape, Transpose, Broadcast,
-                        Slice, Pad, Concat, Gather, Reduce, Window, MatMul, Conv>;
+                        Slice, Pad, Concat, Gather, Reduce, Window, MatMul, Conv, Scatter, Scan,
+                        Sort, Suppress, ReadSize, If, Loop, Part>;
+
+// The common part of an If or a Loop, or null.
+const Control* control_of(const Op& op);
+Control* control_of(Op& op);
+// The symbols that an op defines for the nodes after it.
+std::vector<std::string> symbols_defined_by(const Op& op);
 
 // The text form's spelling. A pointwise op goes by its function's name.
 std::string_view op_name(const Op& op);

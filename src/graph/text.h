@@ -14,6 +14,13 @@
 //   y = matmul a b
 //   y = window max x [3, 3] strides=[2, 2] dilations=[1, 1] before=[1, 1] after=[1, 1]
 //   y = conv x w strides=[2, 2] dilations=[1, 1] before=[1, 1] after=[1, 1] groups=2
+//   y = scatter data updates indices axis=0 reduction=sum
+//   y = scan sum x axis=1               y = sort x descending=1
+//   y = suppress boxes candidates limit threshold
+//   y = read_size count k               defines the size k
+//   c = if condition x results=[f32[k]] defines=[k]       takes the bodies that stand before it,
+//   c = loop trips go_on h carried=1 results=[f32[3]]     each between the lines `{` and `}`
+//   y = part c 0
 //   require n <= 512 "context"          or `==`, or `broadcasts_to`
 //   metadata "key" "value"
 //   return y, x as copy

@@ -2,7 +2,9 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <deque>
 #include <random>
+#include <utility>
 
 #include "base/error.h"
 #include "graph/builder.h"
@@ -53,6 +55,7 @@ void fill_randomly(Tensor& tensor, uint64_t seed) {
 class Parser {
  public:
   Graph graph;
+  std::vector<std::shared_ptr<const Graph>> bodies;  // For the next if or loop.
 
   void parse_line(std::string_view line) {
     in_ = Scanner(line);
@@ -101,9 +104,18 @@ class Parser {
       const Value source = operand();
       return graph.add(Pointwise{Fn::Cast, dtype()}, {source});
     }
-    if (op == "reduce" || op == "window") {
+    if (op == "read_size") {
+      const Value source = operand();
+      return graph.add(ReadSize{in_.name()}, {source});
+    }
+    if (op == "part") {
+      const Value source = operand();
+      return part(source, static_cast<int>(in_.integer()));
+    }
+    if (op == "reduce" || op == "window" || op == "scan") {
       const Reduction kind = reduction();
       const Value source = operand();
+      if (op == "scan") return graph.add(Scan{kind, axis()}, {source});
       if (op == "reduce") return graph.add(Reduce{kind, axes()}, {source});
       return graph.add(Window{kind, geometry(in_.integers(), nullptr)}, {source});
     }
@@ -127,6 +139,15 @@ class Parser {
     if (op == "concat") return Concat{axis()};
     if (op == "gather") return Gather{axis()};
     if (op == "matmul") return MatMul{};
+    if (op == "scatter")
+      return Scatter{axis(), option("reduction") ? std::optional(reduction()) : std::nullopt};
+    if (op == "sort") return Sort{option("descending") && in_.integer() != 0};
+    if (op == "suppress") return Suppress{};
+    if (op == "if") return If{control()};
+    if (op == "loop") {
+      const int carried = option("carried") ? static_cast<int>(in_.integer()) : 0;
+      return Loop{control(), carried};
+    }
     if (op == "slice") {
       Slice slice{in_.shape(), in_.shape(), {}};
       slice.steps = option("steps") ? in_.integers() : Dims(slice.shape.size(), 1);
@@ -140,6 +161,13 @@ class Parser {
     Conv conv;
     conv.geometry = geometry(static_dims({weights.begin(), weights.end() - 2}), &conv.groups);
     return conv;
+  }
+
+  Control control() {
+    Control result{std::exchange(bodies, {}), {}, {}};
+    if (option("results")) in_.list([&] { result.results.push_back({dtype(), in_.shape()}); });
+    if (option("defines")) in_.list([&] { result.defines.push_back(in_.name()); });
+    return result;
   }
 
   Geometry geometry(const Dims& window, int64_t* groups) {
@@ -246,18 +274,27 @@ class Parser {
 }  // namespace
 
 Graph parse_graph(std::string_view text) {
-  Parser parser;
+  std::deque<Parser> scopes(1);
   for (int number = 1; !text.empty(); ++number) {
     const std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
     try {
-      parser.parse_line(line);
+      if (Scanner(line).accept("{")) {
+        scopes.emplace_back();
+      } else if (scopes.size() > 1 && Scanner(line).accept("}")) {
+        auto body = std::make_shared<const Graph>(std::move(scopes.back().graph));
+        scopes.pop_back();
+        scopes.back().bodies.push_back(std::move(body));
+      } else {
+        scopes.back().parse_line(line);
+      }
     } catch (const Error& error) {
       fail("line {}: {}", number, error.what());
     }
   }
-  parser.graph.set_sources({});
-  return std::move(parser.graph);
+  if (scopes.size() > 1) fail("a body isn't closed");
+  scopes[0].graph.set_sources({});
+  return std::move(scopes[0].graph);
 }
 
 }  // namespace gw

@@ -65,6 +65,24 @@ std::string options_text(const Geometry& geometry) {
          option_text("before", geometry.before, 0) + option_text("after", geometry.after, 0);
 }
 
+std::string control_text(const Control& control) {
+  std::vector<std::string> results;
+  results.reserve(control.results.size());
+  for (const Type& type : control.results) results.push_back(to_string(type));
+  Shape defined;
+  for (const std::string& symbol : control.defines) defined.push_back(Size::symbol(symbol));
+  return " results=" + list_text(results) + option_text("defines", defined, 0);
+}
+
+std::string body_text(const Graph& body, int64_t most_elements) {
+  std::string text = "{\n";
+  for (const char letter : to_text(body, most_elements)) {
+    if (text.back() == '\n') text += "  ";
+    text += letter;
+  }
+  return text + "}\n";
+}
+
 // What follows the operands.
 std::string attributes_text(Value value, int64_t most_elements) {
   const auto text = Overloaded{
@@ -92,6 +110,17 @@ std::string attributes_text(Value value, int64_t most_elements) {
         return " " + list_text(op.geometry.window) + options_text(op.geometry);
       },
       [](const MatMul& /*op*/) { return std::string(); },
+      [](const Scatter& op) {
+        return fmt::format(" axis={}", op.axis) +
+               (op.reduction ? fmt::format(" reduction={}", to_string(*op.reduction)) : "");
+      },
+      [](const Scan& op) { return fmt::format(" axis={}", op.axis); },
+      [](const Sort& op) { return std::string(op.descending ? " descending=1" : ""); },
+      [](const Suppress& /*op*/) { return std::string(); },
+      [](const ReadSize& op) { return " " + name_text(op.symbol); },
+      [](const If& op) { return control_text(op); },
+      [](const Loop& op) { return fmt::format(" carried={}", op.carried) + control_text(op); },
+      [](const Part& op) { return fmt::format(" {}", op.index); },
       [](const Conv& op) {
         return options_text(op.geometry) +
                (op.groups == 1 ? "" : fmt::format(" groups={}", op.groups));
@@ -117,9 +146,13 @@ std::string to_text(const Graph& graph, int64_t most_elements) {
 
   const std::vector<std::string> names = choose_names(graph);
   for (const Value value : graph.values()) {
+    if (const Control* control = control_of(value.op())) {
+      for (const auto& body : control->bodies) text += body_text(*body, most_elements);
+    }
     text += fmt::format("{} = {}", names[value.id()], op_name(value.op()));
     if (const auto* op = value.as<Reduce>()) text += fmt::format(" {}", to_string(op->reduction));
     if (const auto* op = value.as<Window>()) text += fmt::format(" {}", to_string(op->reduction));
+    if (const auto* op = value.as<Scan>()) text += fmt::format(" {}", to_string(op->reduction));
     for (const Value operand : value.operands()) text += " " + names[operand.id()];
     text += attributes_text(value, most_elements) + "\n";
   }

@@ -23,21 +23,20 @@ void verify_symbols(const Shape& sizes, const Symbols& known, std::string_view p
   }
 }
 
-Symbols verify_inputs(const Graph& graph) {
+// Adds the symbols that the inputs bind. A body's other sizes may use the symbols around it.
+void verify_inputs(const Graph& graph, bool is_body, Symbols& symbols) {
   std::set<std::string> names;
-  Symbols symbols;
   for (const Value input : graph.inputs()) {
     const std::string& name = input.as<Input>()->name;
     if (!names.insert(name).second) fail_internally("two inputs are named '{}'", name);
     for (const Size& size : input.shape()) {
-      if (!size.is_constant() && !size.as_symbol()) {
+      if (size.as_symbol()) symbols.insert(*size.as_symbol());
+      if (!size.is_constant() && !size.as_symbol() && !is_body) {
         fail_internally("input '{}': the size {} is neither a constant nor a symbol", name,
                         to_string(size));
       }
-      collect_symbols(size, symbols);
     }
   }
-  return symbols;
 }
 
 void verify_node(Value value, const Graph& graph, const Symbols& symbols) {
@@ -61,11 +60,17 @@ void verify_node(Value value, const Graph& graph, const Symbols& symbols) {
   verify_symbols(sizes_in(value.op()), symbols, place);
 }
 
-}  // namespace
-
-void verify_graph(const Graph& graph) {
-  const Symbols symbols = verify_inputs(graph);
-  for (const Value value : graph.values()) verify_node(value, graph, symbols);
+void verify_scope(const Graph& graph, bool is_body, Symbols symbols) {
+  verify_inputs(graph, is_body, symbols);
+  for (const Value value : graph.values()) {
+    verify_node(value, graph, symbols);
+    if (const Control* control = control_of(value.op())) {
+      for (const auto& body : control->bodies) verify_scope(*body, true, symbols);
+    }
+    for (const std::string& symbol : symbols_defined_by(value.op())) {
+      if (!symbols.insert(symbol).second) fail_internally("the size '{}' is defined twice", symbol);
+    }
+  }
   for (const Requirement& requirement : graph.requirements()) {
     verify_symbols({requirement.lhs, requirement.rhs}, symbols, "a requirement");
   }
@@ -75,5 +80,9 @@ void verify_graph(const Graph& graph) {
     }
   }
 }
+
+}  // namespace
+
+void verify_graph(const Graph& graph) { verify_scope(graph, false, {}); }
 
 }  // namespace gw

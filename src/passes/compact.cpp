@@ -55,6 +55,8 @@ std::vector<int> count_uses(const Graph& graph) {
   std::vector<int> uses(graph.values().size(), 0);
   for (const Output& output : graph.outputs()) ++uses[output.value.id()];
   for (size_t id = uses.size(); id-- > 0;) {
+    // Sizes refer to such a node, though no operand does.
+    if (!symbols_defined_by(graph.values()[id].op()).empty()) ++uses[id];
     if (uses[id] == 0) continue;
     for (const Value operand : graph.values()[id].operands()) ++uses[operand.id()];
   }

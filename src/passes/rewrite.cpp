@@ -18,6 +18,11 @@ Sources first_source(Value value) {
   return value.sources().empty() ? Sources() : Sources{value.sources().front()};
 }
 
+// No rule may replace these: the graph's signature, its sizes or its bodies depend on them.
+bool is_boundary(Value value) {
+  return value.as<Input>() || value.as<ReadSize>() || value.as<Part>() || control_of(value.op());
+}
+
 bool keeps_channels_last(Value value) {
   if (value.as<MatMul>()) return value.operand(1).rank() == 2;  // As a 1x1 convolution does.
   return !value.as<Reshape>() && !value.as<Transpose>() &&
@@ -30,7 +35,7 @@ class Sweep final : public Context {
  public:
   Sweep(const Graph& source, std::span<const Rule> rules) : source_(source), rules_(rules) {}
 
-  Graph run() {
+  Graph run(bool into_bodies) {
     const std::vector<int> uses = count_uses(source_);
     const std::vector<bool> truncated = feeds_integer(source_);
     std::vector<Value> copies(uses.size());
@@ -39,7 +44,12 @@ class Sweep final : public Context {
       std::vector<Value> operands;
       for (const Value operand : value.operands()) operands.push_back(copies[operand.id()]);
       must_round_alike_ = truncated[value.id()];
-      copies[value.id()] = emit(value.op(), operands, value.sources(), uses[value.id()], 0);
+      Op op = value.op();
+      if (Control* control = into_bodies ? control_of(op) : nullptr) {
+        for (auto& body : control->bodies)
+          body = std::make_shared<const Graph>(rewrite(*body, rules_));
+      }
+      copies[value.id()] = emit(op, operands, value.sources(), uses[value.id()], 0);
     }
     for (const Output& output : source_.outputs()) {
       graph_.add_output(output.name, copies[output.value.id()]);
@@ -72,7 +82,7 @@ class Sweep final : public Context {
     changed_ = changed_ || is_settled;
     add_uses(value, uses);
     for (const Value operand : operands) add_uses(operand, -1);
-    if (is_settled || depth == deepest_rewrite || value.as<Input>()) return value;
+    if (is_settled || depth == deepest_rewrite || is_boundary(value)) return value;
 
     graph_.set_sources({});
     for (const Rule& rule : rules_) {
@@ -156,7 +166,7 @@ Graph rewrite(const Graph& graph, std::span<const Rule> rules) {
   Graph result;
   for (int count = 0; count < most_sweeps; ++count) {
     Sweep sweep(count == 0 ? graph : result, rules);
-    result = sweep.run();
+    result = sweep.run(/*into_bodies=*/count == 0);
     if (!sweep.changed()) break;
   }
   return result;

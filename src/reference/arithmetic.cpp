@@ -26,6 +26,9 @@ void with_float_function(Fn fn, const Use& use) {
     case Fn::Erf: return use([](double x, double) { return std::erf(x); });
     case Fn::Sin: return use([](double x, double) { return std::sin(x); });
     case Fn::Cos: return use([](double x, double) { return std::cos(x); });
+    case Fn::Asin: return use([](double x, double) { return std::asin(x); });
+    case Fn::Acos: return use([](double x, double) { return std::acos(x); });
+    case Fn::Atan: return use([](double x, double) { return std::atan(x); });
     case Fn::Floor: return use([](double x, double) { return std::floor(x); });
     case Fn::Ceil: return use([](double x, double) { return std::ceil(x); });
     case Fn::Round: return use([](double x, double) { return std::nearbyint(x); });
@@ -73,6 +76,10 @@ void with_integer_function(Fn fn, const Use& use) {
     case Fn::And: return use(std::bit_and<Lane>());
     case Fn::Or: return use(std::bit_or<Lane>());
     case Fn::Xor: return use(std::bit_xor<Lane>());
+    case Fn::ShiftLeft:
+      return use([](uint64_t x, uint64_t count) { return count < 64 ? x << count : 0; });
+    case Fn::ShiftRight:
+      return use([](Lane x, uint64_t count) { return count < 64 ? x >> count : x >> 63 >> 1; });
     default: fail_internally("{} doesn't take integers", to_string(fn));
   }
 }
@@ -139,6 +146,45 @@ void apply(Fn fn, Operands operands, Tensor& result) {
 void reduce(Reduction reduction, const Tensor& operand, Tensor& result) {
   accumulate(reduction, operand, result, [&](const auto& take_in) {
     for_each_run(operand.dims(), dense(operand.dims()), repeating(result.dims()), take_in);
+  });
+}
+
+void scan(Reduction reduction, int axis, const Tensor& operand, Tensor& result) {
+  const int64_t length = operand.dims()[axis];
+  const int64_t inner = element_count(std::span(operand.dims()).subspan(axis + 1));
+  with_lane(operand.dtype(), [&]<typename Lane>(Lane /*zero*/) {
+    std::vector<Lane> totals(result.count());
+    load<Lane>(operand, 0, totals);
+    for (int64_t first = 0; first < result.count(); first += length * inner) {
+      update(combiner(reduction), {(length - 1) * inner, first, 1, first + inner, 1}, totals.data(),
+             totals.data());
+    }
+    store<Lane>(totals, result, 0);
+  });
+}
+
+void scatter(const Scatter& op, Operands operands, Tensor& result) {
+  const std::span<const int64_t> dims = result.dims();
+  const Operands indices = operands.subspan(2);
+  const int64_t inner = element_count(dims.subspan(op.axis + indices.size()));
+  const int64_t block = element_count(dims.subspan(op.axis));
+  with_lane(result.dtype(), [&]<typename Lane>(Lane /*zero*/) {
+    std::vector<Lane> elements(result.count());
+    load<Lane>(operands[0], 0, elements);
+    const Tensor updates = convert(operands[1], lane_dtype<Lane>);
+    const Lane* from = updates.elements<Lane>().data();
+    const Dims rows = updates.count() == 0
+                          ? Dims()
+                          : indexed_rows(indices, dims.subspan(op.axis, indices.size()));
+    for (int64_t outer = 0; outer < element_count(dims.first(op.axis)); ++outer) {
+      for (const int64_t row : rows) {
+        Lane* to = elements.data() + outer * block + row * inner;
+        if (op.reduction) update(combiner(*op.reduction), {inner, 0, 1, 0, 1}, from, to);
+        if (!op.reduction) std::copy_n(from, inner, to);
+        from += inner;
+      }
+    }
+    store<Lane>(elements, result, 0);
   });
 }
 

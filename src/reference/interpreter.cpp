@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "graph/infer.h"
+#include "reference/control.h"
 #include "reference/lanes.h"
 #include "reference/ops.h"
 
@@ -57,6 +58,16 @@ struct Evaluation {
     return computed(convolve, taps(op.geometry), op.groups, in);
   }
 
+  Tensor operator()(const Scatter& op) const { return computed(scatter, op, in); }
+  Tensor operator()(const Scan& op) const { return computed(scan, op.reduction, op.axis, in[0]); }
+  Tensor operator()(const Sort& op) const {
+    return computed(reference::sort, op.descending, in[0]);
+  }
+  Tensor operator()(const Suppress& /*op*/) const { return computed(suppress, in); }
+  Tensor operator()(const ReadSize& /*op*/) const { return in[0]; }
+  Tensor operator()(const Control& /*op*/) const { fail_internally("control flow is no constant"); }
+  Tensor operator()(const Part& /*op*/) const { fail_internally("control flow is no constant"); }
+
   Taps taps(const Geometry& geometry) const { return {geometry, bindings, in[0].dims(), dims}; }
 
   Tensor computed(const auto& function, const auto&... arguments) const {
@@ -68,10 +79,6 @@ struct Evaluation {
 
 void bind_sizes(const Input& input, const Tensor& tensor, Bindings& bindings) {
   const Shape& shape = input.type.shape;
-  if (tensor.dtype() != input.type.dtype) {
-    fail("input '{}': expected {} elements, but got {}", input.name, long_name(input.type.dtype),
-         long_name(tensor.dtype()));
-  }
   const auto mismatch = [&](const std::string& reason) {
     fail("input '{}': expected the sizes {}{}, but got [{}]", input.name, to_string(shape), reason,
          fmt::join(tensor.dims(), ", "));
@@ -87,7 +94,8 @@ void bind_sizes(const Input& input, const Tensor& tensor, Bindings& bindings) {
   }
 }
 
-Bindings check_inputs(const Graph& graph, const std::map<std::string, Tensor>& inputs) {
+// The tensors in the order of the graph's inputs.
+std::vector<Tensor> check_inputs(const Graph& graph, const std::map<std::string, Tensor>& inputs) {
   std::vector<std::string> names;
   for (const Value input : graph.inputs()) names.push_back(input.as<Input>()->name);
   for (const auto& [name, tensor] : inputs) {
@@ -95,16 +103,26 @@ Bindings check_inputs(const Graph& graph, const std::map<std::string, Tensor>& i
       fail("there is no input '{}'; the inputs are: {}", name, fmt::join(names, ", "));
     }
   }
-  Bindings bindings;
+  std::vector<Tensor> arguments;
   for (const Value value : graph.inputs()) {
     const Input& input = *value.as<Input>();
     const auto found = inputs.find(input.name);
     if (found == inputs.end())
       fail("input '{}' ({}) is missing", input.name, to_string(input.type));
-    bind_sizes(input, found->second, bindings);
+    if (found->second.dtype() != input.type.dtype) {
+      fail("input '{}': expected {} elements, but got {}", input.name, long_name(input.type.dtype),
+           long_name(found->second.dtype()));
+    }
+    arguments.push_back(found->second);
   }
-  for (const Requirement& requirement : graph.requirements()) check(requirement, bindings);
-  return bindings;
+  return arguments;
+}
+
+void check_known_requirements(const Graph& graph, const Bindings& bindings) {
+  for (const Requirement& requirement : graph.requirements()) {
+    if (is_known(requirement.lhs, bindings) && is_known(requirement.rhs, bindings))
+      check(requirement, bindings);
+  }
 }
 
 // By id, the last node that needs a value. Outputs are needed past the end.
@@ -118,10 +136,26 @@ std::vector<size_t> last_uses(const Graph& graph) {
   return last;
 }
 
-Tensor evaluate_node(Value value, Operands operands, DType dtype, const Bindings& bindings) {
+// What the nodes so far have defined besides their values.
+struct Scope {
+  Bindings bindings;
+  std::map<Value, std::vector<Tensor>> parts;
+};
+
+Tensor evaluate_node(Value value, Operands operands, DType dtype, Scope& scope) {
   try {
-    return std::visit(Evaluation{operands, dtype, evaluate(value.shape(), bindings), bindings},
-                      value.op());
+    if (const auto* part = value.as<Part>()) return scope.parts.at(value.operand(0))[part->index];
+    if (control_of(value.op())) {
+      scope.parts[value] = run_control(value.op(), operands, scope.bindings);
+      return {dtype, {}};
+    }
+    if (const auto* read = value.as<ReadSize>()) {
+      const int64_t size = operands[0].integer_at(0);
+      if (size < 0) fail("expected a size, but got {}", size);
+      scope.bindings[read->symbol] = size;
+    }
+    const Dims dims = evaluate(value.shape(), scope.bindings);
+    return std::visit(Evaluation{operands, dtype, dims, scope.bindings}, value.op());
   } catch (const Error& error) {
     if (value.sources().empty()) throw;
     fail("node '{}': {}", value.sources().front(), error.what());
@@ -130,25 +164,12 @@ Tensor evaluate_node(Value value, Operands operands, DType dtype, const Bindings
 
 DType widened(DType dtype) { return is_float(dtype) ? DType::F64 : dtype; }
 
-}  // namespace
-
-std::vector<bool> feeds_integer(const Graph& graph) {
-  std::vector<bool> feeds(graph.values().size(), false);
-  for (size_t id = feeds.size(); id-- > 0;) {
-    const Value value = graph.values()[id];
-    const bool truncates =
-        value.is(Fn::Cast) && is_integer(value.dtype()) && is_float(value.operand(0).dtype());
-    const bool accumulates =
-        value.as<Reduce>() || value.as<Window>() || value.as<MatMul>() || value.as<Conv>();
-    if (!truncates && (!feeds[id] || accumulates)) continue;
-    for (const Value operand : value.operands()) feeds[operand.id()] = true;
-  }
-  return feeds;
-}
-
-std::vector<Tensor> interpret(const Graph& graph, const std::map<std::string, Tensor>& inputs,
+std::vector<Tensor> run_graph(const Graph& graph, Operands arguments, Scope scope,
                               const InterpretOptions& options) {
-  const Bindings bindings = check_inputs(graph, inputs);
+  for (size_t i = 0; i < arguments.size(); ++i)
+    bind_sizes(*graph.inputs()[i].as<Input>(), arguments[i], scope.bindings);
+  check_known_requirements(graph, scope.bindings);
+  auto next_argument = arguments.begin();
   const std::vector<bool> rounded = feeds_integer(graph);
   const std::vector<size_t> last_use = last_uses(graph);
   // Inputs and constants stay in their own type, which is exact, until arithmetic reads them.
@@ -158,8 +179,9 @@ std::vector<Tensor> interpret(const Graph& graph, const std::map<std::string, Te
     std::vector<Tensor> operands;
     for (const Value operand : value.operands()) operands.push_back(tensors[operand.id()]);
     const DType dtype = rounded[id] ? value.dtype() : widened(value.dtype());
-    const auto* input = value.as<Input>();
-    tensors[id] = input ? inputs.at(input->name) : evaluate_node(value, operands, dtype, bindings);
+    tensors[id] =
+        value.as<Input>() ? *next_argument++ : evaluate_node(value, operands, dtype, scope);
+    if (!symbols_defined_by(value.op()).empty()) check_known_requirements(graph, scope.bindings);
     if (options.observe) options.observe(value, convert(tensors[id], widened(value.dtype())));
 
     for (const Value operand : value.operands()) {
@@ -170,8 +192,36 @@ std::vector<Tensor> interpret(const Graph& graph, const std::map<std::string, Te
   }
   std::vector<Tensor> outputs;
   for (const Output& output : graph.outputs()) {
-    outputs.push_back(convert(tensors[output.value.id()], output.value.dtype()));
+    outputs.push_back(tensors[output.value.id()]);
   }
+  return outputs;
+}
+
+}  // namespace
+
+std::vector<bool> feeds_integer(const Graph& graph) {
+  std::vector<bool> feeds(graph.values().size(), false);
+  for (size_t id = feeds.size(); id-- > 0;) {
+    const Value value = graph.values()[id];
+    const bool truncates =
+        value.is(Fn::Cast) && is_integer(value.dtype()) && is_float(value.operand(0).dtype());
+    const bool accumulates = value.as<Reduce>() || value.as<Window>() || value.as<MatMul>() ||
+                             value.as<Conv>() || value.as<Scan>();
+    if (!truncates && (!feeds[id] || accumulates)) continue;
+    for (const Value operand : value.operands()) feeds[operand.id()] = true;
+  }
+  return feeds;
+}
+
+std::vector<Tensor> reference::run_body(const Graph& body, Operands arguments, Bindings bindings) {
+  return run_graph(body, arguments, {std::move(bindings), {}}, {});
+}
+
+std::vector<Tensor> interpret(const Graph& graph, const std::map<std::string, Tensor>& inputs,
+                              const InterpretOptions& options) {
+  std::vector<Tensor> outputs = run_graph(graph, check_inputs(graph, inputs), {}, options);
+  for (size_t i = 0; i < outputs.size(); ++i)
+    outputs[i] = convert(outputs[i], graph.outputs()[i].value.dtype());
   return outputs;
 }
 

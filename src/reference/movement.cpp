@@ -101,6 +101,16 @@ Tensor concatenated(Operands operands, int axis, const Dims& dims) {
   return result;
 }
 
+Dims indexed_rows(Operands indices, std::span<const int64_t> extents) {
+  Dims rows(indices[0].count(), 0);
+  for (size_t k = 0; k < indices.size(); ++k) {
+    for (int64_t i = 0; i < std::ssize(rows); ++i) {
+      rows[i] = rows[i] * extents[k] + checked_index(indices[k], i, extents[k]);
+    }
+  }
+  return rows;
+}
+
 Tensor gathered(Operands operands, int axis, const Dims& dims) {
   const Tensor& data = operands[0];
   const Operands indices = operands.subspan(1);
@@ -109,12 +119,7 @@ Tensor gathered(Operands operands, int axis, const Dims& dims) {
   Tensor result(data.dtype(), dims);
   if (result.count() == 0) return result;
 
-  Dims rows(indices[0].count(), 0);
-  for (size_t k = 0; k < indices.size(); ++k) {
-    for (int64_t i = 0; i < std::ssize(rows); ++i) {
-      rows[i] = rows[i] * extents[k] + checked_index(indices[k], i, extents[k]);
-    }
-  }
+  const Dims rows = indexed_rows(indices, extents);
   const int64_t row_bytes =
       element_count(data_dims.subspan(axis + indices.size())) * byte_width(data.dtype());
   const int64_t block_bytes = element_count(extents) * row_bytes;

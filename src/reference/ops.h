@@ -14,6 +14,8 @@ using Operands = std::span<const Tensor>;
 // arithmetic.cpp
 void apply(Fn fn, Operands operands, Tensor& result);
 void reduce(Reduction reduction, const Tensor& operand, Tensor& result);
+void scan(Reduction reduction, int axis, const Tensor& operand, Tensor& result);
+void scatter(const Scatter& op, Operands operands, Tensor& result);
 void pool(Reduction reduction, const Taps& taps, const Tensor& operand, Tensor& result);
 
 // movement.cpp. These keep their operands' type, unless the operands differ in it.
@@ -23,6 +25,12 @@ Tensor sliced(const Tensor& operand, const Dims& starts, const Dims& steps, cons
 Tensor padded(Operands operands, const Dims& before, const Dims& dims);
 Tensor concatenated(Operands operands, int axis, const Dims& dims);
 Tensor gathered(Operands operands, int axis, const Dims& dims);
+// The flat position among axes of these extents that each tuple of indices picks.
+Dims indexed_rows(Operands indices, std::span<const int64_t> extents);
+
+// selection.cpp
+void sort(bool descending, const Tensor& operand, Tensor& result);
+void suppress(Operands operands, Tensor& result);
 
 // products.cpp
 void multiply(const Tensor& lhs, const Tensor& rhs, Tensor& result);

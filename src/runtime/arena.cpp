@@ -69,7 +69,7 @@ struct Lifetimes {
   std::vector<std::vector<int>> dead;
 };
 
-Lifetimes lifetimes_of(const Plan& plan) {
+Lifetimes lifetimes_of(const Plan& plan, const Phase& phase) {
   const size_t count = plan.launches.size();
   std::vector<size_t> first(plan.buffers.size(), count);
   std::vector<size_t> last(plan.buffers.size());
@@ -80,8 +80,8 @@ Lifetimes lifetimes_of(const Plan& plan) {
     }
   }
   Lifetimes lifetimes{std::vector<std::vector<int>>(count), std::vector<std::vector<int>>(count)};
-  for (int buffer = 0; buffer < plan.buffers.size(); ++buffer) {
-    if (plan.buffers[buffer].kind != Buffer::Kind::Temporary || first[buffer] == count) continue;
+  for (const int buffer : phase.temporaries) {
+    if (first[buffer] == count) continue;
     lifetimes.born[first[buffer]].push_back(buffer);
     lifetimes.dead[last[buffer]].push_back(buffer);
   }
@@ -90,8 +90,8 @@ Lifetimes lifetimes_of(const Plan& plan) {
 
 }  // namespace
 
-ArenaLayout plan_arena(const Plan& plan, const Bindings& bindings) {
-  const auto [born, dead] = lifetimes_of(plan);
+ArenaLayout plan_arena(const Plan& plan, const Phase& phase, const Bindings& bindings) {
+  const auto [born, dead] = lifetimes_of(plan, phase);
   ArenaLayout layout{.offsets = std::vector<int64_t>(plan.buffers.size())};
   std::vector<int64_t> bytes(plan.buffers.size());
   Allocator allocator;
@@ -103,6 +103,8 @@ ArenaLayout plan_arena(const Plan& plan, const Bindings& bindings) {
     for (const int buffer : dead[time]) {
       allocator.release(layout.offsets[buffer], bytes[buffer], time);
     }
+  }
+  for (size_t time = phase.first_launch; time < phase.end_launch; ++time) {
     layout.scratch_bytes =
         std::max(layout.scratch_bytes, padded_bytes(plan.launches[time].scratch_bytes, bindings));
   }

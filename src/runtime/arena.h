@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "format/plan.h"
+#include "runtime/phase.h"
 
 namespace gw {
 
@@ -15,7 +15,8 @@ struct ArenaLayout {
   int64_t scratch_bytes = 0;  // What each thread needs besides.
 };
 
+// Places the temporaries of one phase.
 // Prefers the memory that was freed last, which is the most likely to be in cache.
-ArenaLayout plan_arena(const Plan& plan, const Bindings& bindings);
+ArenaLayout plan_arena(const Plan& plan, const Phase& phase, const Bindings& bindings);
 
 }  // namespace gw

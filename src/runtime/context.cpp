@@ -6,7 +6,6 @@
 #include <memory>
 
 #include "base/checked.h"
-#include "runtime/arena.h"
 #include "runtime/float_mode.h"
 
 namespace gw {
@@ -39,17 +38,15 @@ bool overlap(std::span<const std::byte> lhs, std::span<const std::byte> rhs) {
 
 }  // namespace
 
-Context::Context(Program program)
-    : program_(std::move(program)),
-      inputs_(program_.plan().inputs.size()),
-      outputs_(program_.plan().outputs.size()),
-      addresses_(program_.plan().buffers.size()),
-      steps_(program_.plan().launches.size()),
-      team_(program_.threads(), program_.worker_limit()) {}
+Context::Context(const Program& program)
+    : resources_{program, Team(program.threads(), program.worker_limit())},
+      execution_(resources_, program.plan()),
+      inputs_(program.plan().inputs.size()),
+      outputs_(program.plan().outputs.size()) {}
 
 void Context::set_input(size_t index, DType dtype, std::span<const int64_t> dims,
                         const void* data) {
-  const TensorInfo& info = port_at(program_.plan().inputs, index, "input");
+  const TensorInfo& info = port_at(program().plan().inputs, index, "input");
   check_input(info, dtype, dims);
   check_alignment(info, data, "input");
   const size_t bytes = byte_size(dtype, dims);
@@ -69,7 +66,7 @@ void Context::set_input(size_t index, const Tensor& tensor) {
 }
 
 void Context::set_input(std::string_view name, const Tensor& tensor) {
-  set_input(find_port(program_.plan().inputs, name, "input"), tensor);
+  set_input(find_port(program().plan().inputs, name, "input"), tensor);
 }
 
 void Context::set_inputs(const NamedTensors& tensors) {
@@ -77,7 +74,7 @@ void Context::set_inputs(const NamedTensors& tensors) {
 }
 
 void Context::set_output(size_t index, void* data, size_t capacity_bytes) {
-  check_alignment(port_at(program_.plan().outputs, index, "output"), data, "output");
+  check_alignment(port_at(program().plan().outputs, index, "output"), data, "output");
   outputs_[index].callers = {static_cast<std::byte*>(data), data ? capacity_bytes : 0};
   has_results_ = false;
 }
@@ -85,63 +82,24 @@ void Context::set_output(size_t index, void* data, size_t capacity_bytes) {
 void Context::prepare() {
   if (is_prepared_) return;
   has_results_ = false;
-  bind_sizes();
-  plan_memory();
-  is_prepared_ = true;
-}
-
-void Context::bind_sizes() {
-  const Plan& plan = program_.plan();
+  const Plan& plan = program().plan();
   SizeBinder binder;
   for (size_t index = 0; index < inputs_.size(); ++index) {
     if (!inputs_[index].is_set) fail_missing_input(plan.inputs[index]);
     binder.bind(plan.inputs[index], inputs_[index].dims);
   }
-  bindings_ = binder.bindings();
-  for (const Requirement& requirement : plan.requirements) check(requirement, bindings_);
-  for (size_t index = 0; index < outputs_.size(); ++index) {
-    OutputSlot& output = outputs_[index];
-    output.dims = evaluate(plan.outputs[index].shape, bindings_);
-    output.bytes = byte_size(plan.outputs[index].dtype, output.dims);
-  }
-}
-
-void Context::plan_memory() {
-  const Plan& plan = program_.plan();
-  const ArenaLayout layout = plan_arena(plan, bindings_);
-  const size_t bytes =
-      checked_add(layout.bytes, checked_mul(layout.scratch_bytes, program_.threads()));
-  if (bytes > arena_.bytes().size()) arena_ = Pages(bytes);
-  std::byte* arena = arena_.bytes().data();
-
-  for (size_t index = 0; index < plan.buffers.size(); ++index) {
-    const Buffer& buffer = plan.buffers[index];
-    if (buffer.kind == Buffer::Kind::Temporary) addresses_[index] = arena + layout.offsets[index];
-    if (buffer.kind == Buffer::Kind::Weight) {
-      addresses_[index] = const_cast<std::byte*>(program_.file().weights[buffer.index].data());
-    }
-  }
-  for (size_t index = 0; index < steps_.size(); ++index) {
-    const Launch& launch = plan.launches[index];
-    Step& step = steps_[index];
-    step.buffers.resize(launch.buffers.size());
-    step.sizes = evaluate(launch.sizes, bindings_);
-    step.call = {.function = program_.function(index),
-                 .buffers = step.buffers.data(),
-                 .sizes = step.sizes.data(),
-                 .tasks = evaluate(launch.tasks, bindings_),
-                 .scratch = arena + layout.bytes,
-                 .scratch_stride = static_cast<size_t>(layout.scratch_bytes)};
-  }
+  execution_.bind(binder.bindings());
+  is_prepared_ = true;
 }
 
 void Context::check_callers_output(size_t index) const {
-  const Plan& plan = program_.plan();
+  const Plan& plan = program().plan();
   const TensorInfo& info = plan.outputs[index];
   const OutputSlot& output = outputs_[index];
   if (output.callers.size() < output.bytes) {
     fail("output '{}': {} needs {} bytes, but the buffer has {}", info.name,
-         describe_type(info.dtype, to_shape(output.dims)), output.bytes, output.callers.size());
+         describe_type(info.dtype, to_shape(execution_.output_dims(index))), output.bytes,
+         output.callers.size());
   }
   const auto written = output.callers.first(output.bytes);
   for (size_t other = 0; other < inputs_.size(); ++other) {
@@ -149,17 +107,22 @@ void Context::check_callers_output(size_t index) const {
       fail("output '{}': its buffer overlaps input '{}'", info.name, plan.inputs[other].name);
     }
   }
-  for (size_t other = 0; other < index; ++other) {
+  for (size_t other = 0; other < outputs_.size(); ++other) {
     const OutputSlot& earlier = outputs_[other];
-    if (earlier.callers.data() && overlap(written, earlier.callers.first(earlier.bytes))) {
+    if (other != index && earlier.callers.data() &&
+        overlap(written, earlier.callers.first(earlier.bytes))) {
       fail("output '{}': its buffer overlaps output '{}'", info.name, plan.outputs[other].name);
     }
   }
 }
 
-void* Context::output_address(size_t index) {
+void* Context::place_output(size_t index, const Dims& dims) {
   OutputSlot& output = outputs_[index];
-  if (output.callers.data()) return output.callers.data();
+  output.bytes = byte_size(program().plan().outputs[index].dtype, dims);
+  if (output.callers.data()) {
+    check_callers_output(index);
+    return output.callers.data();
+  }
   // A result of the last run may have come back as an input, as a recurrent model's state does.
   const auto is_being_read = [&](const Tensor& tensor) {
     return std::ranges::any_of(inputs_, [&](const InputSlot& input) {
@@ -167,70 +130,39 @@ void* Context::output_address(size_t index) {
     });
   };
   if (output.owned && is_being_read(*output.owned)) std::swap(output.owned, output.previous);
-  if (!output.owned || output.owned->dims() != output.dims || is_being_read(*output.owned)) {
-    output.owned = Tensor(program_.plan().outputs[index].dtype, output.dims);
+  if (!output.owned || output.owned->dims() != dims || is_being_read(*output.owned)) {
+    output.owned = Tensor(program().plan().outputs[index].dtype, dims);
   }
   return output.owned->mutable_data();
 }
 
-void Context::place_inputs_and_outputs() {
-  for (size_t index = 0; index < outputs_.size(); ++index) {
-    if (outputs_[index].callers.data()) check_callers_output(index);
-    outputs_[index].address = output_address(index);
-  }
-  const std::vector<Buffer>& buffers = program_.plan().buffers;
-  for (size_t index = 0; index < buffers.size(); ++index) {
-    const Buffer& buffer = buffers[index];
-    if (buffer.kind == Buffer::Kind::Output) addresses_[index] = outputs_[buffer.index].address;
-    if (buffer.kind == Buffer::Kind::Input) {
-      addresses_[index] = const_cast<std::byte*>(inputs_[buffer.index].memory.data());
-    }
-  }
-}
-
-void Context::launch(size_t index) {
-  if (cancelled_.load(std::memory_order_relaxed)) throw Cancelled("the run was cancelled");
-  const Launch& launch = program_.plan().launches[index];
-  Step& step = steps_[index];
-  // Writing only what changed leaves the table in the workers' caches.
-  for (size_t position = 0; position < launch.buffers.size(); ++position) {
-    void* address = addresses_[launch.buffers[position]];
-    if (step.buffers[position] != address) step.buffers[position] = address;
-  }
-  const KernelStatus status = team_.run(step.call);
-  if (status == KernelStatus::Ok) return;
-  if (status != KernelStatus::IndexOutOfRange) {
-    fail_internally("the kernel {} returned the status {}", launch.name, static_cast<int>(status));
-  }
-  fail("an index is out of range in the node{} '{}'", launch.nodes.size() == 1 ? "" : "s",
-       fmt::join(launch.nodes, "', '"));
-}
-
 void Context::run(const LaunchObserver& after_each_launch) {
-  using Clock = std::chrono::steady_clock;
-  cancelled_.store(false, std::memory_order_relaxed);
+  resources_.cancelled.store(false, std::memory_order_relaxed);
   has_results_ = false;
   prepare();
-  place_inputs_and_outputs();
+  for (size_t index = 0; index < inputs_.size(); ++index)
+    execution_.set_input(index, inputs_[index].memory.data());
+  for (OutputSlot& output : outputs_) output.bytes = 0;
   const KernelFloatMode mode;
   const auto disband = [](Team* team) { team->disband(); };
-  const std::unique_ptr<Team, decltype(disband)> until_the_run_ends(&team_, disband);
-  for (size_t index = 0; index < steps_.size(); ++index) {
-    const auto start = after_each_launch ? Clock::now() : Clock::time_point();
-    launch(index);
-    if (after_each_launch) after_each_launch({index, Clock::now() - start, addresses_});
-  }
+  const std::unique_ptr<Team, decltype(disband)> until_the_run_ends(&resources_.team, disband);
+  execution_.run(
+      [this](size_t index, const Dims& dims) {
+        return outputs_[index].address = place_output(index, dims);
+      },
+      after_each_launch);
   has_results_ = true;
 }
 
 const Dims& Context::output_dims(size_t index) const {
-  const TensorInfo& info = port_at(program_.plan().outputs, index, "output");
-  if (!is_prepared_ && !has_results_) fail("output '{}' has no shape before a run", info.name);
-  return outputs_[index].dims;
+  const TensorInfo& info = port_at(program().plan().outputs, index, "output");
+  if (!has_results_ && !(is_prepared_ && is_sized_by_input_sizes(index)))
+    fail("output '{}' has no shape before a run", info.name);
+  return execution_.output_dims(index);
 }
 
 const void* Context::output_data(size_t index) const {
-  const TensorInfo& info = port_at(program_.plan().outputs, index, "output");
+  const TensorInfo& info = port_at(program().plan().outputs, index, "output");
   if (!has_results_) fail("output '{}' has no value until a run succeeds", info.name);
   return outputs_[index].address;
 }
@@ -239,7 +171,7 @@ Tensor Context::output(size_t index) const {
   const void* data = output_data(index);
   const OutputSlot& output = outputs_[index];
   if (output.owned && !output.callers.data()) return *output.owned;
-  return {program_.plan().outputs[index].dtype, output.dims, data, nullptr};
+  return {program().plan().outputs[index].dtype, execution_.output_dims(index), data, nullptr};
 }
 
 std::vector<Tensor> Context::outputs() const {

@@ -1,11 +1,8 @@
 // What one thread needs to run a program: its inputs, its outputs and its working memory.
 #pragma once
 
-#include <atomic>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -13,31 +10,17 @@
 
 #include "base/error.h"
 #include "base/tensor.h"
-#include "runtime/program.h"
+#include "runtime/execution.h"
 #include "runtime/signature.h"
-#include "runtime/team.h"
 
 namespace gw {
-
-// Thrown by a run that was cancelled.
-class Cancelled : public Error {
- public:
-  using Error::Error;
-};
-
-struct LaunchEvent {
-  size_t launch;
-  std::chrono::nanoseconds time;
-  std::span<void* const> buffers;  // The address of each of the plan's buffers.
-};
-using LaunchObserver = std::function<void(const LaunchEvent&)>;
 
 // A run whose input sizes are those of the run before allocates nothing. After an Error, the
 // context is still good for another run.
 class Context {
  public:
-  explicit Context(Program program);
-  const Program& program() const { return program_; }
+  explicit Context(const Program& program);
+  const Program& program() const { return resources_.program; }
 
   // Inputs aren't copied, and stay set for later runs. `data` must outlive those runs.
   void set_input(size_t index, DType dtype, std::span<const int64_t> dims, const void* data);
@@ -53,10 +36,12 @@ class Context {
   void prepare();
   void run(const LaunchObserver& after_each_launch = {});
   // Stops a run in progress before its next launch. Any thread may call this.
-  void cancel() { cancelled_ = true; }
+  void cancel() { resources_.cancelled = true; }
 
   // After prepare().
-  const Bindings& bindings() const { return bindings_; }
+  const Bindings& bindings() const { return execution_.bindings(); }
+  // False for an output whose sizes depend on the inputs' values. Only a run gives its dims.
+  bool is_sized_by_input_sizes(size_t output) const { return execution_.is_sized_on_entry(output); }
   const Dims& output_dims(size_t index) const;
   // After run(). The next run may overwrite the elements.
   const void* output_data(size_t index) const;
@@ -71,37 +56,22 @@ class Context {
     Tensor keep_alive;
   };
   struct OutputSlot {
-    Dims dims;
-    size_t bytes = 0;
+    size_t bytes = 0;  // 0 until it is placed in a run.
     std::span<std::byte> callers;
     std::optional<Tensor> owned;
     std::optional<Tensor> previous;  // Kept while it is an input.
     void* address = nullptr;
   };
-  struct Step {
-    std::vector<void*> buffers;
-    std::vector<int64_t> sizes;
-    KernelCall call;
-  };
 
-  void bind_sizes();
-  void plan_memory();
   void check_callers_output(size_t index) const;
-  void* output_address(size_t index);
-  void place_inputs_and_outputs();
-  void launch(size_t index);
+  void* place_output(size_t index, const Dims& dims);
 
-  Program program_;
+  Resources resources_;
+  Execution execution_;
   std::vector<InputSlot> inputs_;
   std::vector<OutputSlot> outputs_;
   bool is_prepared_ = false;
   bool has_results_ = false;
-  Bindings bindings_;
-  Pages arena_;
-  std::vector<void*> addresses_;
-  std::vector<Step> steps_;
-  std::atomic<bool> cancelled_ = false;
-  Team team_;
 };
 
 // The outputs of one run, in the model's order.

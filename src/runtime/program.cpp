@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <optional>
 
 #include "base/error.h"
@@ -44,14 +45,14 @@ struct Program::Loaded {
   int threads = 1;
   int worker_limit = 0;
   std::optional<SharedObject> code;
-  std::vector<KernelFunction> functions;
+  std::map<std::string, KernelFunction> functions;
 
   void load_code() {
-    if (file.plan.launches.empty()) return;
-    const SharedObject& object = code.emplace(file.code);
-    for (const Launch& launch : file.plan.launches) {
-      functions.push_back(reinterpret_cast<KernelFunction>(object.symbol(launch.function)));
-    }
+    for_each_launch(file.plan, [&](const Launch& launch) {
+      if (launch.call) return;
+      if (!code) code.emplace(file.code);
+      functions[launch.function] = reinterpret_cast<KernelFunction>(code->symbol(launch.function));
+    });
   }
 };
 
@@ -93,6 +94,8 @@ void Program::save(const std::filesystem::path& path) const { write_file(path, f
 const WeldFile& Program::file() const { return loaded_->file; }
 int Program::threads() const { return loaded_->threads; }
 int Program::worker_limit() const { return loaded_->worker_limit; }
-KernelFunction Program::function(size_t launch) const { return loaded_->functions[launch]; }
+KernelFunction Program::function(const Launch& launch) const {
+  return loaded_->functions.at(launch.function);
+}
 
 }  // namespace gw

@@ -37,7 +37,7 @@ class Program {
   int threads() const;
   // How many workers the process may have for this program's runs to draw on.
   int worker_limit() const;
-  KernelFunction function(size_t launch) const;
+  KernelFunction function(const Launch& launch) const;
 
  private:
   struct Loaded;

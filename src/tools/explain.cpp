@@ -8,8 +8,8 @@ namespace gw {
 Explanation explain(Model& model) {
   const Plan& plan = model.plan();
   const Bindings& bindings = model.chosen_sizes().bindings();
-  Explanation explanation{
-      .kernels = plan.launches, .declined = plan.declined, .weight_bytes = model.weight_bytes()};
+  Explanation explanation{.declined = plan.declined, .weight_bytes = model.weight_bytes()};
+  for_each_launch(plan, [&](const Launch& launch) { explanation.kernels.push_back(launch); });
 
   const std::map<std::string, Size> values(bindings.begin(), bindings.end());
   for (Launch& kernel : explanation.kernels) {
@@ -20,8 +20,9 @@ Explanation explain(Model& model) {
     if (!bindings.contains(name)) explanation.open_sizes.push_back(name);
   }
   if (explanation.open_sizes.empty()) {
-    for (const Requirement& requirement : plan.requirements) check(requirement, bindings);
-    const ArenaLayout layout = plan_arena(plan, bindings);
+    const Phase first = phases_of(plan).front();
+    for (const Requirement* requirement : first.requirements) check(*requirement, bindings);
+    const ArenaLayout layout = plan_arena(plan, first, bindings);
     explanation.scratch_bytes = layout.bytes + layout.scratch_bytes;
   }
   return explanation;

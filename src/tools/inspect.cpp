@@ -25,7 +25,7 @@ Inspection inspect(const std::filesystem::path& path) {
   for (const TensorInfo& output : file.plan.outputs) summary.outputs.push_back(port_of(output));
   for (const auto weight : file.weights) summary.weight_bytes += std::ssize(weight);
   Inspection::Code code{file.machine, file.cpu_features};
-  for (const Launch& launch : file.plan.launches) ++code.kernel_counts[launch.kind];
+  for_each_launch(file.plan, [&](const Launch& launch) { ++code.kernel_counts[launch.kind]; });
   return {summary, code};
 }
 

@@ -14,17 +14,21 @@ Plan plan_of(const std::vector<Size>& bytes, const std::vector<std::vector<int>>
   return plan;
 }
 
+ArenaLayout layout_of(const Plan& plan, const Bindings& bindings) {
+  return plan_arena(plan, phases_of(plan).front(), bindings);
+}
+
 TEST(Arena, AChainNeedsTwoBuffers) {
   const Size n = Size::symbol("n");
   Plan plan = plan_of({n, n, n, n}, {{0}, {0, 1}, {1, 2}, {2, 3}});
   plan.launches[1].scratch_bytes = n + 30;
-  const ArenaLayout layout = plan_arena(plan, {{"n", 100}});
+  const ArenaLayout layout = layout_of(plan, {{"n", 100}});
   EXPECT_EQ(layout.bytes, 256);
   EXPECT_EQ(layout.scratch_bytes, 192);
 }
 
 TEST(Arena, ReusesWhatWasFreedLast) {
-  const ArenaLayout layout = plan_arena(plan_of({64, 64, 64, 64}, {{0, 1, 2}, {2}, {1, 3}}), {});
+  const ArenaLayout layout = layout_of(plan_of({64, 64, 64, 64}, {{0, 1, 2}, {2}, {1, 3}}), {});
   EXPECT_EQ(layout.offsets[3], layout.offsets[2]);
 }
 
@@ -42,7 +46,7 @@ TEST(Arena, LiveBuffersNeverOverlap) {
       launches[first].push_back(buffer);
       launches[lives.back().second].push_back(buffer);
     }
-    const ArenaLayout layout = plan_arena(plan_of(bytes, launches), {});
+    const ArenaLayout layout = layout_of(plan_of(bytes, launches), {});
     const auto end = [&](int buffer) { return layout.offsets[buffer] + bytes[buffer].constant(); };
     for (int a = 0; a < count; ++a) {
       ASSERT_EQ(layout.offsets[a] % 64, 0);

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+#include "base/overloaded.h"
+
 namespace gw {
 namespace codegen {
 
@@ -52,8 +55,9 @@ Size even_block(const Size& total, const Size& limit) {
 
 KernelCode generate(const Kernel& kernel, std::span<const Storage> storages, const Target& target) {
   codegen::Frame frame(storages, target);
-  return frame.finish(
-      std::visit([&](const auto& stage) { return codegen::emit(frame, stage); }, kernel.stage));
+  const Overloaded emit{[](const CallStage&) -> Size { fail_internally("a call has no code"); },
+                        [&](const auto& stage) { return codegen::emit(frame, stage); }};
+  return frame.finish(std::visit(emit, kernel.stage));
 }
 
 }  // namespace gw

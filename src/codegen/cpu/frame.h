@@ -52,5 +52,7 @@ Size emit(Frame& frame, const MatMulStage& stage);
 Size emit(Frame& frame, const ConvStage& stage);
 Size emit(Frame& frame, const WindowStage& stage);
 Size emit(Frame& frame, const AttentionStage& stage);
+Size emit(Frame& frame, const ScanStage& stage);
+Size emit(Frame& frame, const ScatterStage& stage);
 
 }  // namespace gw::codegen

@@ -52,10 +52,11 @@ struct ConstantView {
 std::optional<ConstantView> view_of(const Formula& matrix, std::span<const Storage> storages) {
   const Load* load = matrix.plain_load();
   if (!load || storages[load->storage].kind != Storage::Kind::Constant) return std::nullopt;
-  ConstantView view{storages[load->storage].constant,
-                    fmt::format("{}@{}", load->storage, load->offset.offset()),
-                    {load->offset.offset()},
-                    {0}};
+  ConstantView view{
+      storages[load->storage].constant,
+      fmt::format("{}+{}", identity_of(storages[load->storage].constant), load->offset.offset()),
+      {load->offset.offset()},
+      {0}};
   Size rest = load->offset;
   for (const int coordinate : {row_coordinate, column_coordinate}) {
     std::vector<int64_t>& offsets = coordinate == row_coordinate ? view.rows : view.columns;

@@ -28,8 +28,9 @@ struct SystemLibrary {
 // All that generated code may call. Linking fails on anything else, instead of loading later.
 std::vector<SystemLibrary> system_libraries() {
   return {{"libm.so.6",
-           {"exp", "tanh", "erf", "log", "logf", "sin", "sinf", "cos", "cosf", "pow", "powf",
-            "fmod", "fmodf", "floor", "floorf", "ceil", "ceilf", "roundeven", "roundevenf"}},
+           {"exp",   "tanh",  "erf",    "log",   "logf",  "sin",       "sinf",      "cos",  "cosf",
+            "asin",  "asinf", "acos",   "acosf", "atan",  "atanf",     "pow",       "powf", "fmod",
+            "fmodf", "floor", "floorf", "ceil",  "ceilf", "roundeven", "roundevenf"}},
           {"libgcc_s.so.1", {"__extendhfsf2", "__truncsfhf2"}}};
 }
 

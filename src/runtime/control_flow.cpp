@@ -1,0 +1,147 @@
+#include "runtime/control_flow.h"
+
+#include <algorithm>
+
+#include "base/checked.h"
+
+namespace gw {
+namespace {
+
+size_t byte_size(const TensorInfo& info, const Dims& dims) {
+  return checked_mul(element_count(dims), byte_width(info.dtype));
+}
+
+void expect_sizes(std::string_view role, const TensorInfo& info, const Dims& dims,
+                  const Bindings& bindings) {
+  const auto agree = [&](const Size& size, int64_t dim) { return evaluate(size, bindings) == dim; };
+  if (std::ranges::equal(info.shape, dims, agree)) return;
+  fail("{} '{}': expected the shape {}, but found {}", role, info.name,
+       to_string(to_shape(evaluate(info.shape, bindings))), to_string(to_shape(dims)));
+}
+
+// Binds the symbols among `shape` that have no value yet.
+void bind_new_sizes(const Shape& shape, const Dims& dims, Bindings& bindings) {
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (const std::string* symbol = shape[axis].as_symbol()) bindings.emplace(*symbol, dims[axis]);
+  }
+}
+
+}  // namespace
+
+ControlFlow::ControlFlow(Resources& resources, const Call& call)
+    : resources_(resources),
+      call_(call),
+      arguments_(call.operands.size() - 1),
+      outputs_(call.bodies[0].outputs.size()),
+      earlier_outputs_(outputs_.size()),
+      stacks_(call.routine == Call::Routine::Loop ? call.results.size() - call.carried : 0),
+      results_(call.results.size()) {
+  for (const Plan& body : call.bodies) bodies_.emplace_back(resources, body);
+}
+
+void ControlFlow::forget_sizes() {
+  operand_dims_.clear();
+  for (Body& body : bodies_) body.bound_for.reset();
+}
+
+void ControlFlow::run_body(Body& body, const Bindings& outer, std::vector<Owned>& outputs) {
+  const Plan& plan = body.execution.plan();
+  if (!body.bound_for || !std::ranges::equal(*body.bound_for, arguments_, {}, {}, &View::dims)) {
+    body.bound_for.reset();
+    Bindings bindings = outer;
+    std::vector<Dims> dims;
+    for (size_t i = 0; i < arguments_.size(); ++i)
+      bind_new_sizes(plan.inputs[i].shape, dims.emplace_back(arguments_[i].dims), bindings);
+    for (size_t i = 0; i < arguments_.size(); ++i)
+      expect_sizes("the body's input", plan.inputs[i], dims[i], bindings);
+    body.execution.bind(std::move(bindings));
+    body.bound_for = std::move(dims);
+  }
+  for (size_t i = 0; i < arguments_.size(); ++i) body.execution.set_input(i, arguments_[i].data);
+  body.execution.run([&plan, &outputs](size_t index, const Dims& dims) {
+    outputs[index].dims = dims;
+    outputs[index].bytes.resize(byte_size(plan.outputs[index], dims));
+    return outputs[index].bytes.data();
+  });
+}
+
+// With no trips, a size that only the body could give is 0.
+void ControlFlow::start_stacks(const Bindings& outer) {
+  for (size_t i = 0; i < stacks_.size(); ++i) {
+    const Shape& shape = call_.results[call_.carried + i].shape;
+    stacks_[i].bytes.clear();
+    stacks_[i].dims.assign(shape.size(), 0);
+    for (size_t axis = 1; axis < shape.size(); ++axis) {
+      const std::string* symbol = shape[axis].as_symbol();
+      if (!symbol || std::ranges::count(call_.defines, *symbol) == 0)
+        stacks_[i].dims[axis] = evaluate(shape[axis], outer);
+    }
+  }
+}
+
+void ControlFlow::push_on_stacks(std::span<const Owned> slices) {
+  for (size_t i = 0; i < stacks_.size(); ++i) {
+    Owned& stack = stacks_[i];
+    if (stack.dims[0]++ == 0) std::ranges::copy(slices[i].dims, stack.dims.begin() + 1);
+    if (!std::ranges::equal(slices[i].dims, std::span(stack.dims).subspan(1))) {
+      fail("the values that a loop stacks into '{}' change their sizes",
+           call_.results[call_.carried + i].name);
+    }
+    stack.bytes.insert(stack.bytes.end(), slices[i].bytes.begin(), slices[i].bytes.end());
+  }
+}
+
+void ControlFlow::run_loop(std::span<void* const> operands, const Bindings& outer) {
+  const int64_t most_trips = *static_cast<const int64_t*>(operands[0]);
+  bool go_on = *static_cast<const uint8_t*>(operands[1]) != 0;
+  start_stacks(outer);
+  for (int64_t trip = 0; go_on && trip < most_trips; ++trip) {
+    resources_.stop_if_cancelled();
+    arguments_[0].data = &trip;
+    std::swap(outputs_, earlier_outputs_);
+    run_body(bodies_[0], outer, outputs_);
+    go_on = outputs_[0].bytes[0] != std::byte{0};
+    for (int i = 1; i <= call_.carried; ++i) {
+      arguments_[i].dims = outputs_[i].dims;
+      arguments_[i].data = outputs_[i].bytes.data();
+    }
+    push_on_stacks(std::span(outputs_).subspan(1 + call_.carried));
+  }
+  std::copy_n(arguments_.begin() + 1, call_.carried, results_.begin());
+  for (size_t i = 0; i < stacks_.size(); ++i)
+    results_[call_.carried + i] = {stacks_[i].dims, stacks_[i].bytes.data()};
+}
+
+std::span<const int64_t> ControlFlow::run(std::span<void* const> operands, const Bindings& outer) {
+  for (size_t i = operand_dims_.size(); i < call_.operands.size(); ++i)
+    operand_dims_.push_back(evaluate(call_.operands[i].shape, outer));
+  for (size_t i = 0; i < arguments_.size(); ++i) {
+    arguments_[i].dims = operand_dims_[i + 1];
+    arguments_[i].data = operands[i + 1];
+  }
+  if (call_.routine == Call::Routine::Loop) {
+    run_loop(operands, outer);
+  } else {
+    run_body(bodies_[*static_cast<const uint8_t*>(operands[0]) != 0 ? 0 : 1], outer, outputs_);
+    for (size_t i = 0; i < results_.size(); ++i)
+      results_[i] = {outputs_[i].dims, outputs_[i].bytes.data()};
+  }
+
+  defined_.clear();
+  if (call_.defines.empty()) return defined_;
+  Bindings found;
+  for (size_t i = 0; i < results_.size(); ++i)
+    bind_new_sizes(call_.results[i].shape, results_[i].dims, found);
+  for (const std::string& symbol : call_.defines) defined_.push_back(found.at(symbol));
+  return defined_;
+}
+
+void ControlFlow::copy_result(size_t index, const Bindings& bindings, void* to) const {
+  const TensorInfo& info = call_.results[index];
+  const View& result = results_[index];
+  expect_sizes("the result", info, result.dims, bindings);
+  std::copy_n(static_cast<const std::byte*>(result.data), byte_size(info, result.dims),
+              static_cast<std::byte*>(to));
+}
+
+}  // namespace gw

@@ -1,0 +1,96 @@
+// One plan on its way: a whole model's, or a body's. It keeps the sizes and the memory of the last
+// run, and works them out again only when a size changes.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/error.h"
+#include "base/tensor.h"
+#include "runtime/phase.h"
+#include "runtime/program.h"
+#include "runtime/team.h"
+
+namespace gw {
+
+// Thrown by a run that was cancelled.
+class Cancelled : public Error {
+ public:
+  using Error::Error;
+};
+
+struct LaunchEvent {
+  size_t launch;
+  std::chrono::nanoseconds time;
+  std::span<void* const> buffers;  // The address of each of the plan's buffers.
+};
+using LaunchObserver = std::function<void(const LaunchEvent&)>;
+
+// What the executions of one run share.
+struct Resources {
+  Program program;
+  Team team;
+  std::atomic<bool> cancelled = false;
+
+  void stop_if_cancelled() const {
+    if (cancelled.load(std::memory_order_relaxed)) throw Cancelled("the run was cancelled");
+  }
+};
+
+class ControlFlow;
+
+class Execution {
+ public:
+  // Gives the memory for an output, once its sizes are known.
+  using OutputPlacer = std::function<void*(size_t index, const Dims& dims)>;
+
+  Execution(Resources& resources, const Plan& plan);
+  ~Execution();
+  Execution(const Execution&) = delete;
+  Execution& operator=(const Execution&) = delete;
+
+  // Takes the sizes that are known on entry. Throws Error if they don't suit the plan.
+  void bind(Bindings bindings);
+  void set_input(size_t index, const void* data);
+  void run(const OutputPlacer& place_output, const LaunchObserver& after_each_launch = {});
+
+  const Plan& plan() const { return plan_; }
+  const Bindings& bindings() const { return bindings_; }
+  // Whether an output's sizes follow from the sizes on entry, and so are known before a run.
+  bool is_sized_on_entry(size_t output) const;
+  const Dims& output_dims(size_t index) const { return output_dims_[index]; }
+
+ private:
+  struct Step {
+    std::vector<void*> buffers;
+    std::vector<int64_t> sizes;
+    KernelCall call{};
+    std::unique_ptr<ControlFlow> control;
+  };
+
+  void plan_phase(size_t phase);
+  void place_outputs(size_t phase, const OutputPlacer& place_output);
+  // Starts the next phase, with values for its new sizes.
+  void define(std::span<const int64_t> values, const OutputPlacer& place_output);
+  void launch(const Launch& launch, Step& step);
+  void call(const Launch& launch, Step& step, const OutputPlacer& place_output);
+
+  Resources& resources_;
+  const Plan& plan_;
+  std::vector<Phase> phases_;
+  std::vector<Pages> arenas_;  // For each phase.
+  size_t planned_phases_ = 0;
+  size_t phase_ = 0;
+  Bindings bindings_;
+  std::vector<void*> addresses_;
+  std::vector<int> input_buffers_;
+  std::vector<int> output_buffers_;
+  std::vector<Dims> output_dims_;
+  std::vector<Step> steps_;
+};
+
+}  // namespace gw
