@@ -105,6 +105,13 @@ std::optional<Value> slice_by_range(Value data, int axis, Value indices) {
   return slice(data, axis, *start, indices.count());
 }
 
+// Whether a broadcast may repeat `indices` 0 times for an empty axis. That is valid, though no
+// index is in range, so the indices must stay under the broadcast.
+bool may_hide_indices(Value indices, const Size& extent) {
+  return indices.as<Broadcast>() && !provably_at_most(1, indices.count()) &&
+         !provably_at_most(1, extent);
+}
+
 // gather(x, [3, 4, 5]) -> slice(x), also for several ranges that are broadcast to a grid
 std::optional<Value> gather_to_slice(Value value) {
   const auto* gather = value.as<Gather>();
@@ -116,7 +123,11 @@ std::optional<Value> gather_to_slice(Value value) {
   for (int position = 1; position < std::ssize(value.operands()); ++position) {
     const Value operand = value.operand(position);
     const Value indices = operand.as<Broadcast>() ? operand.operand(0) : operand;
-    const std::optional<Value> part = slice_by_range(data, gather->axis + position - 1, indices);
+    const int indexed = gather->axis + position - 1;
+    if (is_static(indices.shape()) && may_hide_indices(operand, data.size(indexed))) {
+      return std::nullopt;
+    }
+    const std::optional<Value> part = slice_by_range(data, indexed, indices);
     if (!part) return std::nullopt;
     data = *part;
     for (int axis = 0; axis < indices.rank(); ++axis) {
@@ -133,6 +144,8 @@ std::optional<Value> gather_to_slice(Value value) {
 std::optional<Value> gather_inside_broadcast(Value value) {
   if (!value.as<Gather>() || value.operands().size() != 2) return std::nullopt;
   if (!value.operand(1).as<Broadcast>()) return std::nullopt;
+  const Size& extent = value.operand(0).size(value.as<Gather>()->axis);
+  if (may_hide_indices(value.operand(1), extent)) return std::nullopt;
   const Value rows = value.graph().add(value.op(), {value.operand(0), value.operand(1).operand(0)});
   return broadcast_to(rows, value.shape());
 }

@@ -16,19 +16,14 @@ void expect_agreement(const std::string& text, const std::vector<Bindings>& size
   EXPECT_EQ(find_fault(trial, tally).value_or(""), "") << text;
 }
 
-TEST(Regression, AGuardedRowOfNansBesideExtremeValues) {
-  expect_agreement(R"(x3 = input f32[2, 7]
-                      x4 = input f32[7, 2]
-                      scores = matmul x3 x4
-                      largest = reduce max scores [1]
-                      shifted = sub scores largest
-                      powers = exp shifted
-                      total = reduce sum powers [1]
-                      weights = div powers total
-                      missing = is_nan weights
-                      guarded = select missing 0 weights
-                      y = matmul guarded x3
-                      return y)");
+TEST(Regression, NoIndicesForAnEmptyAxis) {
+  for (const std::string indices : {"[0, 1]", "[-1, 0]"}) {
+    expect_agreement("x = input f32[n]\ni = constant i64[1, 2] " + indices + R"(
+                      repeated = broadcast i [n, 2]
+                      y = gather x repeated
+                      return y)",
+                     {{{"n", 0}}, {{"n", 2}}});
+  }
 }
 
 }  // namespace

@@ -18,7 +18,10 @@ Value mostly_positive(Draw& draw, Value x) {
 }
 
 Value condition(Draw& draw, Value x) {
-  if (draw.one_in(3)) return draw.partner(x, DType::Bool);
+  if (draw.one_in(3)) {
+    const Value given = draw.partner(x, DType::Bool);
+    return broadcast_to(given, broadcast_shapes(given.shape(), x.shape()));
+  }
   if (is_float(x.dtype()) && draw.one_in(5)) return pointwise(IsNan, {x});
   const Fn fn = x.dtype() == DType::Bool ? Equal : draw.among({Equal, Less, Less, LessEqual});
   return binary(draw, fn, x, draw.partner(x));
