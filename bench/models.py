@@ -19,10 +19,11 @@ class Model:
     """A folder with a model, inputs for it, and the outputs that they should give."""
 
     folder: Path
+    case: str = ""  # A subfolder with other inputs and outputs, to use in their place.
 
     @property
     def name(self) -> str:
-        return self.folder.name
+        return f"{self.folder.name}-{self.case}" if self.case else self.folder.name
 
     @property
     def onnx(self) -> Path:
@@ -30,16 +31,21 @@ class Model:
 
     @property
     def inputs(self) -> Path:
-        return self.folder / "inputs.npz"
+        return self.folder / self.case / "inputs.npz"
 
     @property
     def expected(self) -> Path:
-        return self.folder / "expected.npz"
+        return self.folder / self.case / "expected.npz"
 
     @property
     def tokenizer(self) -> Path:
-        """Only published text models have one."""
+        """Only models that are checked on real text have one."""
         return self.folder / "tokenizer.json"
+
+    def cases(self) -> list["Model"]:
+        """The model with each set of inputs that its folder holds."""
+        others = sorted(path.parent.name for path in self.folder.glob("*/inputs.npz"))
+        return [Model(self.folder, case) for case in ["", *others]]
 
     def size_bytes(self) -> int:
         """The size of the model with its external data, which is nearly all weights."""
@@ -66,10 +72,11 @@ def select(wanted: Sequence[str], available: Iterable[str]) -> list[str]:
 def exported_models(wanted: Sequence[str]) -> list[Model]:
     folder = models_folder()
     # An export in progress has a hidden folder.
-    names = sorted(path.parent.name for path in folder.glob("[!.]*/model.onnx"))
-    if not names:
+    exports = sorted(path.parent for path in folder.glob("[!.]*/model.onnx"))
+    models = {case.name: case for export in exports for case in Model(export).cases()}
+    if not models:
         raise BenchError(f"{folder} holds no models; `make models` exports them")
-    return [Model(folder / name) for name in select(wanted, names)]
+    return [models[name] for name in select(wanted, models)]
 
 
 def load_arrays(path: Path) -> Arrays:

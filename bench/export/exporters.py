@@ -1,5 +1,6 @@
 """The ways in which a network becomes an ONNX file."""
 
+import inspect
 import shutil
 from dataclasses import dataclass
 from typing import Protocol
@@ -7,10 +8,11 @@ from typing import Protocol
 import torch
 from huggingface_hub import hf_hub_download
 
-from bench.export.networks import Network, Sizes
+from bench.export.networks import Axes, Network, Sizes
 from bench.models import Model
 
-AXES = {"batch": 0, "sequence": 1}
+# Dynamic sizes are traced at values that no later check uses, so it finds one that was baked in.
+TRACED_SIZES = {"batch": 2, "sequence": 19, "height": 96, "width": 128, "past": 7}
 
 
 class Exporter(Protocol):
@@ -25,14 +27,14 @@ class TorchScript:
 
     def write(self, network: Network, model: Model) -> None:
         inputs = _example_inputs(network, self.dynamic)
-        axes = {AXES[size]: size for size in self.dynamic}
+        names = [*inputs, *network.outputs]
         torch.onnx.export(
             network.module,
             tuple(inputs.values()),
             model.onnx,
             input_names=list(inputs),
             output_names=network.outputs,
-            dynamic_axes=dict.fromkeys([*inputs, *network.outputs], axes),
+            dynamic_axes={name: _open_axes(network, name, self.dynamic) for name in names},
             opset_version=17,
             dynamo=False,
         )
@@ -46,15 +48,16 @@ class Dynamo:
 
     def write(self, network: Network, model: Model) -> None:
         inputs = _example_inputs(network, self.dynamic)
-        axes = {AXES[size]: size for size in self.dynamic}
+        axes = tuple(_open_axes(network, name, self.dynamic) for name in inputs)
+        # The axes are grouped as the parameters are, and `*tensors` is one parameter.
+        is_variadic = inspect.getfullargspec(network.module.forward).varargs is not None
         torch.onnx.export(
             network.module,
             tuple(inputs.values()),
             model.onnx,
             input_names=list(inputs),
             output_names=network.outputs,
-            # The outer tuple stands for the one `*tensors` parameter of a text network.
-            dynamic_shapes=((axes,) * len(inputs),) if axes else None,
+            dynamic_shapes=((axes,) if is_variadic else axes) if self.dynamic else None,
             verbose=False,
         )
 
@@ -67,10 +70,17 @@ class Published:
 
     def write(self, network: Network, model: Model) -> None:
         shutil.copyfile(hf_hub_download(self.repository, "onnx/model.onnx"), model.onnx)
-        shutil.copyfile(hf_hub_download(self.repository, "tokenizer.json"), model.tokenizer)
+        copy_tokenizer(self.repository, model)
+
+
+def copy_tokenizer(repository: str, model: Model) -> None:
+    shutil.copyfile(hf_hub_download(repository, "tokenizer.json"), model.tokenizer)
+
+
+def _open_axes(network: Network, name: str, dynamic: tuple[str, ...]) -> Axes:
+    return {axis: size for axis, size in network.axes.get(name, {}).items() if size in dynamic}
 
 
 def _example_inputs(network: Network, dynamic: tuple[str, ...]) -> dict[str, torch.Tensor]:
-    # Dynamic sizes differ from those of the later check, which so finds one that was baked in.
-    sizes = Sizes(**{size: {"batch": 2, "sequence": 19}[size] for size in dynamic})
+    sizes = Sizes(**{size: value for size, value in TRACED_SIZES.items() if size in dynamic})
     return {name: torch.from_numpy(array) for name, array in network.make_inputs(sizes).items()}
