@@ -17,7 +17,7 @@ class Options {
       : command_(*app.add_subcommand(name, purpose)), to_(arguments) {
     command_.group("Commands")->footer("Examples:\n" + examples);
     command_.callback([&arguments, command] { arguments.command = command; });
-    command_.add_option("MODEL", to_.model, "An .onnx file or a compiled .weld")
+    command_.add_option("MODEL", to_.model, "An .onnx file, a frozen TensorFlow .pb or a .weld")
         ->required()
         ->type_name("");
   }

@@ -1,7 +1,7 @@
 #include "tools/inspect.h"
 
 #include "format/reader.h"
-#include "import/onnx/import.h"
+#include "tools/importers.h"
 #include "tools/model.h"
 
 namespace gw {
@@ -18,7 +18,7 @@ ModelSummary::Port port_of(const TensorInfo& info) {
 }  // namespace
 
 Inspection inspect(const std::filesystem::path& path) {
-  if (!is_weld(path)) return {.summary = summarise_onnx(path)};
+  if (!is_weld(path)) return {.summary = summarise_model(path)};
   const WeldFile file = read_weld(path);
   ModelSummary summary{.size_names = size_names(file.plan.inputs), .metadata = file.plan.metadata};
   for (const TensorInfo& input : file.plan.inputs) summary.inputs.push_back(port_of(input));

@@ -6,9 +6,10 @@
 
 #include "base/error.h"
 #include "base/mapped_file.h"
-#include "import/onnx/import.h"
+#include "import/tensorflow/file_kind.h"
 #include "reference/interpreter.h"
 #include "runtime/context.h"
+#include "tools/importers.h"
 
 namespace gw {
 namespace {
@@ -52,7 +53,10 @@ SizeBinder choose_sizes(const std::vector<TensorInfo>& inputs, const ImportOptio
 
 }  // namespace
 
-bool is_weld(const std::filesystem::path& path) { return has_weld_magic(MappedFile(path).bytes()); }
+bool is_weld(const std::filesystem::path& path) {
+  tensorflow::refuse_saved_model_folder(path);
+  return has_weld_magic(MappedFile(path).bytes());
+}
 
 std::vector<std::string> size_names(const std::vector<TensorInfo>& inputs) {
   std::set<std::string> names;
@@ -74,7 +78,7 @@ Model::Model(const std::filesystem::path& path, ModelOptions options)
     adopt(read_weld(path, options_.load.check_weights));
   } else {
     progress()("importing", 0, 0);
-    adopt(import_onnx(path, options_.import));
+    adopt(import_model(path, options_.import));
   }
 }
 

@@ -71,7 +71,9 @@ Json bisection_json(const Bisection& bisection) {
 
 std::string json_report(const Inspection& inspection) {
   const auto& [summary, code] = inspection;
-  Json json{{"format", code ? "weld" : "onnx"},
+  const bool is_onnx = summary.format == ModelFormat::Onnx;
+  const char* source_format = is_onnx ? "onnx" : "tensorflow";
+  Json json{{"format", code ? "weld" : source_format},
             {"inputs", array_of(summary.inputs, port_json)},
             {"outputs", array_of(summary.outputs, port_json)},
             {"size_names", summary.size_names},
@@ -83,7 +85,7 @@ std::string json_report(const Inspection& inspection) {
                  {"kernels", code->kernel_counts}});
   } else {
     json.update({{"producer", summary.producer},
-                 {"opset", summary.opset},
+                 {is_onnx ? "opset" : "version", summary.opset},
                  {"operators", summary.operator_counts},
                  {"unsupported", summary.unsupported}});
   }

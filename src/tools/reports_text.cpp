@@ -113,7 +113,8 @@ std::string text_report(const Inspection& inspection) {
   const auto& [summary, code] = inspection;
   std::vector<Row> facts;
   if (code) facts.push_back({"needs", describe_cpu(code->machine, code->cpu_features)});
-  if (!code) facts.push_back({"opset", fmt::to_string(summary.opset)});
+  const bool is_onnx = summary.format == ModelFormat::Onnx;
+  if (!code) facts.push_back({is_onnx ? "opset" : "version", fmt::to_string(summary.opset)});
   if (!summary.producer.empty()) facts.push_back({"producer", summary.producer});
   facts.push_back({"weights", byte_text(summary.weight_bytes)});
   if (!summary.size_names.empty()) facts.push_back({"open sizes", listed(summary.size_names)});
@@ -122,7 +123,8 @@ std::string text_report(const Inspection& inspection) {
   std::vector<Row> unsupported;
   for (const std::string& name : summary.unsupported) unsupported.push_back({name});
 
-  return (code ? "Compiled model\n" : "ONNX model\n") + table("<<", facts) +
+  const char* source_title = is_onnx ? "ONNX model\n" : "TensorFlow graph\n";
+  return (code ? "Compiled model\n" : source_title) + table("<<", facts) +
          section("Inputs", "<<", port_rows(summary.inputs)) +
          section("Outputs", "<<", port_rows(summary.outputs)) +
          section("Metadata", "<<", metadata) +

@@ -27,5 +27,4 @@ void expect_rank_at_least(Value value, int rank) {
   }
 }
 
-
 }  // namespace gw

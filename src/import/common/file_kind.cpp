@@ -42,7 +42,8 @@ std::string describe_non_model(std::span<const std::byte> bytes) {
   if (head.empty()) return "an empty file";
   if (is_lfs_pointer(bytes)) return "a Git LFS pointer; fetch the real file with `git lfs pull`";
   if (opens_like_a_model(head)) return "one that is truncated or damaged";
-  if (head.starts_with("PK\x03\x04")) return "a zip archive, such as a PyTorch checkpoint";
+  if (head.starts_with("PK\x03\x04"))
+    return "a zip archive, such as a PyTorch checkpoint or a Keras model";
   if (head.starts_with("\x1f\x8b")) return "a gzip archive; unpack it first";
   if (head.starts_with("\x80\x02") || head.starts_with("\x80\x04")) {
     return "a Python pickle, such as a PyTorch checkpoint";

@@ -22,6 +22,7 @@ struct DeclaredPort {
 std::vector<std::string> size_names(const std::vector<DeclaredPort>& ports);
 
 // Throws Error for options that contradict the model or each other.
-std::vector<Input> typed_inputs(const std::vector<DeclaredPort>& ports, const ImportOptions& options);
+std::vector<Input> typed_inputs(const std::vector<DeclaredPort>& ports,
+                                const ImportOptions& options);
 
 }  // namespace gw

@@ -21,5 +21,4 @@ struct ImportOptions {
   std::vector<std::string> outputs;
 };
 
-
 }  // namespace gw

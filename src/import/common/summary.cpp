@@ -1,7 +1,5 @@
 #include "import/common/summary.h"
 
-
-
 namespace gw {
 
 ModelSummary::Port summarise_port(const DeclaredPort& port) {
@@ -13,6 +11,5 @@ ModelSummary::Port summarise_port(const DeclaredPort& port) {
   }
   return summary;
 }
-
 
 }  // namespace gw

@@ -11,6 +11,8 @@
 
 namespace gw {
 
+enum class ModelFormat : uint8_t { Onnx, TensorFlow };
+
 // What a model declares, which can be read even if it can't be imported.
 struct ModelSummary {
   struct Port {
@@ -19,12 +21,13 @@ struct ModelSummary {
     std::optional<std::vector<std::string>>
         sizes;  // Numbers or names. Nothing if the rank is unknown.
   };
+  ModelFormat format = ModelFormat::Onnx;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<std::string> size_names;
   std::map<std::string, std::string> metadata;
   std::string producer;
-  int64_t opset = 0;
+  int64_t opset = 0;  // For TensorFlow, the GraphDef's version.
   int64_t weight_bytes = 0;
   std::map<std::string, int64_t> operator_counts;
   std::vector<std::string> unsupported;

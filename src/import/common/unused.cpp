@@ -28,5 +28,4 @@ Graph without_unused_values(const Graph& graph) {
   return result;
 }
 
-
 }  // namespace gw

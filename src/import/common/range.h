@@ -1,0 +1,12 @@
+// Evenly spaced numbers, whose count follows from their bounds.
+#pragma once
+
+#include "import/common/known_values.h"
+
+namespace gw {
+
+// Python's range, for scalars of any one type. They must follow from constants, or be whole and
+// follow from sizes.
+Value known_range(KnownValues& known, Value start, Value limit, Value step);
+
+}  // namespace gw
