@@ -22,7 +22,7 @@ export DEMO_MODEL := $(or $(value MODEL),build/demo/model.onnx)
 # ONNX Runtime, which tests compare with, otherwise reports its use over the network.
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: help demo build runtime test fuzz lint format models bench
+.PHONY: help demo build runtime test fuzz lint format models frozen bench
 .NOTPARALLEL:  # Package managers take locks, and Ninja already uses every core.
 
 help: ## List these targets
@@ -71,6 +71,9 @@ format: .venv/lint.installed ## Format all C++ and Python
 
 models: ## Export the benchmark models, or only MODELS="resnet50 minilm"
 	scripts/exporter-python.sh -m bench.export $(MODELS)
+
+frozen: ## Export the frozen TensorFlow models, or only MODELS="mobilenetv1"
+	scripts/tensorflow-python.sh -m bench.export.frozen $(MODELS)
 
 bench: models build $(PROBE) .venv/bench.installed ## Time them beside ONNX Runtime and OpenVINO
 	@$(INSTALL) time

@@ -35,7 +35,8 @@ def parse_options() -> argparse.Namespace:
 def main() -> bool:
     options = parse_options()
     if options.command == "verify":
-        return verify_models.verify_models(exported_models(options.models), options.threads)
+        models = exported_models(options.models, ["model.onnx", "model.pb"])
+        return verify_models.verify_models(models, options.threads)
     if options.command == "embeddings":
         [model] = exported_models([check_embeddings.MODEL])
         return check_embeddings.check_embeddings(model, options.threads)

@@ -66,6 +66,6 @@ def compile_model(model: Model, weld: Path, options: Sequence[str] = ()) -> Comp
     # GNU time starts the compiler, because a child of ours would inherit our own peak memory.
     report = weld.with_suffix(".time")
     measured = ["time", "--format=%e %M", "--output", report]
-    output_of(*measured, GRAPHWELD, "compile", model.onnx, "-o", weld, *options)
+    output_of(*measured, GRAPHWELD, "compile", model.source, "-o", weld, *options)
     seconds, kibibytes = report.read_text().split()
     return CompileCost(float(seconds), int(kibibytes) * 1024)

@@ -30,6 +30,15 @@ class Model:
         return self.folder / "model.onnx"
 
     @property
+    def frozen_graph(self) -> Path:
+        return self.folder / "model.pb"
+
+    @property
+    def source(self) -> Path:
+        """Whichever of the two the folder holds."""
+        return self.frozen_graph if self.frozen_graph.exists() else self.onnx
+
+    @property
     def inputs(self) -> Path:
         return self.folder / self.case / "inputs.npz"
 
@@ -49,7 +58,7 @@ class Model:
 
     def size_bytes(self) -> int:
         """The size of the model with its external data, which is nearly all weights."""
-        return sum(file.stat().st_size for file in self.folder.glob("model.onnx*"))
+        return sum(file.stat().st_size for file in self.folder.glob(f"{self.source.name}*"))
 
 
 def models_folder() -> Path:
@@ -69,10 +78,11 @@ def select(wanted: Sequence[str], available: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(chosen)) if wanted else names
 
 
-def exported_models(wanted: Sequence[str]) -> list[Model]:
+def exported_models(wanted: Sequence[str], files: Sequence[str] = ("model.onnx",)) -> list[Model]:
+    """Those among the folders that hold one of `files`."""
     folder = models_folder()
     # An export in progress has a hidden folder.
-    exports = sorted(path.parent for path in folder.glob("[!.]*/model.onnx"))
+    exports = sorted(path.parent for file in files for path in folder.glob(f"[!.]*/{file}"))
     models = {case.name: case for export in exports for case in Model(export).cases()}
     if not models:
         raise BenchError(f"{folder} holds no models; `make models` exports them")

@@ -1,4 +1,4 @@
-"""Checks each exported model against the reference interpreter, ONNX Runtime and PyTorch."""
+"""Checks each exported model against the reference interpreter, ONNX Runtime and its framework."""
 
 import json
 import math
@@ -19,24 +19,27 @@ HEADER = [
     "Result",
     "From the reference",
     "From ONNX Runtime",
-    "From PyTorch",
-    "With sizes fixed, from PyTorch",
+    "From the framework",
+    "With sizes fixed, from the framework",
     "Compile s",
 ]
 
 
 @dataclass(frozen=True)
 class Verdict:
-    passed: bool
-    errors: list[float]
-    fixed_error: float | None  # None for a model with no dynamic size.
+    # None where there is nothing to compare: ONNX Runtime can't run a TensorFlow graph, and a
+    # model may have no dynamic size to fix.
+    errors: list[float | None]
     compile_seconds: float
+
+    @property
+    def passed(self) -> bool:
+        return all(error is None or error <= FP32_TOLERANCE for error in self.errors)
 
     def cells(self) -> list[str]:
         return [
             "passed" if self.passed else "wrong",
-            *(f"{error:.1e}" for error in self.errors),
-            "" if self.fixed_error is None else f"{self.fixed_error:.1e}",
+            *("" if error is None else f"{error:.1e}" for error in self.errors),
             f"{self.compile_seconds:.1f}",
         ]
 
@@ -47,7 +50,7 @@ def _has_dynamic_sizes(weld: Path) -> bool:
 
 
 def _reference_error(weld: Path, model: Model, threads: int) -> float:
-    options = ["--source", model.onnx, "--inputs", model.inputs, "--threads", threads, "--json"]
+    options = ["--source", model.source, "--inputs", model.inputs, "--threads", threads, "--json"]
     report = json.loads(output_of(GRAPHWELD, "verify", weld, *options, accept=(0, 1)))
     # JSON can't hold an infinite error, so null stands for it.
     errors = [output["error"] for output in report["outputs"]]
@@ -60,17 +63,15 @@ def _verify(model: Model, threads: int) -> Verdict:
         weld = Path(folder) / "model.weld"
         cost = compile_model(model, weld)
         ours = graphweld(weld, threads).run(model.inputs)
-        errors = [
-            _reference_error(weld, model, threads),
-            worst_error(ours, peer(ONNX_RUNTIME, model, threads).run(model.inputs)),
-            worst_error(ours, expected),
-        ]
-        fixed_error = None
+        reference_error = _reference_error(weld, model, threads)
+        peer_error = fixed_error = None
+        if model.source == model.onnx:
+            peer_error = worst_error(ours, peer(ONNX_RUNTIME, model, threads).run(model.inputs))
         if _has_dynamic_sizes(weld):
             compile_model(model, weld, fixed_shapes(model))
             fixed_error = worst_error(graphweld(weld, threads).run(model.inputs), expected)
-    passed = max(*errors, fixed_error or 0) <= FP32_TOLERANCE
-    return Verdict(passed, errors, fixed_error, cost.seconds)
+    errors = [reference_error, peer_error, worst_error(ours, expected), fixed_error]
+    return Verdict(errors, cost.seconds)
 
 
 def verify_models(models: Sequence[Model], threads: int) -> bool:

@@ -1,0 +1,1 @@
+"""The benchmark models that are frozen TensorFlow graphs."""
