@@ -4,6 +4,8 @@
 #include <limits>
 #include <numbers>
 
+#include "base/error.h"
+
 namespace gw::ops {
 namespace {
 
@@ -47,6 +49,14 @@ Value size_value(Graph& graph, const Size& size, DType dtype) {
 
 Value widened(Value x) {
   return x.dtype() == DType::F16 || x.dtype() == DType::BF16 ? cast(x, DType::F32) : x;
+}
+
+Value bit_cast(Value x, DType dtype) {
+  if (x.dtype() == dtype) return x;
+  if (byte_width(x.dtype()) != byte_width(dtype) || is_float(x.dtype()) || is_float(dtype)) {
+    fail("a bit cast from {} to {} isn't supported", long_name(x.dtype()), long_name(dtype));
+  }
+  return cast(x, dtype);
 }
 
 Value sign(Value x) {

@@ -12,6 +12,10 @@ inline Value sqrt(Value x) { return pointwise(Fn::Sqrt, {x}); }
 inline Value exp(Value x) { return pointwise(Fn::Exp, {x}); }
 inline Value log(Value x) { return pointwise(Fn::Log, {x}); }
 inline Value tanh(Value x) { return pointwise(Fn::Tanh, {x}); }
+inline Value floor(Value x) { return pointwise(Fn::Floor, {x}); }
+inline Value ceil(Value x) { return pointwise(Fn::Ceil, {x}); }
+inline Value remainder(Value lhs, Value rhs) { return pointwise(Fn::Rem, {lhs, rhs}); }
+inline Value negation(Value x) { return pointwise(Fn::Not, {x}); }
 inline Value is_nan(Value x) { return pointwise(Fn::IsNan, {x}); }
 inline Value minimum(Value lhs, Value rhs) { return pointwise(Fn::Min, {lhs, rhs}); }
 inline Value maximum(Value lhs, Value rhs) { return pointwise(Fn::Max, {lhs, rhs}); }
@@ -24,6 +28,8 @@ inline Value less(Value lhs, double rhs) { return less(lhs, scalar_like(lhs, rhs
 inline Value less(double lhs, Value rhs) { return less(scalar_like(rhs, lhs), rhs); }
 inline Value less_equal(Value lhs, Value rhs) { return pointwise(Fn::LessEqual, {lhs, rhs}); }
 inline Value both(Value lhs, Value rhs) { return pointwise(Fn::And, {lhs, rhs}); }
+// A null operand counts as true.
+inline Value both_if_any(Value lhs, Value rhs) { return !lhs ? rhs : !rhs ? lhs : both(lhs, rhs); }
 inline Value either(Value lhs, Value rhs) { return pointwise(Fn::Or, {lhs, rhs}); }
 inline Value select(Value condition, Value if_true, Value if_false) {
   return pointwise(Fn::Select, {condition, if_true, if_false});
@@ -33,6 +39,9 @@ inline Value select(Value condition, Value if_true, Value if_false) {
 Value size_value(Graph& graph, const Size& size, DType dtype = DType::I64);
 // 16-bit floats as f32, for formulas whose constants or sums they can't hold.
 Value widened(Value x);
+
+// The same bits as another type of the same width.
+Value bit_cast(Value x, DType dtype);
 
 Value sign(Value x);
 Value is_infinite(Value x);

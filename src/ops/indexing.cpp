@@ -26,8 +26,11 @@ Axes spreading(BlockOrder order) {
   return order == BlockOrder::BlocksOutside ? Axes{0, 3, 4, 1, 5, 2} : Axes{0, 1, 4, 2, 5, 3};
 }
 
-Value all_positions(Graph& graph, const Shape& shape, int axis) {
-  return broadcast_to(positions(graph, shape, axis), shape);
+std::vector<Value> with_indices(std::vector<Value> operands, const std::vector<Value>& indices) {
+  Shape shape;
+  for (const Value index : indices) shape = broadcast_shapes(shape, index.shape());
+  for (const Value index : indices) operands.push_back(broadcast_to(index, shape));
+  return operands;
 }
 
 }  // namespace
@@ -66,6 +69,67 @@ Value unsqueeze(Value x, Axes axes) {
   return reshape(x, shape);
 }
 
+Value move_axis(Value x, int from, int to) {
+  Axes perm;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (axis != from) perm.push_back(axis);
+  }
+  perm.insert(perm.begin() + to, from);
+  return transpose(x, perm);
+}
+
+Value split_axis(Value x, int axis, const Shape& sizes) {
+  Shape shape = x.shape();
+  shape.insert(shape.erase(shape.begin() + axis), sizes.begin(), sizes.end());
+  return reshape(x, shape);
+}
+
+Value merge_axes(Value x, int first, int count) {
+  Shape shape = x.shape();
+  const Size merged = product(std::span(shape).subspan(first, count));
+  shape.insert(shape.erase(shape.begin() + first, shape.begin() + first + count), merged);
+  return reshape(x, shape);
+}
+
+Value pick(Value x, int axis, const Size& position) {
+  return squeeze(slice(x, axis, position, 1), {axis});
+}
+
+Value reverse(Value x, int axis) {
+  return x.size(axis) == 1 ? x : slice(x, axis, x.size(axis) - 1, x.size(axis), -1);
+}
+
+std::vector<Value> split(Value x, int axis, const Shape& lengths) {
+  Size total = 0;
+  for (const Size& length : lengths) total += length;
+  if ((total - x.size(axis)).is_constant() && total != x.size(axis)) {
+    fail("can't split a size of {} into {}", to_string(x.size(axis)), to_string(lengths));
+  }
+  x.graph().require({Requirement::Kind::Equal, total, x.size(axis)});
+  std::vector<Value> parts;
+  Size start = 0;
+  for (const Size& length : lengths) {
+    parts.push_back(slice(x, axis, start, length));
+    start += length;
+  }
+  return parts;
+}
+
+Value stack(std::vector<Value> values, int axis) {
+  for (Value& value : values) {
+    if (value.rank() < axis) fail("can't stack {} along axis {}", to_string(value.type()), axis);
+    value = unsqueeze(value, {axis});
+  }
+  return concat(std::move(values), axis);
+}
+
+Value repeat_each(Value x, int axis, const Size& times) {
+  if (times == 1) return x;
+  Shape repeated = x.shape();
+  repeated.insert(repeated.begin() + axis + 1, times);
+  return merge_axes(broadcast_to(unsqueeze(x, {axis + 1}), repeated), axis, 2);
+}
+
 Value tile(Value x, const Shape& repeats) {
   if (repeats.size() != x.rank()) {
     fail("expected a repeat for each axis of {}, but got {}", to_string(x.shape()),
@@ -100,6 +164,30 @@ Value pad(Value x, const Shape& before, const Shape& after, Value fill) {
   return result;
 }
 
+Value pad_axis(Value x, int axis, const Size& before, const Size& after, Value fill) {
+  Shape befores(x.rank(), 0);
+  Shape afters(x.rank(), 0);
+  befores[axis] = before;
+  afters[axis] = after;
+  return pad(x, befores, afters, fill);
+}
+
+Value extend(Value x, const Shape& before, const Shape& after, Border border) {
+  Graph& graph = x.graph();
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Size length = before[axis] + x.size(axis) + after[axis];
+    const Size extent = min(before[axis], 0) + x.size(axis) + min(after[axis], 0);
+    x = slice(x, axis, -min(before[axis], 0), extent);
+    if (length == extent) continue;
+    const Value place = graph.add(Iota{length}) - size_value(graph, max(before[axis], 0));
+    x = take(x, axis,
+             border == Border::Edge      ? clamp_index(place, extent)
+             : border == Border::Reflect ? reflect_index(place, extent, false)
+                                         : floor_remainder(place, size_value(graph, extent)));
+  }
+  return x;
+}
+
 Value triangle(Value x, Value diagonal, bool upper) {
   if (x.rank() < 2) fail("expected matrices, but got {}", to_string(x.type()));
   const Shape matrix = {x.size(-2), x.size(-1)};
@@ -109,20 +197,43 @@ Value triangle(Value x, Value diagonal, bool upper) {
   return select(kept, x, scalar_like(x, 0));
 }
 
-Value gather_elements(Value data, Value indices, int axis) {
+Value steps_within(Value distance, Value step) {
+  return select(less(0, distance * sign(step)), (distance - sign(step)) / step + 1,
+                scalar_like(step, 0));
+}
+
+Value clamp_index(Value index, const Size& extent) {
+  return maximum(minimum(index, size_value(index.graph(), extent - 1)), 0);
+}
+
+Value reflect_index(Value index, const Size& extent, bool repeat_edge) {
+  const Size period = repeat_edge ? extent * 2 : max(extent * 2 - 2, 1);
+  const Value phase = floor_remainder(index, size_value(index.graph(), period));
+  return minimum(phase, size_value(index.graph(), repeat_edge ? period - 1 : period) - phase);
+}
+
+Value gather(Value data, int axis, const std::vector<Value>& indices) {
+  return data.graph().add(Gather{axis}, with_indices({data}, indices));
+}
+
+Value scatter(Value data, int axis, const std::vector<Value>& indices, Value updates,
+              std::optional<Reduction> reduction) {
+  return data.graph().add(Scatter{axis, reduction}, with_indices({data, updates}, indices));
+}
+
+std::vector<Value> element_indices(Value data, Value indices, int axis) {
   if (data.rank() != indices.rank()) {
     fail("expected data and indices of one rank, but got {} and {}", to_string(data.type()),
          to_string(indices.type()));
   }
-  std::vector<Value> operands = {data};
+  std::vector<Value> all;
   for (int other = 0; other < data.rank(); ++other) {
-    operands.push_back(other == axis ? indices
-                                     : all_positions(data.graph(), indices.shape(), other));
+    all.push_back(other == axis ? indices : positions(data.graph(), indices.shape(), other));
   }
-  return data.graph().add(Gather{0}, operands);
+  return all;
 }
 
-Value gather_nd(Value data, Value indices, int batch_axes) {
+std::vector<Value> coordinate_indices(Value data, Value indices, int batch_axes) {
   const int last = indices.rank() - 1;
   if (batch_axes < 0 || batch_axes > last || !indices.size(last).is_constant() ||
       indices.size(last) == 0 || indices.size(last).constant() > data.rank() - batch_axes) {
@@ -131,15 +242,23 @@ Value gather_nd(Value data, Value indices, int batch_axes) {
   }
   Graph& graph = data.graph();
   const Shape points(indices.shape().begin(), indices.shape().end() - 1);
-  std::vector<Value> operands = {data};
+  std::vector<Value> all;
   for (int axis = 0; axis < batch_axes; ++axis) {
     graph.require({Requirement::Kind::Equal, points[axis], data.size(axis)});
-    operands.push_back(all_positions(graph, points, axis));
+    all.push_back(positions(graph, points, axis));
   }
   for (int64_t coordinate = 0; coordinate < indices.size(last).constant(); ++coordinate) {
-    operands.push_back(reshape(slice(indices, last, coordinate, 1), points));
+    all.push_back(pick(indices, last, coordinate));
   }
-  return graph.add(Gather{0}, operands);
+  return all;
+}
+
+Value gather_elements(Value data, Value indices, int axis) {
+  return gather(data, 0, element_indices(data, indices, axis));
+}
+
+Value gather_nd(Value data, Value indices, int batch_axes) {
+  return gather(data, 0, coordinate_indices(data, indices, batch_axes));
 }
 
 Value depth_to_space(Value x, int64_t block, BlockOrder order) {

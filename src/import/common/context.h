@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "import/common/options.h"
 
 namespace gw {
 
@@ -15,6 +16,8 @@ template <typename Work>
 auto within(std::string_view context, const Work& work) {
   try {
     return work();
+  } catch (const ValuesNeeded& error) {
+    throw ValuesNeeded(fmt::format("{}: {}", context, error.what()), error.inputs);
   } catch (const Error& error) {
     fail("{}: {}", context, error.what());
   }

@@ -93,6 +93,7 @@ std::vector<Input> typed_inputs(const Ports& ports, const ImportOptions& options
   Bindings bindings;
   bind_dims(ports, options.dims, bindings);
   for (const auto& [name, dims] : options.shapes) bind_shape(ports, name, dims, bindings);
+  for (const auto& [name, value] : options.values) bind_shape(ports, name, value.dims(), bindings);
   if (options.batch) bind_batch(ports, *options.batch, bindings);
 
   std::vector<Input> inputs;
@@ -100,6 +101,11 @@ std::vector<Input> typed_inputs(const Ports& ports, const ImportOptions& options
     const std::optional<DType> dtype = parse_dtype(input.element_type);
     if (!dtype) {
       fail("input '{}' has the type {}, which isn't supported", input.name, input.element_type);
+    }
+    if (const auto given = options.values.find(input.name); given != options.values.end()) {
+      if (given->second.dtype() == *dtype) continue;
+      fail("input '{}' has the type {}, but its value is {}", input.name, input.element_type,
+           long_name(given->second.dtype()));
     }
     inputs.push_back({input.name, {*dtype, shape_of(input, options, bindings)}});
   }

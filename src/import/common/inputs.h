@@ -21,6 +21,7 @@ struct DeclaredPort {
 // The names of the inputs' dynamic sizes, in order of appearance.
 std::vector<std::string> size_names(const std::vector<DeclaredPort>& ports);
 
+// Without those that the options give values for.
 // Throws Error for options that contradict the model or each other.
 std::vector<Input> typed_inputs(const std::vector<DeclaredPort>& ports,
                                 const ImportOptions& options);

@@ -5,8 +5,10 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "base/error.h"
 #include "base/size.h"
 #include "base/tensor.h"
 
@@ -19,6 +21,17 @@ struct ImportOptions {
   std::optional<int64_t> batch;        // Each input's dynamic first axis.
   // Tensors to give instead of the model's outputs.
   std::vector<std::string> outputs;
+  // These inputs become constants, and are no inputs of the graph.
+  std::map<std::string, Tensor> values;
+};
+
+// An operator needs a constant, such as an axis, that follows from these inputs. The import gets
+// further with their values in ImportOptions.
+class ValuesNeeded : public Error {
+ public:
+  ValuesNeeded(const std::string& message, std::vector<std::string> names)
+      : Error(message), inputs(std::move(names)) {}
+  std::vector<std::string> inputs;
 };
 
 }  // namespace gw

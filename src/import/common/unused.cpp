@@ -9,6 +9,7 @@ Graph without_unused_values(const Graph& graph) {
   for (const Value input : graph.inputs()) is_used[input.id()] = true;
   for (const Output& output : graph.outputs()) is_used[output.value.id()] = true;
   for (auto value = graph.values().rbegin(); value != graph.values().rend(); ++value) {
+    if (!symbols_defined_by(value->op()).empty()) is_used[value->id()] = true;
     if (!is_used[value->id()]) continue;
     for (const Value operand : value->operands()) is_used[operand.id()] = true;
   }

@@ -1,7 +1,7 @@
 #include "import/onnx/import.h"
 
 #include <algorithm>
-#include <unordered_map>
+#include <set>
 
 #include "base/error.h"
 #include "import/common/context.h"
@@ -20,20 +20,36 @@ constexpr int64_t oldest_opset = 7;
 // Calls `visit` on the node and on those of its subgraphs.
 void for_each_node(const SourceNode& node, const std::function<void(const SourceNode&)>& visit) {
   visit(node);
-  for (const SourceNode& inner : node.inner_nodes) for_each_node(inner, visit);
+  for (const auto& [name, attribute] : node.attributes) {
+    const auto* subgraph = std::get_if<Subgraph>(&attribute);
+    if (!subgraph) continue;
+    for (const SourceNode& inner : (*subgraph)->nodes) for_each_node(inner, visit);
+  }
 }
 
-void refuse_unsupported(const std::vector<const SourceNode*>& nodes) {
+// The names of the nodes of each unsupported type, among these and in the functions that they call.
+std::map<std::string, std::vector<std::string>> unsupported(const Model& model,
+                                                            std::vector<const SourceNode*> nodes) {
   std::map<std::string, std::vector<std::string>> users;
-  for (const SourceNode* outer : nodes) {
-    for_each_node(*outer, [&](const SourceNode& node) {
-      if (!find_operator(node.type)) users[node.type].push_back(node.name);
+  std::set<const Function*> called;
+  for (size_t next = 0; next < nodes.size(); ++next) {
+    for_each_node(*nodes[next], [&](const SourceNode& node) {
+      const Function* function = find_function(model, node);
+      if (!function && !find_operator(node.type)) users[node.type].push_back(node.name);
+      if (!function || !called.insert(function).second) return;
+      for (const SourceNode& inner : function->nodes) nodes.push_back(&inner);
     });
   }
-  refuse_operators(users);
+  return users;
 }
 
-std::vector<std::string> output_names(const Model& model, const ImportOptions& options) {
+std::vector<const SourceNode*> all_nodes(const Model& model) {
+  std::vector<const SourceNode*> nodes;
+  for (const SourceNode& node : model.nodes) nodes.push_back(&node);
+  return nodes;
+}
+
+std::vector<std::string> chosen_outputs(const Model& model, const ImportOptions& options) {
   std::vector<std::string> names;
   const auto add = [&](const std::string& name) {
     if (std::ranges::count(names, name) == 0) names.push_back(name);
@@ -46,69 +62,28 @@ std::vector<std::string> output_names(const Model& model, const ImportOptions& o
   return names;
 }
 
-// Builds a graph, one source node at a time.
-class Translation {
- public:
-  explicit Translation(const Model& model) : model_(model) {}
-  const Graph& graph() const { return graph_; }
-
-  void add_input(const Input& input) { values_[input.name] = graph_.add(input); }
-  void add_output(const std::string& name) { graph_.add_output(name, value_of(name)); }
-
-  void add_node(const SourceNode& source) {
-    std::vector<Value> inputs;
-    for (const std::string& name : source.inputs) inputs.push_back(value_of(name));
-    graph_.set_sources({source.name});
-    within(describe(source), [&] {
-      OnnxNode node(source, model_.opset, std::move(inputs), graph_, known_);
-      const std::vector<Value> results = (*find_operator(source.type))(node).values;
-      node.refuse_unread();
-      for (size_t position = 0; position < source.outputs.size(); ++position) {
-        if (position < results.size()) {
-          values_[source.outputs[position]] = known_.folded(results[position]);
-        } else {
-          left_off_[source.outputs[position]] = &source;
-        }
-      }
-    });
-  }
-
- private:
-  Value value_of(const std::string& name) {
-    if (name.empty()) return {};
-    if (const auto found = values_.find(name); found != values_.end()) return found->second;
-    if (const auto found = left_off_.find(name); found != left_off_.end()) {
-      fail("{}: its optional output '{}' isn't supported", describe(*found->second), name);
-    }
-    graph_.set_sources({});
-    return values_[name] = constant(graph_, model_.initialisers.at(name).load());
-  }
-
-  const Model& model_;
-  Graph graph_;
-  KnownValues known_;
-  std::unordered_map<std::string, Value> values_;
-  // Outputs that their operators don't give, which matters only if they are used.
-  std::unordered_map<std::string, const SourceNode*> left_off_;
-};
-
 Graph translate(const Model& model, const ImportOptions& options) {
-  const std::vector<std::string> outputs = output_names(model, options);
+  const std::vector<std::string> outputs = chosen_outputs(model, options);
   const std::vector<const SourceNode*> nodes = schedule(model, outputs);
-  // A subgraph can use a tensor that no node lists as an input, so a whole model is judged whole.
-  std::vector<const SourceNode*> all_nodes;
-  for (const SourceNode& node : model.nodes) all_nodes.push_back(&node);
-  refuse_unsupported(options.outputs.empty() ? all_nodes : nodes);
+  refuse_operators(unsupported(model, options.outputs.empty() ? all_nodes(model) : nodes));
   if (model.opset < oldest_opset && !nodes.empty()) {
     fail("expected opset {} or later, but found {}; onnx.version_converter can update it",
          oldest_opset, model.opset);
   }
 
-  Translation translation(model);
-  for (const Input& input : typed_inputs(model.inputs, options)) translation.add_input(input);
-  for (const SourceNode* node : nodes) translation.add_node(*node);
-  for (const std::string& name : outputs) translation.add_output(name);
-  Graph graph = without_unused_values(translation.graph());
+  const std::vector<std::string> names = size_names(model.inputs);
+  Translation translation{model, {names.begin(), names.end()}};
+  Graph whole;
+  KnownValues known;
+  Scope scope(translation, whole, known);
+  for (const Input& input : typed_inputs(model.inputs, options))
+    scope.define(input.name, whole.add(input));
+  for (const auto& [name, value] : options.values) scope.define(name, constant(whole, value));
+  const Data results = scope.translate(model, outputs);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    whole.add_output(outputs[i], tensor_of(results[i], fmt::format("output '{}'", outputs[i])));
+  }
+  Graph graph = without_unused_values(whole);
   graph.metadata = model.metadata;
   return graph;
 }
@@ -130,9 +105,8 @@ ModelSummary summarise(const Model& model) {
       }
     });
   }
-  for (const auto& [type, count] : summary.operator_counts) {
-    if (!find_operator(type)) summary.unsupported.push_back(type);
-  }
+  for (const auto& [type, users] : unsupported(model, all_nodes(model)))
+    summary.unsupported.push_back(type);
   return summary;
 }
 

@@ -18,27 +18,43 @@ namespace {
 using Files = std::shared_ptr<ExternalData>;
 
 // ONNX's numbers for the kinds of attribute.
-enum AttributeKind : uint8_t { Real = 1, Integer, Text, TensorValue, Reals = 6, Integers };
+enum AttributeKind : uint8_t {
+  Real = 1,
+  Integer,
+  Text,
+  TensorValue,
+  GraphValue,
+  Reals,
+  Integers,
+  Texts
+};
 
 bool is_own_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
+std::string type_name(const std::string& domain, const std::string& name) {
+  return is_own_domain(domain) ? name : domain + "." + name;
+}
+
+Subgraph take_subgraph(schema::Graph& message, const Files& files);
+
 Attribute take_attribute(schema::Attribute& message, const Files& files) {
+  if (!message.ref_attr_name().empty()) return AttributeReference{message.ref_attr_name()};
   switch (message.type()) {
     case Real: return double{message.f()};
     case Integer: return message.i();
     case Text: return message.s();
     case TensorValue: return take_tensor(*message.mutable_t(), files);
+    case GraphValue: return take_subgraph(*message.mutable_g(), files);
+    case Texts: return std::vector<std::string>(message.strings().begin(), message.strings().end());
     case Reals: return std::vector<double>(message.floats().begin(), message.floats().end());
     case Integers: return std::vector<int64_t>(message.ints().begin(), message.ints().end());
     default: return std::monostate();
   }
 }
 
-void take_nodes(schema::Graph& graph, const Files& files, std::vector<SourceNode>& nodes);
-
 SourceNode take_node(schema::Node& message, const Files& files) {
-  SourceNode node{message.name(), message.op_type()};
-  if (!is_own_domain(message.domain())) node.type = message.domain() + "." + node.type;
+  SourceNode node{message.name(), type_name(message.domain(), message.op_type())};
+  node.overload = message.overload();
   node.inputs.assign(message.input().begin(), message.input().end());
   node.outputs.assign(message.output().begin(), message.output().end());
   for (const std::string& output : node.outputs) {
@@ -49,17 +65,11 @@ SourceNode take_node(schema::Node& message, const Files& files) {
       fail("node '{}' ({}): the attribute '{}' is given twice", node.name, node.type,
            attribute.name());
     }
-    if (attribute.has_g()) take_nodes(*attribute.mutable_g(), files, node.inner_nodes);
-    for (schema::Graph& graph : *attribute.mutable_graphs()) {
-      take_nodes(graph, files, node.inner_nodes);
+    if (const auto* inner = std::get_if<Subgraph>(&node.attributes.at(attribute.name()))) {
+      node.captures.insert((*inner)->captures.begin(), (*inner)->captures.end());
     }
   }
   return node;
-}
-
-// The parser limits how deeply subgraphs nest.
-void take_nodes(schema::Graph& graph, const Files& files, std::vector<SourceNode>& nodes) {
-  for (schema::Node& node : *graph.mutable_node()) nodes.push_back(take_node(node, files));
 }
 
 std::string describe(const schema::Type& type) {
@@ -101,9 +111,9 @@ Port read_port(const schema::ValueInfo& message, std::set<std::string>& taken) {
   return port;
 }
 
-void take_initialisers(schema::Graph& graph, const Files& files, Model& model) {
+void take_initialisers(schema::Graph& graph, const Files& files, SourceGraph& source) {
   const auto add = [&](const std::string& name, StoredTensor tensor) {
-    if (!model.initialisers.emplace(name, std::move(tensor)).second) {
+    if (!source.initialisers.emplace(name, std::move(tensor)).second) {
       fail("the tensor '{}' is defined twice", name);
     }
   };
@@ -117,25 +127,71 @@ void take_initialisers(schema::Graph& graph, const Files& files, Model& model) {
   }
 }
 
+void take_graph(schema::Graph& message, const Files& files, SourceGraph& graph) {
+  take_initialisers(message, files, graph);
+  for (schema::Node& node : *message.mutable_node()) graph.nodes.push_back(take_node(node, files));
+  std::set<std::string> taken = stated_size_names(message);
+  for (const schema::ValueInfo& input : message.input()) {
+    if (!graph.initialisers.contains(input.name())) graph.inputs.push_back(read_port(input, taken));
+  }
+  for (const schema::ValueInfo& output : message.output()) {
+    graph.outputs.push_back(read_port(output, taken));
+  }
+}
+
+// The parser limits how deeply subgraphs nest.
+Subgraph take_subgraph(schema::Graph& message, const Files& files) {
+  auto graph = std::make_shared<SourceGraph>();
+  take_graph(message, files, *graph);
+  std::set<std::string>& names = graph->captures;
+  for (const Port& output : graph->outputs) names.insert(output.name);
+  for (const SourceNode& node : graph->nodes) {
+    names.insert(node.inputs.begin(), node.inputs.end());
+    names.insert(node.captures.begin(), node.captures.end());
+  }
+  names.erase("");
+  for (const Port& input : graph->inputs) names.erase(input.name);
+  for (const auto& [name, tensor] : graph->initialisers) names.erase(name);
+  for (const SourceNode& node : graph->nodes) {
+    for (const std::string& output : node.outputs) names.erase(output);
+  }
+  return graph;
+}
+
+template <typename Message>
+int64_t own_opset(const Message& message) {
+  int64_t opset = 0;
+  for (const schema::OperatorSet& set : message.opset_import()) {
+    if (is_own_domain(set.domain())) opset = set.version();
+  }
+  return opset;
+}
+
+Function take_function(schema::Function& message, const Files& files) {
+  Function function;
+  function.opset = own_opset(message);
+  for (const std::string& name : message.input()) function.inputs.push_back({name});
+  for (const std::string& name : message.output()) function.outputs.push_back({name});
+  for (schema::Node& node : *message.mutable_node())
+    function.nodes.push_back(take_node(node, files));
+  for (schema::Attribute& attribute : *message.mutable_attribute_proto()) {
+    function.defaults[attribute.name()] = take_attribute(attribute, files);
+  }
+  return function;
+}
+
 Model take_model(schema::Model& message, const Files& files) {
   Model model;
   model.producer = message.producer_name();
   if (!message.producer_version().empty()) model.producer += " " + message.producer_version();
-  for (const schema::OperatorSet& set : message.opset_import()) {
-    if (is_own_domain(set.domain())) model.opset = set.version();
-  }
+  model.opset = own_opset(message);
   for (const schema::Entry& entry : message.metadata_props()) {
     model.metadata[entry.key()] = entry.value();
   }
-  schema::Graph& graph = *message.mutable_graph();
-  take_initialisers(graph, files, model);
-  take_nodes(graph, files, model.nodes);
-  std::set<std::string> taken = stated_size_names(graph);
-  for (const schema::ValueInfo& input : graph.input()) {
-    if (!model.initialisers.contains(input.name())) model.inputs.push_back(read_port(input, taken));
-  }
-  for (const schema::ValueInfo& output : graph.output()) {
-    model.outputs.push_back(read_port(output, taken));
+  take_graph(*message.mutable_graph(), files, model);
+  for (schema::Function& function : *message.mutable_functions()) {
+    model.functions[{type_name(function.domain(), function.name()), function.overload()}] =
+        take_function(function, files);
   }
   return model;
 }
@@ -157,6 +213,17 @@ Model read(std::span<const std::byte> bytes, const Files& files, const Parse& pa
 }
 
 }  // namespace
+
+std::vector<std::string> output_names(const SourceGraph& graph) {
+  std::vector<std::string> names;
+  for (const Port& output : graph.outputs) names.push_back(output.name);
+  return names;
+}
+
+const Function* find_function(const Model& model, const SourceNode& node) {
+  const auto found = model.functions.find({node.type, node.overload});
+  return found == model.functions.end() ? nullptr : &found->second;
+}
 
 Model read_model(const std::filesystem::path& path) {
   const MappedFile file(path);

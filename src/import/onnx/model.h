@@ -6,9 +6,12 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -24,9 +27,19 @@ struct StoredTensor {
   std::function<Tensor()> load;
 };
 
+struct SourceGraph;
+using Subgraph = std::shared_ptr<const SourceGraph>;
+
+// In a function, the value of one of the call's attributes.
+struct AttributeReference {
+  std::string name;
+};
+
 // The monostate stands for every kind of attribute that no operator reads.
 using Attribute = std::variant<std::monostate, int64_t, double, std::string, std::vector<int64_t>,
-                               std::vector<double>, StoredTensor>;
+                               std::vector<double>, std::vector<std::string>, StoredTensor,
+                               Subgraph, AttributeReference>;
+using Attributes = std::map<std::string, Attribute, std::less<>>;
 
 struct SourceNode {
   std::string name;  // Its first output's name, if it has none of its own.
@@ -34,21 +47,35 @@ struct SourceNode {
   // An empty name stands for an input or output that is left out.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
-  std::map<std::string, Attribute, std::less<>> attributes;
-  std::vector<SourceNode> inner_nodes;  // Those of its subgraphs.
+  Attributes attributes;
+  std::set<std::string> captures;  // Those of its subgraphs.
+  std::string overload;            // Tells functions of one name apart.
 };
 
 using Port = DeclaredPort;
 
-struct Model {
-  std::string producer;
-  int64_t opset = 0;
-  std::map<std::string, std::string> metadata;
+struct SourceGraph {
   std::vector<Port> inputs;  // Without those that have an initialiser.
   std::vector<Port> outputs;
   std::map<std::string, StoredTensor> initialisers;
   std::vector<SourceNode> nodes;
+  std::set<std::string> captures;  // What a subgraph uses of the graphs around it.
 };
+std::vector<std::string> output_names(const SourceGraph& graph);
+
+struct Function : SourceGraph {
+  int64_t opset = 0;
+  Attributes defaults;
+};
+
+struct Model : SourceGraph {
+  std::string producer;
+  int64_t opset = 0;
+  std::map<std::string, std::string> metadata;
+  std::map<std::pair<std::string, std::string>, Function> functions;  // By type and overload.
+};
+// Null unless the node calls one of the model's own functions.
+const Function* find_function(const Model& model, const SourceNode& node);
 
 // Errors name the file, or for bytes `in_memory`.
 Model read_model(const std::filesystem::path& path);

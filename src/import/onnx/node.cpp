@@ -6,12 +6,34 @@
 #include <utility>
 
 #include "base/error.h"
+#include "import/common/options.h"
+#include "ops/elementary.h"
+#include "ops/indexing.h"
 
 namespace gw::onnx {
+namespace {
 
-OnnxNode::OnnxNode(const SourceNode& source, int64_t opset, std::vector<Value> inputs, Graph& graph,
-                   KnownValues& known)
-    : source_(source), opset_(opset), inputs_(std::move(inputs)), graph_(graph), known_(known) {}
+// Longer lists are data, and no sizes.
+constexpr int64_t longest_list = 1024;
+
+// The names of the graph's inputs whose elements a value follows from.
+std::vector<std::string> inputs_behind(Value value) {
+  std::set<Value> seen;
+  std::vector<std::string> names;
+  for (std::vector<Value> pending{value}; !pending.empty();) {
+    const Value next = pending.back();
+    pending.pop_back();
+    if (!seen.insert(next).second) continue;
+    if (const auto* input = next.as<Input>()) names.push_back(input->name);
+    pending.insert(pending.end(), next.operands().begin(), next.operands().end());
+  }
+  return names;
+}
+
+}  // namespace
+
+OnnxNode::OnnxNode(const SourceNode& source, Data inputs, Scope& scope)
+    : source_(source), inputs_(std::move(inputs)), scope_(scope) {}
 
 Value OnnxNode::input(size_t position) {
   const Value value = optional_input(position);
@@ -20,8 +42,8 @@ Value OnnxNode::input(size_t position) {
 }
 
 Value OnnxNode::optional_input(size_t position) {
-  read_inputs_.insert(position);
-  return position < inputs_.size() ? inputs_[position] : Value();
+  const Datum found = datum(position);
+  return found ? tensor_of(found, fmt::format("'{}'", source_.inputs[position])) : Value();
 }
 
 std::vector<Value> OnnxNode::all_inputs() {
@@ -30,32 +52,123 @@ std::vector<Value> OnnxNode::all_inputs() {
   return values;
 }
 
+Value OnnxNode::input_of_rank(size_t position, int rank) {
+  const Value value = input(position);
+  if (value.rank() != rank) {
+    fail("expected '{}' to have rank {}, but it is {}", source_.inputs[position], rank,
+         to_string(value.type()));
+  }
+  return value;
+}
+
+Value OnnxNode::shaped(size_t position, const Shape& shape) {
+  const Value value = input(position);
+  const auto can_be = [](const Size& lhs, const Size& rhs) {
+    return lhs == rhs || !(lhs - rhs).is_constant();
+  };
+  if (!std::ranges::equal(value.shape(), shape, can_be)) {
+    fail("expected '{}' to have the shape {}, but it is {}", source_.inputs[position],
+         to_string(shape), to_string(value.type()));
+  }
+  for (int axis = 0; axis < value.rank(); ++axis) {
+    graph().require({Requirement::Kind::Equal, value.size(axis), shape[axis]});
+  }
+  return reshape(value, shape);
+}
+
+Value OnnxNode::scalar(size_t position) {
+  input(position);
+  return optional_scalar(position);
+}
+
 Value OnnxNode::optional_scalar(size_t position) {
   const Value value = optional_input(position);
   if (!value) return value;
-  if (value.count() != 1) {
+  if (value.count().is_constant() && value.count() != 1) {
     fail("expected one element in '{}', but it is {}", source_.inputs[position],
          to_string(value.type()));
   }
   return reshape(value, {});
 }
 
-Shape OnnxNode::sizes(size_t position) {
-  const Value value = input(position);
-  if (!is_integer(value.dtype())) {
-    fail("expected integers in '{}', but it is {}", source_.inputs[position],
-         to_string(value.type()));
+Datum OnnxNode::datum(size_t position) {
+  read_inputs_.insert(position);
+  return position < inputs_.size() ? inputs_[position] : Datum();
+}
+
+Data OnnxNode::data_from(size_t first) {
+  Data data;
+  for (size_t position = first; position < inputs_.size(); ++position)
+    data.push_back(datum(position));
+  return data;
+}
+
+std::vector<Value> OnnxNode::sequence(size_t position) {
+  Datum found = datum(position);
+  if (!found.sequence) fail("input {} must be a sequence", position);
+  return std::move(*found.sequence);
+}
+
+bool OnnxNode::has_only_constants() {
+  const auto is_known = [&](const Datum& found) {
+    return !found || (found.tensor && known().sizes(found.tensor)) ||
+           (found.tensor && known().tensor(found.tensor));
+  };
+  return std::ranges::all_of(inputs_, is_known) &&
+         std::ranges::all_of(source_.captures, [&](const std::string& name) {
+           return is_known(scope_.lookup(name));
+         });
+}
+
+std::vector<Value> OnnxNode::elements(Value list) {
+  if (!list.count().is_constant() || list.count().constant() > longest_list) {
+    fail("expected a short list of a fixed length, but got {}", to_string(list.type()));
   }
-  std::optional<Shape> sizes = known_.sizes(value);
-  if (!sizes) refuse_varying(position, "constants and integer arithmetic on sizes");
-  return std::move(*sizes);
+  std::vector<Value> values;
+  if (list.is(Fn::Cast)) {
+    for (const Value value : elements(list.operand(0))) values.push_back(cast(value, list.dtype()));
+  } else if (list.as<Concat>() && list.rank() == 1) {
+    for (const Value part : list.operands())
+      std::ranges::copy(elements(part), std::back_inserter(values));
+  } else {
+    const Value flat = reshape(list, {list.count()});
+    for (int64_t i = 0; i < flat.size(0).constant(); ++i) values.push_back(ops::pick(flat, 0, i));
+  }
+  return values;
+}
+
+Size OnnxNode::size(size_t position) { return symbols().read(scalar(position)); }
+
+Shape OnnxNode::sizes(size_t position) {
+  const Value list = integer_input(position);
+  if (std::optional<Shape> all = known().sizes(list)) return std::move(*all);
+  Shape sizes;
+  for (const Value element : elements(list)) sizes.push_back(symbols().read(element));
+  return sizes;
+}
+
+// A symbol is never negative, so each is the difference of two.
+Shape OnnxNode::signed_sizes(size_t position) {
+  Shape sizes;
+  for (const Value element : elements(cast(integer_input(position), DType::I64))) {
+    if (const std::optional<Shape> size = known().sizes(element)) {
+      sizes.push_back(size->front());
+      continue;
+    }
+    const Size above = symbols().read(ops::maximum(element, 0));
+    sizes.push_back(above - symbols().read(ops::maximum(-element, 0)));
+  }
+  return sizes;
 }
 
 double OnnxNode::number(size_t position) {
-  input(position);
-  const std::optional<Tensor> element = known_.tensor(optional_scalar(position));
-  if (!element) refuse_varying(position, "constants");
-  return element->double_at(0);
+  scalar(position);
+  return constant_input(position).double_at(0);
+}
+
+int64_t OnnxNode::whole_number(size_t position) {
+  scalar(position);
+  return constant_input(position).integer_at(0);
 }
 
 std::optional<Shape> OnnxNode::sizes(size_t position, std::string_view attribute) {
@@ -64,10 +177,13 @@ std::optional<Shape> OnnxNode::sizes(size_t position, std::string_view attribute
 }
 
 std::optional<Dims> OnnxNode::integers(size_t position, std::string_view attribute) {
-  const std::optional<Shape> list = sizes(position, attribute);
-  if (!list) return std::nullopt;
-  if (!is_static(*list)) refuse_varying(position, "constants");
-  return static_dims(*list);
+  if (has(attribute)) return integers(attribute);
+  if (!optional_input(position)) return std::nullopt;
+  if (integer_input(position).count() == 0) return Dims();
+  const Tensor list = constant_input(position);
+  Dims entries;
+  for (int64_t i = 0; i < list.count(); ++i) entries.push_back(list.integer_at(i));
+  return entries;
 }
 
 template <typename Kind>
@@ -100,6 +216,20 @@ std::vector<double> OnnxNode::reals(std::string_view attribute) {
   return get<std::vector<double>>(attribute, std::nullopt, "a list of floats");
 }
 
+std::string OnnxNode::text(std::string_view attribute) {
+  return get<std::string>(attribute, std::nullopt, "a string");
+}
+
+std::vector<std::string> OnnxNode::texts(std::string_view attribute,
+                                         std::vector<std::string> fallback) {
+  return get(attribute, std::optional(std::move(fallback)), "a list of strings");
+}
+
+Data OnnxNode::subgraph(std::string_view attribute, const Data& arguments, ops::Body* body) {
+  return scope_.translate_inner(source_, *get<Subgraph>(attribute, std::nullopt, "a graph"),
+                                arguments, body);
+}
+
 Tensor OnnxNode::tensor(std::string_view attribute) {
   return get<StoredTensor>(attribute, std::nullopt, "a tensor").load();
 }
@@ -109,7 +239,7 @@ bool OnnxNode::flag(std::string_view attribute, bool fallback) {
 }
 
 std::string OnnxNode::choice(std::string_view attribute,
-                             std::initializer_list<std::string_view> supported) {
+                             const std::vector<std::string_view>& supported) {
   auto value = get<std::string>(attribute, std::string(*supported.begin()), "a string");
   if (std::ranges::find(supported, value) == supported.end()) {
     fail("{} = '{}' isn't supported; expected '{}'", attribute, value,
@@ -138,9 +268,25 @@ void OnnxNode::refuse_unread() const {
   }
 }
 
-void OnnxNode::refuse_varying(size_t position, std::string_view allowed) const {
-  fail("'{}' must follow from {}, but it is computed at run time", source_.inputs[position],
-       allowed);
+Value OnnxNode::integer_input(size_t position) {
+  const Value value = input(position);
+  if (!is_integer(value.dtype())) {
+    fail("expected integers in '{}', but it is {}", source_.inputs[position],
+         to_string(value.type()));
+  }
+  return value;
+}
+
+Tensor OnnxNode::constant_input(size_t position) {
+  const Value value = input(position);
+  if (std::optional<Tensor> elements = known().tensor(value)) return std::move(*elements);
+  const std::vector<std::string> inputs =
+      scope_.is_outermost() ? inputs_behind(value) : std::vector<std::string>();
+  const std::string message = fmt::format(
+      "'{}' must follow from constants, but it is computed at run time", source_.inputs[position]);
+  if (inputs.empty()) throw Error(message);
+  throw ValuesNeeded(fmt::format("{} from the input '{}'", message, fmt::join(inputs, "' and '")),
+                     inputs);
 }
 
 DType to_dtype(int64_t number) {

@@ -2,30 +2,30 @@
 // input that no one asked for is refused and never ignored.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
-#include <initializer_list>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "graph/builder.h"
 #include "import/common/axes.h"
 #include "import/common/known_values.h"
-#include "import/onnx/model.h"
+#include "import/onnx/scope.h"
 
 namespace gw::onnx {
 
 class OnnxNode {
  public:
-  // An input that is left out is a null value.
-  OnnxNode(const SourceNode& source, int64_t opset, std::vector<Value> inputs, Graph& graph,
-           KnownValues& known);
+  OnnxNode(const SourceNode& source, Data inputs, Scope& scope);
 
-  int64_t opset() const { return opset_; }
-  Graph& graph() const { return graph_; }
-  KnownValues& known() const { return known_; }
+  int64_t opset() const { return scope_.opset(); }
+  Graph& graph() const { return scope_.graph(); }
+  KnownValues& known() const { return scope_.known(); }
+  ops::Symbols& symbols() const { return scope_.symbols(); }
   size_t output_count() const { return source_.outputs.size(); }
   bool has_output(size_t position) const {
     return position < output_count() && !source_.outputs[position].empty();
@@ -35,12 +35,28 @@ class OnnxNode {
   // Null if the input is left out.
   Value optional_input(size_t position);
   std::vector<Value> all_inputs();
-  // The one element of an input, as a scalar. Null if the input is left out.
+  Value input_of_rank(size_t position, int rank);
+  // An input that must have these sizes.
+  Value shaped(size_t position, const Shape& shape);
+  // The one element of an input.
+  Value scalar(size_t position);
   Value optional_scalar(size_t position);
-  // The elements of an input that depends only on constants and sizes.
+  // Inputs that may also be sequences or empty.
+  Datum datum(size_t position);
+  Data data_from(size_t first);
+  std::vector<Value> sequence(size_t position);
+  // Whether the inputs, and all that subgraphs capture, are known.
+  bool has_only_constants();
+
+  // A list's elements as scalars. Those that follow from constants and sizes stay known.
+  std::vector<Value> elements(Value list);
+  // An input's elements, which are read at run time unless they are known.
+  Size size(size_t position);
   Shape sizes(size_t position);
+  Shape signed_sizes(size_t position);
   // The one element of an input that is constant.
   double number(size_t position);
+  int64_t whole_number(size_t position);
   // For a list that older opsets give as an attribute, and newer ones as an input.
   std::optional<Shape> sizes(size_t position, std::string_view attribute);
   std::optional<Dims> integers(size_t position, std::string_view attribute);
@@ -51,10 +67,22 @@ class OnnxNode {
   double real(std::string_view attribute, std::optional<double> fallback = {});
   Dims integers(std::string_view attribute, std::optional<Dims> fallback = {});
   std::vector<double> reals(std::string_view attribute);
+  std::string text(std::string_view attribute);
+  std::vector<std::string> texts(std::string_view attribute, std::vector<std::string> fallback);
   Tensor tensor(std::string_view attribute);
+  // The results of a subgraph, which is translated into `body` or else in place.
+  Data subgraph(std::string_view attribute, const Data& arguments, ops::Body* body = nullptr);
   bool flag(std::string_view attribute, bool fallback = false);
   // One of the supported values, of which the first is the default.
-  std::string choice(std::string_view attribute, std::initializer_list<std::string_view> supported);
+  std::string choice(std::string_view attribute, const std::vector<std::string_view>& supported);
+  // What that value stands for.
+  template <typename Meaning>
+  Meaning option(std::string_view attribute,
+                 const std::vector<std::pair<std::string_view, Meaning>>& supported) {
+    std::vector<std::string_view> names;
+    for (const auto& entry : supported) names.push_back(entry.first);
+    return supported[std::ranges::find(names, choice(attribute, names)) - names.begin()].second;
+  }
   // The attribute "axis", counted from the front.
   int axis(int rank, std::optional<int64_t> fallback = {});
   // Refuses any other value than the default.
@@ -67,13 +95,12 @@ class OnnxNode {
  private:
   template <typename Kind>
   Kind get(std::string_view attribute, std::optional<Kind> fallback, std::string_view kind);
-  [[noreturn]] void refuse_varying(size_t position, std::string_view allowed) const;
+  Value integer_input(size_t position);
+  Tensor constant_input(size_t position);
 
   const SourceNode& source_;
-  int64_t opset_;
-  std::vector<Value> inputs_;
-  Graph& graph_;
-  KnownValues& known_;
+  Data inputs_;
+  Scope& scope_;
   std::set<size_t> read_inputs_;
   std::set<std::string, std::less<>> read_attributes_;
 };

@@ -13,9 +13,11 @@ namespace gw::onnx {
 
 // An operator's outputs, in order. It may leave off optional ones that it doesn't support.
 struct Results {
-  Results(Value value) : values{value} {}
-  Results(std::vector<Value> values) : values(std::move(values)) {}
-  std::vector<Value> values;
+  Results(Value value) : data{value} {}
+  Results(Datum datum) : data{std::move(datum)} {}
+  Results(const std::vector<Value>& values) : data(values.begin(), values.end()) {}
+  Results(Data data) : data(std::move(data)) {}
+  Data data;
 };
 
 using Operator = std::function<Results(OnnxNode&)>;
@@ -26,12 +28,20 @@ const Operator* find_operator(std::string_view type);
 
 Operators activation_operators();
 Operators arithmetic_operators();
+Operators attention_operators();
+Operators control_operators();
 Operators creation_operators();
 Operators indexing_operators();
 Operators linear_operators();
 Operators normalisation_operators();
+Operators recurrent_operators();
 Operators reduction_operators();
+Operators resampling_operators();
+Operators selection_operators();
+Operators sequence_operators();
 Operators shape_operators();
+Operators signal_operators();
+Operators window_operators();
 
 // An operator that applies a function to its one input.
 Operator unary(Value (*function)(Value));

@@ -11,19 +11,20 @@
 namespace gw::onnx {
 namespace {
 
-// The node that makes each tensor. It is null for inputs and initialisers.
+// The node that makes each tensor. It is null for inputs, initialisers and captures.
 using Producers = std::unordered_map<std::string_view, const SourceNode*>;
 
-Producers find_producers(const Model& model) {
+Producers find_producers(const SourceGraph& graph) {
   Producers producers;
   const auto define = [&](const std::string& name, const SourceNode* node) {
     if (!name.empty() && !producers.emplace(name, node).second) {
       fail("the tensor '{}' is defined twice", name);
     }
   };
-  for (const Port& input : model.inputs) define(input.name, nullptr);
-  for (const auto& [name, tensor] : model.initialisers) define(name, nullptr);
-  for (const SourceNode& node : model.nodes) {
+  for (const std::string& name : graph.captures) define(name, nullptr);
+  for (const Port& input : graph.inputs) define(input.name, nullptr);
+  for (const auto& [name, tensor] : graph.initialisers) define(name, nullptr);
+  for (const SourceNode& node : graph.nodes) {
     for (const std::string& output : node.outputs) define(output, &node);
   }
   return producers;
@@ -38,10 +39,17 @@ const SourceNode* producer_of(const std::string& input, const SourceNode& user,
   return found->second;
 }
 
+std::vector<std::string> names_used(const SourceNode& node) {
+  std::vector<std::string> names = node.inputs;
+  names.insert(names.end(), node.captures.begin(), node.captures.end());
+  return names;
+}
+
 // A depth-first search on a stack of its own, since a chain of nodes can be very long.
-std::vector<const SourceNode*> sort_nodes(const Model& model, const Producers& producers) {
+std::vector<const SourceNode*> sort_nodes(const SourceGraph& graph, const Producers& producers) {
   struct Visit {
     const SourceNode* node;
+    std::vector<std::string> inputs;
     size_t next_input = 0;
   };
   std::vector<const SourceNode*> order;
@@ -50,21 +58,22 @@ std::vector<const SourceNode*> sort_nodes(const Model& model, const Producers& p
   const auto visit = [&](const SourceNode* node) {
     const auto [entry, is_new] = is_done.emplace(node, false);
     if (is_new) {
-      stack.push_back({node});
+      stack.push_back({node, names_used(*node)});
     } else if (!entry->second) {
       fail("{}: it is part of a cycle, so it needs its own result", describe(*node));
     }
   };
-  for (const SourceNode& root : model.nodes) {
+  for (const SourceNode& root : graph.nodes) {
     visit(&root);
     while (!stack.empty()) {
       const SourceNode& node = *stack.back().node;
       const size_t position = stack.back().next_input++;
-      if (position == node.inputs.size()) {
+      if (position == stack.back().inputs.size()) {
         is_done[&node] = true;
         order.push_back(&node);
         stack.pop_back();
-      } else if (const SourceNode* needed = producer_of(node.inputs[position], node, producers)) {
+      } else if (const SourceNode* needed =
+                     producer_of(stack.back().inputs[position], node, producers)) {
         visit(needed);
       }
     }
@@ -74,10 +83,10 @@ std::vector<const SourceNode*> sort_nodes(const Model& model, const Producers& p
 
 }  // namespace
 
-std::vector<const SourceNode*> schedule(const Model& model,
+std::vector<const SourceNode*> schedule(const SourceGraph& graph,
                                         const std::vector<std::string>& outputs) {
-  const Producers producers = find_producers(model);
-  std::vector<const SourceNode*> order = sort_nodes(model, producers);
+  const Producers producers = find_producers(graph);
+  std::vector<const SourceNode*> order = sort_nodes(graph, producers);
   std::unordered_set<const SourceNode*> needed;
   for (const std::string& output : outputs) {
     const auto found = producers.find(output);
@@ -86,7 +95,7 @@ std::vector<const SourceNode*> schedule(const Model& model,
   }
   for (auto node = order.rbegin(); node != order.rend(); ++node) {
     if (!needed.contains(*node)) continue;
-    for (const std::string& input : (*node)->inputs) {
+    for (const std::string& input : names_used(**node)) {
       needed.insert(producer_of(input, **node, producers));
     }
   }

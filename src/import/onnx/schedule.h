@@ -10,7 +10,7 @@ namespace gw::onnx {
 
 // The nodes that `outputs` need, each after those that it needs, and otherwise in the file's order.
 // Throws Error for a cycle, and for a tensor that is defined twice or not at all.
-std::vector<const SourceNode*> schedule(const Model& model,
+std::vector<const SourceNode*> schedule(const SourceGraph& graph,
                                         const std::vector<std::string>& outputs);
 
 // Such as "node 'block2/Conv' (Conv)".

@@ -62,6 +62,16 @@ Value shrink(OnnxNode& node) {
   return cast(ops::select(ops::less(x, -limit), x + bias, unless_low), dtype);
 }
 
+Value biased(OnnxNode& node) {
+  return node.optional_input(1) ? node.input(0) + node.input(1) : node.input(0);
+}
+
+Value bias_gelu(OnnxNode& node) { return ops::gelu(biased(node)); }
+
+Value fast_gelu(OnnxNode& node) { return ops::gelu_tanh(biased(node)); }
+
+Value quick_gelu(OnnxNode& node) { return ops::swish(node.input(0), node.real("alpha", 1.702)); }
+
 }  // namespace
 
 Operators activation_operators() {
@@ -83,6 +93,10 @@ Operators activation_operators() {
       {"Softsign", unary(ops::softsign)},
       {"Swish", swish},
       {"ThresholdedRelu", thresholded_relu},
+      {"com.microsoft.BiasGelu", bias_gelu},
+      {"com.microsoft.FastGelu", fast_gelu},
+      {"com.microsoft.Gelu", unary(ops::gelu)},
+      {"com.microsoft.QuickGelu", quick_gelu},
   };
 }
 

@@ -65,7 +65,15 @@ Value cast_to(OnnxNode& node) { return convert(node, to_dtype(node.integer("to")
 
 Value cast_like(OnnxNode& node) { return convert(node, node.input(1).dtype()); }
 
-Value identity(Value x) { return x; }
+Value bit_shift(OnnxNode& node) {
+  if (!node.has("direction")) fail("the attribute 'direction' is missing");
+  const Fn fn = node.option<Fn>("direction", {{"LEFT", Fn::ShiftLeft}, {"RIGHT", Fn::ShiftRight}});
+  return pointwise(fn, {node.input(0), node.input(1)});
+}
+
+Value bit_cast(OnnxNode& node) {
+  return ops::bit_cast(node.input(0), to_dtype(node.integer("to")));
+}
 
 std::vector<Value> dropout(OnnxNode& node) {
   // These matter only in training.
@@ -85,11 +93,16 @@ std::vector<Value> dropout(OnnxNode& node) {
 Operators arithmetic_operators() {
   return {
       {"Abs", primitive(Fn::Abs)},
+      {"Acos", primitive(Fn::Acos)},
       {"Acosh", unary(ops::acosh)},
       {"Add", primitive(Fn::Add)},
       {"And", primitive(Fn::And)},
+      {"Asin", primitive(Fn::Asin)},
       {"Asinh", unary(ops::asinh)},
+      {"Atan", primitive(Fn::Atan)},
       {"Atanh", unary(ops::atanh)},
+      {"BitCast", bit_cast},
+      {"BitShift", bit_shift},
       {"BitwiseAnd", primitive(Fn::And)},
       {"BitwiseNot", primitive(Fn::Not)},
       {"BitwiseOr", primitive(Fn::Or)},
@@ -107,7 +120,6 @@ Operators arithmetic_operators() {
       {"Floor", primitive(Fn::Floor)},
       {"Greater", mirrored(Fn::Less)},
       {"GreaterOrEqual", mirrored(Fn::LessEqual)},
-      {"Identity", unary(identity)},
       {"IsInf", is_infinite},
       {"IsNaN", primitive(Fn::IsNan)},
       {"Less", primitive(Fn::Less)},

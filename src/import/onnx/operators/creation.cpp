@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "import/onnx/operators.h"
 #include "ops/elementary.h"
+#include "ops/indexing.h"
 
 namespace gw::onnx {
 namespace {
@@ -59,17 +60,14 @@ Size range_length(OnnxNode& node, Value start, Value limit, Value step) {
   if (first && end && stride) {
     return max(ceil_div(end->front() - first->front(), stride->front()), 0);
   }
-  const double distance = round_to(start.dtype(), node.number(1) - node.number(0));
-  const double length = std::ceil(round_to(start.dtype(), distance / node.number(2)));
-  if (!(length < 0x1p62)) fail("can't make a range of {} elements", length);
-  return static_cast<int64_t>(std::max(length, 0.0));
+  if (is_float(start.dtype()))
+    return node.symbols().read(ops::maximum(ops::ceil((limit - start) / step), 0));
+  const Value distance = cast(limit, DType::I64) - cast(start, DType::I64);
+  return node.symbols().read(ops::steps_within(distance, cast(step, DType::I64)));
 }
 
 Value range(OnnxNode& node) {
-  const auto operand = [&](size_t position) {
-    node.input(position);
-    return ops::widened(node.optional_scalar(position));
-  };
+  const auto operand = [&](size_t position) { return ops::widened(node.scalar(position)); };
   const auto holds = [&](Value value, int number) {
     return node.known().sizes(value) == Shape{number};
   };
@@ -85,11 +83,33 @@ Value range(OnnxNode& node) {
   return cast(result, node.input(0).dtype());
 }
 
+Value eye_like(OnnxNode& node) {
+  Graph& graph = node.graph();
+  const Value x = node.input_of_rank(0, 2);
+  const Value offset = ops::positions(graph, x.shape(), 1) - ops::positions(graph, x.shape(), 0);
+  return cast(ops::equal(offset, ops::size_value(graph, node.integer("k", 0))),
+              to_dtype(node.integer("dtype", static_cast<int>(x.dtype()))));
+}
+
+Value one_hot(OnnxNode& node) {
+  Graph& graph = node.graph();
+  const Value stated = cast(node.input(0), DType::I64);
+  const int axis = node.axis(stated.rank() + 1, -1);
+  const Size depth = node.size(1);
+  const Value values = node.shaped(2, {2});
+  const Value from_front =
+      ops::select(ops::less(stated, 0), stated + ops::size_value(graph, depth), stated);
+  const Value index = ops::unsqueeze(node.opset() < 11 ? stated : from_front, {axis});
+  return ops::select(ops::equal(index, ops::along_axis(graph.add(Iota{depth}), axis, index.rank())),
+                     ops::pick(values, 0, 1), ops::pick(values, 0, 0));
+}
+
 }  // namespace
 
 Operators creation_operators() {
   return {
       {"Constant", literal}, {"ConstantOfShape", constant_of_shape},
+      {"EyeLike", eye_like}, {"OneHot", one_hot},
       {"Range", range},      {"Shape", shape},
       {"Size", size},
   };

@@ -41,21 +41,52 @@ Value slice_axis(Value x, int axis, const Size& start, const Size& end, int64_t 
   return slice(x, axis, first, max(ceil_div(stop - first, step), 0), step);
 }
 
+// The same, where a bound or the step is known only at run time.
+Value slice_at_run_time(OnnxNode& node, Value x, int axis, Value start, Value end, Value step) {
+  const Value extent = ops::size_value(node.graph(), x.size(axis));
+  const Value backwards = cast(ops::less(step, 0), DType::I64);
+  const auto clamped = [&](Value index, Value low) {
+    const Value counted = ops::select(ops::less(index, 0), index + extent, index);
+    return ops::minimum(ops::maximum(counted, low), extent - backwards);
+  };
+  const Value first = clamped(start, scalar_like(start, 0));
+  const Size length =
+      node.symbols().read(ops::steps_within(clamped(end, -backwards) - first, step));
+  if (node.known().sizes(step) == Shape{1})
+    return slice(x, axis, node.symbols().read(first), length);
+  return ops::take(x, axis, first + node.graph().add(Iota{length}) * step);
+}
+
 Value strided_slice(OnnxNode& node) {
   Value x = node.input(0);
-  const std::optional<Shape> starts = node.sizes(1, "starts");
-  const std::optional<Shape> ends = node.sizes(2, "ends");
-  if (!starts || !ends) fail("the starts or the ends are missing");
-  const size_t count = starts->size();
+  const auto list = [&](size_t position, std::string_view attribute) {
+    if (!node.has(attribute)) return node.elements(cast(node.input(position), DType::I64));
+    std::vector<Value> values;
+    for (const int64_t entry : node.integers(attribute))
+      values.push_back(ops::size_value(node.graph(), entry));
+    return values;
+  };
+  const std::vector<Value> starts = list(1, "starts");
+  const std::vector<Value> ends = list(2, "ends");
+  const size_t count = starts.size();
   const Axes leading = ops::axis_range(0, static_cast<int>(count));
   const Axes axes =
       to_axes(node.integers(3, "axes").value_or(Dims(leading.begin(), leading.end())), x.rank());
-  const Dims steps = node.integers(4, "steps").value_or(Dims(count, 1));
-  if (ends->size() != count || axes.size() != count || steps.size() != count) {
+  const std::vector<Value> steps = node.optional_input(4)
+                                       ? list(4, "steps")
+                                       : std::vector(count, ops::size_value(node.graph(), 1));
+  if (ends.size() != count || axes.size() != count || steps.size() != count) {
     fail("expected as many starts, ends, axes and steps, but got {}, {}, {} and {}", count,
-         ends->size(), axes.size(), steps.size());
+         ends.size(), axes.size(), steps.size());
   }
-  for (size_t i = 0; i < count; ++i) x = slice_axis(x, axes[i], (*starts)[i], (*ends)[i], steps[i]);
+  for (size_t i = 0; i < count; ++i) {
+    const std::optional<Shape> start = node.known().sizes(starts[i]);
+    const std::optional<Shape> end = node.known().sizes(ends[i]);
+    const std::optional<Tensor> step = node.known().tensor(steps[i]);
+    x = start && end && step
+            ? slice_axis(x, axes[i], start->front(), end->front(), step->integer_at(0))
+            : slice_at_run_time(node, x, axes[i], starts[i], ends[i], steps[i]);
+  }
   return x;
 }
 
@@ -76,29 +107,18 @@ std::vector<Value> split(OnnxNode& node) {
   const Size& extent = x.size(axis);
   const std::optional<Shape> stated = node.sizes(1, "split");
   const Shape lengths = stated ? *stated : equal_parts(node, extent);
-  Size total = 0;
-  for (const Size& length : lengths) total += length;
-  if (lengths.size() != node.output_count() ||
-      ((total - extent).is_constant() && total != extent)) {
+  if (lengths.size() != node.output_count()) {
     fail("can't split a size of {} into {} for {} outputs", to_string(extent), to_string(lengths),
          node.output_count());
   }
-  node.graph().require({Requirement::Kind::Equal, total, extent});
-  std::vector<Value> parts;
-  Size start = 0;
-  for (const Size& length : lengths) {
-    parts.push_back(slice(x, axis, start, length));
-    start += length;
-  }
-  return parts;
+  return ops::split(x, axis, lengths);
 }
 
 Value join(OnnxNode& node) { return concat(node.all_inputs(), node.axis(node.input(0).rank())); }
 
 Value pad(OnnxNode& node) {
   const Value x = node.input(0);
-  node.choice("mode", {"constant"});
-  const Shape amounts = node.sizes(1, "pads").value_or(Shape());
+  const Shape amounts = node.has("pads") ? to_shape(node.integers("pads")) : node.signed_sizes(1);
   const std::optional<Dims> stated = node.integers(3, "axes");
   const Axes axes = stated ? to_axes(*stated, x.rank()) : ops::axis_range(0, x.rank());
   if (amounts.size() != 2 * axes.size()) {
@@ -110,8 +130,29 @@ Value pad(OnnxNode& node) {
     before[axes[i]] = amounts[i];
     after[axes[i]] = amounts[axes.size() + i];
   }
-  const Value fill = node.optional_scalar(2);
-  return ops::pad(x, before, after, fill ? fill : scalar_like(x, node.real("value", 0)));
+  const Value stated_fill = node.optional_scalar(2);
+  const Value fill = stated_fill ? stated_fill : scalar_like(x, node.real("value", 0));
+  const auto border =
+      node.option<std::optional<ops::Border>>("mode", {{"constant", std::nullopt},
+                                                       {"edge", ops::Border::Edge},
+                                                       {"reflect", ops::Border::Reflect},
+                                                       {"wrap", ops::Border::Wrap}});
+  return border ? ops::extend(x, before, after, *border) : ops::pad(x, before, after, fill);
+}
+
+Value centre_crop_pad(OnnxNode& node) {
+  Value x = node.input(0);
+  const Axes axes =
+      node.has("axes") ? to_axes(node.integers("axes"), x.rank()) : ops::axis_range(0, x.rank());
+  const Shape lengths = node.sizes(1);
+  if (lengths.size() != axes.size())
+    fail("expected {} sizes, but got {}", axes.size(), to_string(lengths));
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const Size growth = lengths[i] - x.size(axes[i]);
+    const Size before = floor_div(max(growth, 0), 2) - floor_div(max(-growth, 0), 2);
+    x = ops::pad_axis(x, axes[i], before, growth - before, scalar_like(x, 0));
+  }
+  return x;
 }
 
 Value gather(OnnxNode& node) {
@@ -148,9 +189,15 @@ Value triangle(OnnxNode& node) {
 
 Operators indexing_operators() {
   return {
-      {"Concat", join},        {"Gather", gather},  {"GatherElements", gather_elements},
-      {"GatherND", gather_nd}, {"Pad", pad},        {"Slice", strided_slice},
-      {"Split", split},        {"Trilu", triangle},
+      {"CenterCropPad", centre_crop_pad},
+      {"Concat", join},
+      {"Gather", gather},
+      {"GatherElements", gather_elements},
+      {"GatherND", gather_nd},
+      {"Pad", pad},
+      {"Slice", strided_slice},
+      {"Split", split},
+      {"Trilu", triangle},
   };
 }
 

@@ -1,13 +1,10 @@
-// Matrix products, and the sliding windows of convolution and pooling.
-#include <fmt/format.h>
-
-#include <algorithm>
+// Matrix products and determinants.
 #include <cmath>
-#include <limits>
 
 #include "base/error.h"
 #include "import/onnx/operators.h"
-#include "ops/windows.h"
+#include "ops/indexing.h"
+#include "ops/linear_algebra.h"
 
 namespace gw::onnx {
 namespace {
@@ -33,78 +30,28 @@ Value gemm(OnnxNode& node) {
   return result + broadcast_to(scaled(addend, "beta"), result.shape());
 }
 
-// A list of `count` entries that are at least `least`, which is also their default.
-Dims window_list(OnnxNode& node, std::string_view attribute, size_t count, int64_t least) {
-  constexpr int64_t most = std::numeric_limits<int32_t>::max();
-  Dims list = node.integers(attribute, Dims(count, least));
-  const auto is_valid = [&](int64_t entry) { return entry >= least && entry <= most; };
-  if (list.size() != count || !std::ranges::all_of(list, is_valid)) {
-    fail("expected {} entries from {} to {} in '{}', but got [{}]", count, least, most, attribute,
-         fmt::join(list, ", "));
-  }
-  return list;
+Value fused_matmul(OnnxNode& node) {
+  const auto operand = [&](size_t position, std::string_view rotated, std::string_view transposed) {
+    Value x = node.input(position);
+    if (node.flag(rotated) && x.rank() > 2) x = ops::move_axis(x, 0, x.rank() - 2);
+    if (node.flag(transposed) && x.rank() > 1) x = ops::move_axis(x, x.rank() - 1, x.rank() - 2);
+    return x;
+  };
+  return matmul(operand(0, "transBatchA", "transA"), operand(1, "transBatchB", "transB")) *
+         node.real("alpha", 1);
 }
 
-Geometry geometry(OnnxNode& node, Dims window) {
-  const Value x = node.input(0);
-  const size_t rank = window.size();
-  const Shape pads = to_shape(window_list(node, "pads", 2 * rank, 0));
-  const auto middle = pads.begin() + std::ssize(window);
-  Geometry stated{std::move(window), window_list(node, "strides", rank, 1),
-                  window_list(node, "dilations", rank, 1), Shape(pads.begin(), middle),
-                  Shape(middle, pads.end())};
-  const std::string mode = node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
-  if (mode == "NOTSET") return stated;
-  if (pads != Shape(2 * rank, 0)) fail("'pads' can't be given with auto_pad = '{}'", mode);
-  if (mode == "VALID") return stated;
-  const Shape spatial(x.shape().begin() + 2, x.shape().end());
-  return ops::with_same_padding(std::move(stated), spatial, mode == "SAME_LOWER");
-}
-
-Value conv(OnnxNode& node) {
-  const Value x = node.input(0);
-  const Value weights = node.input(1);
-  expect_rank_at_least(x, 3);
-  if (weights.rank() != x.rank() || !is_static(weights.shape())) {
-    fail("expected weights of rank {} and fixed sizes, but got {}", x.rank(),
-         to_string(weights.type()));
-  }
-  const Dims window = static_dims(Shape(weights.shape().begin() + 2, weights.shape().end()));
-  if (const Dims stated = node.integers("kernel_shape", window); stated != window) {
-    fail("kernel_shape is [{}], but the weights are {}", fmt::join(stated, ", "),
-         to_string(weights.type()));
-  }
-  return ops::conv_channels_first(x, weights, node.optional_input(2),
-                                  {geometry(node, window), node.integer("group", 1)});
-}
-
-ops::Pooling pooling(OnnxNode& node) {
-  const Value x = node.input(0);
-  expect_rank_at_least(x, 3);
-  if (!node.has("kernel_shape")) fail("the attribute 'kernel_shape' is missing");
-  return {geometry(node, window_list(node, "kernel_shape", x.rank() - 2, 1)),
-          node.flag("ceil_mode")};
-}
-
-Value max_pool(OnnxNode& node) {
-  node.ignore("storage_order");  // It concerns the indices, which we don't give.
-  const ops::Pooling windows = pooling(node);
-  const Value x = ops::to_channels_last(node.input(0));
-  return ops::to_channels_first(ops::pool(Reduction::Max, x, windows));
-}
-
-Value average_pool(OnnxNode& node) {
-  const ops::Pooling windows = pooling(node);
-  const Value x = ops::to_channels_last(node.input(0));
-  return ops::to_channels_first(ops::average_pool(x, windows, node.flag("count_include_pad")));
-}
+Value einsum(OnnxNode& node) { return ops::einsum(node.text("equation"), node.all_inputs()); }
 
 }  // namespace
 
 Operators linear_operators() {
   return {
-      {"AveragePool", average_pool}, {"Conv", conv},        {"Gemm", gemm},
-      {"MatMul", matrix_product},    {"MaxPool", max_pool},
+      {"Det", unary(ops::determinant)},
+      {"Einsum", einsum},
+      {"Gemm", gemm},
+      {"MatMul", matrix_product},
+      {"com.microsoft.FusedMatMul", fused_matmul},
   };
 }
 

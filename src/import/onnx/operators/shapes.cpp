@@ -3,16 +3,41 @@
 
 #include "base/error.h"
 #include "import/onnx/operators.h"
+#include "ops/elementary.h"
 #include "ops/indexing.h"
 #include "ops/statistics.h"
 
 namespace gw::onnx {
 namespace {
 
+// An entry that is known only at run time has its 0 or -1 worked out there.
+Shape stated_shape(OnnxNode& node, bool zero_copies) {
+  const Value x = node.input(0);
+  if (node.known().sizes(node.input(1))) return node.sizes(1);
+  Graph& graph = node.graph();
+  const std::vector<Value> stated = node.elements(cast(node.input(1), DType::I64));
+  std::vector<Value> entries = stated;
+  Value others = ops::size_value(graph, 1);
+  for (int axis = 0; axis < std::ssize(entries); ++axis) {
+    Value& entry = entries[axis];
+    if (zero_copies && axis < x.rank()) {
+      entry = ops::select(ops::equal(entry, 0), ops::size_value(graph, x.size(axis)), entry);
+    }
+    others = others * ops::abs(entry);
+  }
+  const Value open = ops::size_value(graph, x.count()) / others;
+  Shape shape;
+  for (size_t axis = 0; axis < entries.size(); ++axis) {
+    const Value found = ops::select(ops::equal(entries[axis], -1), open, entries[axis]);
+    shape.push_back(node.symbols().read(node.known().sizes(stated[axis]) ? stated[axis] : found));
+  }
+  return shape;
+}
+
 Value reshape_to(OnnxNode& node) {
   const Value x = node.input(0);
   const bool zero_copies = !node.flag("allowzero");
-  const Shape stated = node.sizes(1);
+  const Shape stated = stated_shape(node, zero_copies);
   const auto refuse = [&] {
     fail("can't reshape {} to {}", to_string(x.shape()), to_string(stated));
   };

@@ -1,0 +1,86 @@
+// Fourier transforms, and the windows and filters that go with them.
+#include "ops/signal.h"
+
+#include "base/error.h"
+#include "import/onnx/operators.h"
+#include "ops/indexing.h"
+
+namespace gw::onnx {
+namespace {
+
+Value signal_input(OnnxNode& node) {
+  const Value x = node.input(0);
+  expect_rank_at_least(x, 2);
+  if (x.size(-1) != 1 && x.size(-1) != 2) {
+    fail("expected a last size of 1 for real or 2 for complex numbers, but got {}",
+         to_string(x.type()));
+  }
+  return x;
+}
+
+Value forward(Value x, int axis, const Size& length, bool onesided) {
+  return ops::fourier(x, axis, length, onesided ? floor_div(length, 2) + 1 : length, false);
+}
+
+Value dft(OnnxNode& node) {
+  const Value x = signal_input(node);
+  const int axis = node.opset() < 20
+                       ? node.axis(x.rank(), 1)
+                       : to_axis(node.optional_input(2) ? node.whole_number(2) : -2, x.rank());
+  if (axis == x.rank() - 1)
+    fail("the last axis holds the parts of a number, and can't be transformed");
+  const bool inverse = node.flag("inverse");
+  const bool onesided = node.flag("onesided");
+  const Size whole = inverse && onesided ? (x.size(axis) - 1) * 2 : x.size(axis);
+  const Size length = node.optional_input(1) ? node.size(1) : whole;
+  if (!inverse) return forward(x, axis, length, onesided);
+  return onesided ? ops::inverse_real_fourier(x, axis, length)
+                  : ops::fourier(x, axis, length, length, true);
+}
+
+Value stft(OnnxNode& node) {
+  // Exporters also give a real signal as [batch, samples].
+  const Value x =
+      node.input(0).rank() == 2 ? ops::unsqueeze(node.input(0), {2}) : signal_input(node);
+  if (x.rank() != 3) fail("expected a signal of rank 3, but got {}", to_string(x.type()));
+  Size length = node.optional_input(2) ? node.input_of_rank(2, 1).size(0) : x.size(1);
+  if (node.optional_input(3)) length = node.size(3);
+  Value frames = cast(ops::frames(x, 1, length, node.size(1)), DType::F64);
+  if (node.optional_input(2))
+    frames = frames * ops::along_axis(cast(node.shaped(2, {length}), DType::F64), 2, 4);
+  return cast(forward(frames, 2, length, node.flag("onesided", true)), x.dtype());
+}
+
+Value as_output_type(OnnxNode& node, Value result) {
+  return cast(result, to_dtype(node.integer("output_datatype", static_cast<int>(DType::F32))));
+}
+
+Operator window(const std::vector<double>& coefficients) {
+  return [coefficients](OnnxNode& node) {
+    const Size length = node.size(0);
+    const Size period = node.flag("periodic", true) ? length : length - 1;
+    return as_output_type(node, ops::cosine_window(node.graph(), length, period, coefficients));
+  };
+}
+
+Value mel_weight_matrix(OnnxNode& node) {
+  const Size bands = node.size(0);
+  const Size length = node.size(1);
+  return as_output_type(
+      node, ops::mel_weights(bands, length, node.scalar(2), node.scalar(3), node.scalar(4)));
+}
+
+}  // namespace
+
+Operators signal_operators() {
+  return {
+      {"BlackmanWindow", window({0.42, -0.5, 0.08})},
+      {"DFT", dft},
+      {"HammingWindow", window({25.0 / 46, -21.0 / 46})},
+      {"HannWindow", window({0.5, -0.5})},
+      {"MelWeightMatrix", mel_weight_matrix},
+      {"STFT", stft},
+  };
+}
+
+}  // namespace gw::onnx

@@ -1,0 +1,223 @@
+// The sliding windows of convolution and pooling, forwards and in reverse.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "base/error.h"
+#include "import/onnx/operators.h"
+#include "ops/elementary.h"
+#include "ops/indexing.h"
+#include "ops/sampling.h"
+#include "ops/statistics.h"
+#include "ops/unpooling.h"
+#include "ops/windows.h"
+
+namespace gw::onnx {
+namespace {
+
+// A list of `count` entries that are at least `least`, which is also their default.
+Dims window_list(OnnxNode& node, std::string_view attribute, size_t count, int64_t least) {
+  constexpr int64_t most = std::numeric_limits<int32_t>::max();
+  Dims list = node.integers(attribute, Dims(count, least));
+  const auto is_valid = [&](int64_t entry) { return entry >= least && entry <= most; };
+  if (list.size() != count || !std::ranges::all_of(list, is_valid)) {
+    fail("expected {} entries from {} to {} in '{}', but got [{}]", count, least, most, attribute,
+         fmt::join(list, ", "));
+  }
+  return list;
+}
+
+Shape spatial_sizes(Value x) { return {x.shape().begin() + 2, x.shape().end()}; }
+
+Geometry stated_geometry(OnnxNode& node, Dims window) {
+  const size_t rank = window.size();
+  const Shape pads = to_shape(window_list(node, "pads", 2 * rank, 0));
+  const auto middle = pads.begin() + std::ssize(window);
+  return {std::move(window), window_list(node, "strides", rank, 1),
+          window_list(node, "dilations", rank, 1), Shape(pads.begin(), middle),
+          Shape(middle, pads.end())};
+}
+
+std::string padding_mode(OnnxNode& node, const Geometry& stated) {
+  std::string mode = node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  const Shape none(stated.rank(), 0);
+  if (mode != "NOTSET" && (stated.before != none || stated.after != none)) {
+    fail("'pads' can't be given with auto_pad = '{}'", mode);
+  }
+  return mode;
+}
+
+Geometry geometry(OnnxNode& node, Dims window) {
+  Geometry stated = stated_geometry(node, std::move(window));
+  const std::string mode = padding_mode(node, stated);
+  if (!mode.starts_with("SAME")) return stated;
+  return ops::with_same_padding(std::move(stated), spatial_sizes(node.input(0)),
+                                mode == "SAME_LOWER");
+}
+
+Dims window_of_weights(OnnxNode& node) {
+  const Value x = node.input(0);
+  const Value weights = node.input(1);
+  expect_rank_at_least(x, 3);
+  if (weights.rank() != x.rank() || !is_static(weights.shape())) {
+    fail("expected weights of rank {} and fixed sizes, but got {}", x.rank(),
+         to_string(weights.type()));
+  }
+  Dims window = static_dims(spatial_sizes(weights));
+  if (const Dims stated = node.integers("kernel_shape", window); stated != window) {
+    fail("kernel_shape is [{}], but the weights are {}", fmt::join(stated, ", "),
+         to_string(weights.type()));
+  }
+  return window;
+}
+
+Value conv(OnnxNode& node) {
+  return ops::conv_channels_first(
+      node.input(0), node.input(1), node.optional_input(2),
+      {geometry(node, window_of_weights(node)), node.integer("group", 1)});
+}
+
+Value transposed_conv(OnnxNode& node) {
+  const Value x = node.input(0);
+  Geometry cut = stated_geometry(node, window_of_weights(node));
+  const std::string mode = padding_mode(node, cut);
+  const Dims extra = window_list(node, "output_padding", cut.rank(), 0);
+  const Dims wanted = node.integers("output_shape", Dims());
+  if (!wanted.empty() && wanted.size() != cut.rank() && wanted.size() != x.rank()) {
+    fail("expected {} entries in 'output_shape', but got {}", cut.rank(), wanted.size());
+  }
+  for (int axis = 0; axis < cut.rank(); ++axis) {
+    if (!wanted.empty() || mode.starts_with("SAME")) {
+      const Size& extent = x.size(axis + 2);
+      const Size length =
+          wanted.empty() ? extent * cut.strides[axis] : wanted[wanted.size() - cut.rank() + axis];
+      const Size total = (extent - 1) * cut.strides[axis] + extra[axis] + cut.span(axis) - length;
+      // A result that is too short grows at its end.
+      cut.before[axis] = max(mode == "SAME_UPPER" ? floor_div(total, 2) : ceil_div(total, 2), 0);
+      cut.after[axis] = total - cut.before[axis];
+    }
+    cut.after[axis] -= extra[axis];
+  }
+  const int64_t groups = node.integer("group", 1);
+  const Value bias =
+      node.optional_input(2) ? node.shaped(2, {node.input(1).size(1) * groups}) : Value();
+  return ops::to_channels_first(
+      ops::transposed_conv(ops::to_channels_last(x), node.input(1), bias, {cut, groups}));
+}
+
+Value deformable_conv(OnnxNode& node) {
+  const Value x = node.input(0);
+  const Conv conv{stated_geometry(node, window_of_weights(node)), node.integer("group", 1)};
+  const int spatial = conv.geometry.rank();
+  const Shape taps = {node.integer("offset_group", 1), product(to_shape(conv.geometry.window))};
+  // A plain conv of these operands checks them, and has the result's sizes.
+  Shape shape = ops::conv_channels_first(x, node.input(1), node.optional_input(3), conv).shape();
+  const auto for_each_tap = [&](size_t position, const Shape& sizes) {
+    shape[1] = product(sizes);
+    return ops::split_axis(ops::to_channels_last(node.shaped(position, shape)), spatial + 1, sizes);
+  };
+  const Value offsets = for_each_tap(2, {taps[0], taps[1], spatial});
+  const Value mask = node.optional_input(4) ? for_each_tap(4, taps) : Value();
+  const Value weights = ops::move_axis(ops::to_channels_last(node.input(1)), 0, spatial + 1);
+  const Value result = ops::deformable_conv(ops::to_channels_last(x), weights, offsets, mask, conv);
+  return ops::to_channels_first(node.optional_input(3) ? result + node.input(3) : result);
+}
+
+ops::Pooling pooling(OnnxNode& node) {
+  const Value x = node.input(0);
+  expect_rank_at_least(x, 3);
+  if (!node.has("kernel_shape")) fail("the attribute 'kernel_shape' is missing");
+  return {geometry(node, window_list(node, "kernel_shape", x.rank() - 2, 1)),
+          node.flag("ceil_mode")};
+}
+
+std::vector<Value> max_pool(OnnxNode& node) {
+  const bool column_major = node.flag("storage_order");
+  const ops::Pooling windows = pooling(node);
+  const Value x = node.input(0);
+  const Value maxima = ops::pool(Reduction::Max, ops::to_channels_last(x), windows);
+  if (!node.has_output(1)) return {ops::to_channels_first(maxima)};
+  const auto offset = [&](int axis) {
+    return ops::positions(node.graph(), x.shape(), axis) *
+           ops::size_value(node.graph(), row_major_strides(x.shape())[axis]);
+  };
+  const Value pixels = ops::to_channels_first(ops::positions_of_maxima(maxima, column_major));
+  return {ops::to_channels_first(maxima), pixels + (offset(0) + offset(1))};
+}
+
+Value max_unpool(OnnxNode& node) {
+  const Value x = node.input(0);
+  const Geometry windows = pooling(node).geometry;
+  Shape shape = x.shape();
+  for (int axis = 0; axis < windows.rank(); ++axis) {
+    shape[axis + 2] = (shape[axis + 2] - 1) * windows.strides[axis] + windows.span(axis) -
+                      windows.before[axis] - windows.after[axis];
+  }
+  const Value zero = scalar_like(x, 0);
+  const Value flat =
+      ops::scatter(broadcast_to(zero, {product(shape)}), 0, {node.shaped(1, x.shape())}, x);
+  if (!node.optional_input(2)) return reshape(flat, shape);
+  Shape after = node.sizes(2);
+  if (after.size() != shape.size())
+    fail("expected {} sizes, but got {}", shape.size(), to_string(after));
+  for (size_t axis = 0; axis < shape.size(); ++axis) after[axis] -= shape[axis];
+  return ops::pad(reshape(flat, shape), Shape(shape.size(), 0), after, zero);
+}
+
+// The p-norm of what `sum` adds up.
+Value norm_by(OnnxNode& node, const std::function<Value(Value)>& sum) {
+  const Value x = ops::widened(node.input(0));
+  const auto order = static_cast<double>(node.integer("p", 2));
+  const Value total = sum(ops::power(ops::abs(x), scalar_like(x, order)));
+  return cast(order == 2 ? ops::sqrt(total) : ops::power(total, scalar_like(x, 1 / order)),
+              node.input(0).dtype());
+}
+
+Value lp_pool(OnnxNode& node) {
+  const ops::Pooling windows = pooling(node);
+  return norm_by(node, [&](Value x) {
+    return ops::to_channels_first(ops::pool(Reduction::Sum, ops::to_channels_last(x), windows));
+  });
+}
+
+Value global_lp_pool(OnnxNode& node) {
+  return norm_by(node,
+                 [](Value x) { return reduce(Reduction::Sum, x, ops::axis_range(2, x.rank())); });
+}
+
+Value columns_to_image(OnnxNode& node) {
+  const Shape image = node.sizes(1);
+  const Shape block = node.sizes(2);
+  if (image.size() != block.size()) {
+    fail("the image {} and the block {} differ in rank", to_string(image), to_string(block));
+  }
+  const Geometry stated = stated_geometry(node, Dims(image.size(), 1));
+  return ops::columns_to_image(
+      node.input_of_rank(0, 3),
+      {image, block, stated.strides, stated.dilations, stated.before, stated.after});
+}
+
+Value average_pool(OnnxNode& node) {
+  const ops::Pooling windows = pooling(node);
+  const Value x = ops::to_channels_last(node.input(0));
+  return ops::to_channels_first(ops::average_pool(x, windows, node.flag("count_include_pad")));
+}
+
+}  // namespace
+
+Operators window_operators() {
+  return {
+      {"AveragePool", average_pool},
+      {"Col2Im", columns_to_image},
+      {"Conv", conv},
+      {"ConvTranspose", transposed_conv},
+      {"DeformConv", deformable_conv},
+      {"GlobalLpPool", global_lp_pool},
+      {"LpPool", lp_pool},
+      {"MaxPool", max_pool},
+      {"MaxUnpool", max_unpool},
+  };
+}
+
+}  // namespace gw::onnx

@@ -1,0 +1,164 @@
+#include "import/onnx/scope.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "import/common/context.h"
+#include "import/onnx/operators.h"
+#include "import/onnx/schedule.h"
+
+namespace gw::onnx {
+namespace {
+
+// Nested functions and unrolled loops could make a short file expand without end.
+constexpr int64_t most_nodes = 2'000'000;
+constexpr size_t deepest_call = 64;
+
+ops::Symbols symbols_for(Translation& translation, KnownValues& known) {
+  return ops::Symbols(translation.size_names, [&known](Value value) {
+    const std::optional<Shape> sizes = known.sizes(value);
+    return sizes ? std::optional(sizes->front()) : std::nullopt;
+  });
+}
+
+// In a function, an attribute can stand for one of the call's, and is absent if that is.
+SourceNode resolved(SourceNode node, const Attributes& arguments) {
+  for (auto entry = node.attributes.begin(); entry != node.attributes.end();) {
+    const auto* reference = std::get_if<AttributeReference>(&entry->second);
+    if (reference && !arguments.contains(reference->name)) {
+      entry = node.attributes.erase(entry);
+      continue;
+    }
+    if (reference) entry->second = arguments.at(reference->name);
+    ++entry;
+  }
+  return node;
+}
+
+Datum captured(Datum datum, ops::Body& body) {
+  if (datum.tensor) datum.tensor = body.capture(datum.tensor);
+  if (datum.sequence) {
+    for (Value& value : *datum.sequence) value = body.capture(value);
+  }
+  return datum;
+}
+
+}  // namespace
+
+Scope::Scope(Translation& translation, Graph& graph, KnownValues& known)
+    : translation_(translation),
+      graph_(graph),
+      known_(known),
+      symbols_(symbols_for(translation, known)),
+      opset_(translation.model.opset) {}
+
+Scope::Scope(const Scope& outer, Graph& graph, KnownValues& known)
+    : translation_(outer.translation_),
+      graph_(graph),
+      known_(known),
+      symbols_(symbols_for(translation_, known)),
+      opset_(outer.opset_),
+      is_outermost_(outer.is_outermost_ && &graph == &outer.graph_),
+      prefix_(outer.prefix_),
+      calls_(outer.calls_),
+      arguments_(outer.arguments_) {}
+
+Data Scope::translate(const SourceGraph& source, const std::vector<std::string>& outputs) {
+  source_ = &source;
+  for (const SourceNode* node : schedule(source, outputs)) add_node(*node);
+  Data results;
+  for (const std::string& name : outputs) results.push_back(lookup(name));
+  return results;
+}
+
+Data Scope::translate_inner(const SourceNode& node, const SourceGraph& inner, const Data& arguments,
+                            ops::Body* body) {
+  if (arguments.size() != inner.inputs.size()) {
+    fail("expected a subgraph with {} inputs, but it has {}", arguments.size(),
+         inner.inputs.size());
+  }
+  KnownValues known;
+  Scope scope(*this, body ? body->graph() : graph_, body ? known : known_);
+  // All of the node's, so that two branches capture alike.
+  for (const std::string& name : node.captures) {
+    const Datum datum = body ? captured(lookup(name), *body) : lookup(name);
+    if (inner.captures.contains(name)) scope.define(name, datum);
+  }
+  for (size_t i = 0; i < arguments.size(); ++i) scope.define(inner.inputs[i].name, arguments[i]);
+  const Data results = scope.translate(inner, output_names(inner));
+  graph_.set_sources({prefix_ + node.name});
+  scope.graph_.set_sources({prefix_ + node.name});
+  return results;
+}
+
+Datum Scope::lookup(const std::string& name) {
+  if (name.empty()) return {};
+  if (const auto found = data_.find(name); found != data_.end()) return found->second;
+  if (const auto found = left_off_.find(name); found != left_off_.end()) {
+    fail("{}: its optional output '{}' isn't supported", describe(*found->second), name);
+  }
+  const auto stored = source_->initialisers.find(name);
+  if (stored == source_->initialisers.end()) fail("nothing defines the tensor '{}'", name);
+  graph_.set_sources({});
+  return data_[name] = constant(graph_, stored->second.load());
+}
+
+void Scope::add_node(const SourceNode& stated) {
+  if (++translation_.nodes > most_nodes) fail("the model expands to over {} nodes", most_nodes);
+  const SourceNode source = resolved(stated, arguments_);
+  Data inputs;
+  for (const std::string& name : source.inputs) inputs.push_back(lookup(name));
+  for (const std::string& name : source.captures) lookup(name);
+  graph_.set_sources({prefix_ + source.name});
+  within(describe(source), [&] {
+    Data results;
+    if (const Function* function = find_function(translation_.model, source)) {
+      results = call(*function, source, inputs);
+    } else {
+      const Operator* translate = find_operator(source.type);
+      if (!translate) fail("the operator isn't supported");
+      OnnxNode node(source, std::move(inputs), *this);
+      results = (*translate)(node).data;
+      node.refuse_unread();
+    }
+    for (size_t position = 0; position < source.outputs.size(); ++position) {
+      if (position >= results.size()) {
+        left_off_[source.outputs[position]] = &stated;
+        continue;
+      }
+      Datum& result = results[position];
+      if (result.tensor) result.tensor = known_.folded(result.tensor);
+      define(source.outputs[position], std::move(result));
+    }
+  });
+}
+
+Data Scope::call(const Function& function, const SourceNode& node, const Data& arguments) {
+  if (std::ranges::count(calls_, &function) != 0) fail("a function can't call itself");
+  if (calls_.size() == deepest_call) fail("function calls nest more than {} deep", deepest_call);
+  if (arguments.size() > function.inputs.size()) {
+    fail("expected at most {} inputs, but got {}", function.inputs.size(), arguments.size());
+  }
+  Scope scope(*this, graph_, known_);
+  if (function.opset != 0) scope.opset_ = function.opset;
+  scope.prefix_ += node.name + "/";
+  scope.calls_.push_back(&function);
+  scope.arguments_ = node.attributes;
+  scope.arguments_.insert(function.defaults.begin(), function.defaults.end());
+  for (size_t i = 0; i < function.inputs.size(); ++i) {
+    scope.define(function.inputs[i].name, i < arguments.size() ? arguments[i] : Datum());
+  }
+  std::vector<std::string> outputs = output_names(function);
+  outputs.resize(std::min(outputs.size(), node.outputs.size()));
+  return scope.translate(function, outputs);
+}
+
+Value tensor_of(const Datum& datum, std::string_view what) {
+  if (!datum.tensor) {
+    fail("{} must be a tensor, but it is {}", what,
+         datum.sequence ? "a sequence" : "an empty optional");
+  }
+  return datum.tensor;
+}
+
+}  // namespace gw::onnx

@@ -1,0 +1,80 @@
+// Translates the nodes of one source graph: the model's own, a subgraph or a function.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "import/common/known_values.h"
+#include "import/onnx/model.h"
+#include "ops/control.h"
+
+namespace gw::onnx {
+
+// What a name stands for: a tensor, a sequence of known length, or neither for an empty optional.
+struct Datum {
+  Datum() = default;
+  Datum(Value value) : tensor(value) {}
+  explicit Datum(std::vector<Value> values) : sequence(std::move(values)) {}
+  explicit operator bool() const { return tensor || sequence; }
+
+  Value tensor;
+  std::optional<std::vector<Value>> sequence;
+};
+using Data = std::vector<Datum>;
+
+// What all scopes of a model share.
+struct Translation {
+  const Model& model;
+  std::set<std::string> size_names;
+  int64_t nodes = 0;
+};
+
+class Scope {
+ public:
+  // For the model's own graph.
+  Scope(Translation& translation, Graph& graph, KnownValues& known);
+
+  int64_t opset() const { return opset_; }
+  Graph& graph() const { return graph_; }
+  KnownValues& known() const { return known_; }
+  ops::Symbols& symbols() { return symbols_; }
+  // Whether the graph's inputs are the model's.
+  bool is_outermost() const { return is_outermost_; }
+
+  void define(const std::string& name, Datum datum) { data_[name] = std::move(datum); }
+  Datum lookup(const std::string& name);
+  Data translate(const SourceGraph& source, const std::vector<std::string>& outputs);
+  // Translates a subgraph of `node`, into `body` or else in place.
+  Data translate_inner(const SourceNode& node, const SourceGraph& inner, const Data& arguments,
+                       ops::Body* body);
+
+ private:
+  Scope(const Scope& outer, Graph& graph, KnownValues& known);
+  void add_node(const SourceNode& stated);
+  Data call(const Function& function, const SourceNode& node, const Data& arguments);
+
+  Translation& translation_;
+  Graph& graph_;
+  KnownValues& known_;
+  ops::Symbols symbols_;
+  int64_t opset_;
+  bool is_outermost_ = true;
+  // Of the function calls that lead here: their names, the functions, and the last's attributes.
+  std::string prefix_;
+  std::vector<const Function*> calls_;
+  Attributes arguments_;
+
+  const SourceGraph* source_ = nullptr;
+  std::unordered_map<std::string, Datum> data_;
+  // Outputs that their operators don't give, which matters only if they are used.
+  std::unordered_map<std::string, const SourceNode*> left_off_;
+};
+
+// Throws Error for a sequence or an empty optional.
+Value tensor_of(const Datum& datum, std::string_view what);
+
+}  // namespace gw::onnx

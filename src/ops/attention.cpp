@@ -1,0 +1,82 @@
+#include "ops/attention.h"
+
+#include "base/error.h"
+#include "ops/elementary.h"
+#include "ops/indexing.h"
+#include "ops/statistics.h"
+
+namespace gw::ops {
+namespace {
+
+// Shared heads are a broadcast view, so a cache is never expanded.
+Value matmul_by_heads(Value lhs, Value rhs) {
+  const Size& shared = rhs.size(1);
+  if (lhs.size(1) == shared) return matmul(lhs, rhs);
+  if (lhs.size(1).is_constant() && shared.is_constant() && !exact_div(lhs.size(1), shared)) {
+    fail("{} query heads can't share {} key and value heads", to_string(lhs.size(1)),
+         to_string(shared));
+  }
+  const Value grouped = split_axis(lhs, 1, {shared, floor_div(lhs.size(1), shared)});
+  return merge_axes(matmul(grouped, unsqueeze(rhs, {2})), 1, 2);
+}
+
+}  // namespace
+
+Value split_heads(Value x, const Size& heads) {
+  if (x.rank() != 3 || provably_at_most(heads, 0) ||
+      (x.size(2).is_constant() && heads.is_constant() && !exact_div(x.size(2), heads))) {
+    fail("can't split {} into {} heads", to_string(x.type()), to_string(heads));
+  }
+  return transpose(split_axis(x, 2, {heads, floor_div(x.size(2), heads)}), {0, 2, 1, 3});
+}
+
+Value merge_heads(Value x) { return merge_axes(transpose(x, {0, 2, 1, 3}), 2, 2); }
+
+Value attention_scores(Value queries, Value keys, std::optional<double> scale) {
+  const Value products = matmul_by_heads(widened(queries), transpose(widened(keys), {0, 1, 3, 2}));
+  if (scale) return products * *scale;
+  return products * (1 / sqrt(size_value(keys.graph(), keys.size(3), products.dtype())));
+}
+
+Value soft_cap(Value scores, double cap) { return cap > 0 ? tanh(scores / cap) * cap : scores; }
+
+Value causal_mask(Value scores, Value lead) {
+  Graph& graph = scores.graph();
+  return less_equal(positions(graph, scores.shape(), 3),
+                    positions(graph, scores.shape(), 2) + lead);
+}
+
+Value masked(Value scores, Value mask) {
+  if (!mask) return scores;
+  const Value lowest = constant(scores.graph(), identity(Reduction::Max, scores.dtype()));
+  return select(broadcast_to(mask, scores.shape()), scores, lowest);
+}
+
+Value attention_weights(Value scores) {
+  const Value weights = softmax(scores, {3});
+  return select(is_nan(weights), scalar_like(weights, 0), weights);
+}
+
+Value attend(Value weights, Value values) {
+  const Value wide = widened(values);
+  return cast(matmul_by_heads(cast(weights, wide.dtype()), wide), values.dtype());
+}
+
+Value rotate_pairs(Value x, Value cosines, Value sines, bool interleaved) {
+  const int last = x.rank() - 1;
+  const Size pairs = cosines.size(-1);
+  const int step = interleaved ? 2 : 1;
+  const Value real = slice(x, last, 0, pairs, step);
+  const Value imaginary = slice(x, last, interleaved ? 1 : pairs, pairs, step);
+  cosines = broadcast_to(cosines, real.shape());
+  sines = broadcast_to(sines, real.shape());
+  std::vector<Value> parts = {real * cosines - imaginary * sines,
+                              real * sines + imaginary * cosines};
+  if (interleaved) parts = {merge_axes(stack(parts, last + 1), last, 2)};
+  if (const Size rest = x.size(last) - pairs * 2; rest != 0) {
+    parts.push_back(slice(x, last, pairs * 2, rest));
+  }
+  return concat(parts, last);
+}
+
+}  // namespace gw::ops

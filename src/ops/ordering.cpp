@@ -1,0 +1,123 @@
+#include "ops/ordering.h"
+
+#include "ops/control.h"
+#include "ops/elementary.h"
+#include "ops/indexing.h"
+
+namespace gw::ops {
+namespace {
+
+Value sorted_positions(Value x, bool descending = false) {
+  return x.graph().add(Sort{descending}, {x.dtype() == DType::Bool ? cast(x, DType::U8) : x});
+}
+
+Value count_up(Value mask) {
+  return running(Reduction::Sum, cast(mask, DType::I64), 0, false, false);
+}
+
+// result[places[i]] = values[i]
+Value placed(Value values, Value places, const Size& length) {
+  const Value zeros = broadcast_to(scalar_like(values, 0), {length});
+  return values.graph().add(Scatter{0}, {zeros, values, places});
+}
+
+// Each flat position's coordinates in a shape.
+std::vector<Value> coordinates_of(Value flat, const Shape& shape) {
+  std::vector<Value> coordinates;
+  const Shape strides = row_major_strides(shape);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const Value whole = flat / size_value(flat.graph(), strides[axis]);
+    coordinates.push_back(remainder(whole, size_value(flat.graph(), shape[axis])));
+  }
+  return coordinates;
+}
+
+// A stable sort by each column in turn, from the last.
+Value lexicographic_order(Value rows, Symbols& symbols) {
+  if (rows.size(1) == 1) return sorted_positions(squeeze(rows, {1}));
+  const auto step = [&](Body& body, Value trip, const std::vector<Value>& order) {
+    const Value last = size_value(body.graph(), rows.size(1) - 1);
+    const Value keys = take(take(body.capture(rows), 1, last - trip), 0, order[0]);
+    return Trip{{take(order[0], 0, sorted_positions(keys))}};
+  };
+  Graph& graph = rows.graph();
+  return loop(counted(graph, rows.size(1)), {graph.add(Iota{rows.size(0)})}, step, symbols)[0];
+}
+
+}  // namespace
+
+Value running(Reduction reduction, Value x, int axis, bool exclusive, bool backwards) {
+  if (backwards) return reverse(running(reduction, reverse(x, axis), axis, exclusive, false), axis);
+  if (exclusive) {
+    const Value start = constant(x.graph(), identity(reduction, x.dtype()));
+    x = slice(pad_axis(x, axis, 1, 0, start), axis, 0, x.size(axis));
+  }
+  return x.graph().add(Scan{reduction, axis}, {x});
+}
+
+Value top_positions(Value x, int axis, const Size& k, bool largest) {
+  const int last = x.rank() - 1;
+  const Value order = sorted_positions(move_axis(x, axis, last), largest);
+  return move_axis(slice(order, last, 0, k), last, axis);
+}
+
+Value true_positions(Value mask, Symbols& symbols) {
+  Graph& graph = mask.graph();
+  const Size count = symbols.read(reduce(Reduction::Sum, cast(mask, DType::I64), {0}));
+  // The false ones all go to a spare place at the end.
+  const Value places = select(mask, count_up(mask) - 1, size_value(graph, count));
+  return slice(placed(graph.add(Iota{mask.size(0)}), places, count + 1), 0, 0, count);
+}
+
+Value nonzero(Value x, Symbols& symbols) {
+  const Value flat = true_positions(cast(reshape(x, {x.count()}), DType::Bool), symbols);
+  if (x.rank() == 0) return slice(unsqueeze(flat, {0}), 0, 0, 0);
+  return stack(coordinates_of(flat, x.shape()), 0);
+}
+
+Distinct distinct(Value x, int axis, bool sorted, Symbols& symbols) {
+  Graph& graph = x.graph();
+  const Size& length = x.size(axis);
+  x = move_axis(x, axis, 0);
+  const Value rows = reshape(x, {length, product(std::span(x.shape()).subspan(1))});
+  const Value order = lexicographic_order(rows, symbols);
+  const Value place = graph.add(Iota{length});
+  const Value same =
+      equal(take(rows, 0, order), take(rows, 0, take(order, 0, maximum(place - 1, 0))));
+  const Value is_new =
+      either(equal(place, 0), negation(squeeze(reduce(Reduction::Min, same, {1}), {1})));
+  const Value starts = true_positions(is_new, symbols);
+  const Value ends =
+      slice(pad_axis(starts, 0, 0, 1, size_value(graph, length)), 0, 1, starts.size(0));
+  const Distinct found{take(order, 0, starts), placed(count_up(is_new) - 1, order, length),
+                       ends - starts};
+  if (sorted) return found;
+  const Value appearance = sorted_positions(found.first);
+  return {take(found.first, 0, appearance), take(sorted_positions(appearance), 0, found.inverse),
+          take(found.counts, 0, appearance)};
+}
+
+Value non_max_suppression(const Detections& detections, Symbols& symbols) {
+  const auto& [boxes, scores, limit, most_overlap, score_to_beat] = detections;
+  Graph& graph = boxes.graph();
+  const Shape& shape = scores.shape();
+  const Size rows = shape[0] * shape[1];
+  const Value one = slice(boxes, 2, 0, 2);
+  const Value other = slice(boxes, 2, 2, 2);
+  const Value corners = concat({minimum(one, other), maximum(one, other)}, 2);
+  // A NaN would sort first, but beats no threshold.
+  const Value lowest = constant(graph, identity(Reduction::Max, scores.dtype()));
+  const Value order = sorted_positions(select(is_nan(scores), lowest, scores), true);
+  const Value ranked = gather(corners, 0, {positions(graph, shape, 0), order});
+  const Value candidates =
+      score_to_beat ? reduce(Reduction::Sum, cast(less(score_to_beat, scores), DType::I64), {2})
+                    : broadcast_to(size_value(graph, shape[2]), {rows});
+  const Value kept = graph.add(Suppress{}, {reshape(ranked, {rows, shape[2], 4}),
+                                            reshape(candidates, {rows}), limit, most_overlap});
+  const Value flat = true_positions(reshape(kept, {kept.count()}), symbols);
+  std::vector<Value> columns = coordinates_of(flat, shape);
+  columns[2] = take(reshape(order, {order.count()}), 0, flat);
+  return stack(columns, 1);
+}
+
+}  // namespace gw::ops

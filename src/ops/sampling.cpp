@@ -1,0 +1,209 @@
+#include "ops/sampling.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "ops/elementary.h"
+#include "ops/indexing.h"
+
+namespace gw::ops {
+namespace {
+
+// One of the pixels around a point, along one axis.
+struct Tap {
+  Value index;
+  Value weight;
+  Value inside;  // Null if it always counts.
+};
+using Taps = std::vector<Tap>;
+
+Taps taps_around(Value point, const Size& extent, Interpolation interpolation, Outside outside,
+                 bool align_corners = false) {
+  const bool is_nearest = interpolation == Interpolation::Nearest;
+  const int radius = interpolation == Interpolation::Cubic ? 2 : 1;
+  Taps taps;
+  for (int offset = 1 - radius; offset <= (is_nearest ? 0 : radius); ++offset) {
+    const Value pixel = is_nearest ? pointwise(Fn::Round, {point}) : floor(point) + offset;
+    const Value wanted = cast(pixel, DType::I64);
+    const Value index = outside == Outside::Reflection
+                            ? reflect_index(wanted, extent, !align_corners)
+                            : clamp_index(wanted, extent);
+    taps.push_back({index,
+                    is_nearest ? scalar_like(point, 1)
+                               : interpolation_weight(pixel - point, interpolation, -0.75),
+                    outside == Outside::Zeros ? equal(wanted, index) : Value()});
+  }
+  return taps;
+}
+
+// Combines the weighted pixels at every combination of one tap for each axis.
+Value blend(Value x, Value image, const std::vector<Taps>& axes, Fn combine, Taps chosen = {}) {
+  if (chosen.size() < axes.size()) {
+    Value result;
+    for (const Tap& tap : axes[chosen.size()]) {
+      chosen.push_back(tap);
+      const Value term = blend(x, image, axes, combine, chosen);
+      result = result ? pointwise(combine, {result, term}) : term;
+      chosen.pop_back();
+    }
+    return result;
+  }
+  std::vector<Value> indices = {image};
+  Value weight;
+  Value inside;
+  for (const Tap& tap : chosen) {
+    indices.push_back(tap.index);
+    weight = weight ? weight * tap.weight : tap.weight;
+    inside = both_if_any(inside, tap.inside);
+  }
+  const auto for_channels = [](Value value) { return unsqueeze(value, {value.rank()}); };
+  const Value pixels = gather(x, 0, indices);
+  const Value term = pixels * for_channels(cast(weight, x.dtype()));
+  return inside ? select(for_channels(inside), term, scalar_like(x, 0)) : term;
+}
+
+// Where the regions start or end along the height (0) or the width (1).
+Value edge_of(const Regions& regions, int axis, bool end, int rank) {
+  return along_axis(pick(regions.boxes, 1, (end ? 3 : 1) - axis), 0, rank);
+}
+
+}  // namespace
+
+Value grid_sample(Value x, Value grid, Interpolation interpolation, Outside outside,
+                  bool align_corners) {
+  Graph& graph = x.graph();
+  const int last = grid.rank() - 1;
+  const int spatial = x.rank() - 2;
+  std::vector<Taps> axes;
+  for (int axis = 0; axis < spatial; ++axis) {
+    const Value share = widened(pick(grid, last, spatial - 1 - axis)) + 1;
+    const Value extent = size_value(graph, x.size(axis + 1), share.dtype());
+    const Value point = align_corners ? share * 0.5 * (extent - 1) : (share * extent - 1) * 0.5;
+    axes.push_back(taps_around(point, x.size(axis + 1), interpolation, outside, align_corners));
+  }
+  const Value image = along_axis(graph.add(Iota{grid.size(0)}), 0, last);
+  const Value wide = is_float(x.dtype()) ? widened(x) : cast(x, DType::F64);
+  return cast(blend(wide, image, axes, Fn::Add), x.dtype());
+}
+
+Value affine_grid(Value matrices, const Shape& spatial, bool align_corners) {
+  Graph& graph = matrices.graph();
+  const int rank = static_cast<int>(spatial.size());
+  Shape spread(rank + 2, 1);
+  spread.front() = matrices.size(0);
+  spread.back() = rank;
+  const auto column = [&](int index) { return widened(reshape(pick(matrices, 2, index), spread)); };
+  Value grid = column(rank);
+  for (int axis = 0; axis < rank; ++axis) {
+    const Value place = cast(graph.add(Iota{spatial[axis]}), grid.dtype());
+    const Value extent = size_value(graph, spatial[axis], grid.dtype());
+    const Value share =
+        align_corners ? place * 2 / maximum(extent - 1, 1) : (place * 2 + 1) / extent;
+    grid = grid + along_axis(share - 1, axis + 1, rank + 2) * column(rank - 1 - axis);
+  }
+  return cast(grid, matrices.dtype());
+}
+
+// Works on [regions, height, width, samples down, samples across].
+Value roi_align(Value x, const Regions& regions, Reduction reduction,
+                std::optional<int64_t> samples, Symbols& symbols) {
+  constexpr int rank = 5;
+  Graph& graph = x.graph();
+  const DType dtype = regions.boxes.dtype();
+  std::vector<Taps> axes;
+  Value used;
+  Value count = scalar(graph, dtype, 1);
+  for (int axis = 0; axis < 2; ++axis) {
+    const int64_t bins = axis == 0 ? regions.height : regions.width;
+    const Value start = edge_of(regions, axis, false, rank);
+    const Value bin = (edge_of(regions, axis, true, rank) - start) / static_cast<double>(bins);
+    const Value across = samples ? size_value(graph, *samples, dtype) : maximum(ceil(bin), 0);
+    const Size most =
+        samples ? *samples
+                : symbols.read(maximum(reduce(Reduction::Max, cast(across, DType::I64), {0}), 0));
+    const Value which = cast(along_axis(graph.add(Iota{most}), axis + 3, rank), dtype);
+    const Value place = cast(along_axis(graph.add(Iota{bins}), axis + 1, rank), dtype);
+    const Value point = start + place * bin + (which + 0.5) * bin / maximum(across, 1);
+    const Value extent = size_value(graph, x.size(axis + 1), dtype);
+    Taps taps = taps_around(minimum(maximum(point, 0), extent - 1), x.size(axis + 1),
+                            Interpolation::Linear, Outside::Border);
+    const Value near = both(less_equal(scalar_like(point, -1), point), less_equal(point, extent));
+    for (Tap& tap : taps) tap.inside = near;
+    axes.push_back(taps);
+    used = both_if_any(used, less(which, across));
+    count = count * across;
+  }
+  const Value image = along_axis(regions.images, 0, rank);
+  const Value values = blend(widened(x), image, axes, combiner(reduction));
+  const Value unused = constant(graph, identity(reduction, values.dtype()));
+  Value pooled = reduce(reduction, select(unsqueeze(used, {rank}), values, unused), {3, 4});
+  count = cast(unsqueeze(count, {count.rank()}), values.dtype());
+  if (reduction == Reduction::Sum) pooled = pooled / count;
+  return cast(squeeze(select(less(0, count), pooled, scalar_like(pooled, 0)), {3, 4}), x.dtype());
+}
+
+Value roi_max_pool(Value x, const Regions& regions) {
+  constexpr int rank = 5;
+  Graph& graph = x.graph();
+  const DType dtype = regions.boxes.dtype();
+  const Value lowest = constant(graph, identity(Reduction::Max, x.dtype()));
+  Value pooled = take(x, 0, regions.images);
+  Value filled;
+  for (int axis = 1; axis <= 2; ++axis) {
+    const auto edge = [&](bool end) {
+      const Value exact = edge_of(regions, axis - 1, end, rank);
+      return sign(exact) * floor(abs(exact) + 0.5);
+    };
+    const int64_t bins = axis == 1 ? regions.height : regions.width;
+    const Value bin = maximum(edge(true) - edge(false) + 1, 1) / static_cast<double>(bins);
+    const Value place = cast(along_axis(graph.add(Iota{bins}), axis, rank), dtype);
+    const Value pixel = along_axis(graph.add(Iota{x.size(axis)}), axis + 1, rank);
+    const Value first = cast(floor(place * bin) + edge(false), DType::I64);
+    const Value end = cast(ceil((place + 1) * bin) + edge(false), DType::I64);
+    const Value in_bin = both(less_equal(first, pixel), less(pixel, end));
+    const auto largest = [&](Value value) {
+      return squeeze(reduce(Reduction::Max, value, {axis + 1}), {axis + 1});
+    };
+    pooled = largest(select(in_bin, unsqueeze(pooled, {axis}), lowest));
+    filled = both_if_any(filled, largest(in_bin));
+  }
+  return select(filled, pooled, scalar_like(x, 0));
+}
+
+// Samples each window, and then convolves along its elements.
+Value deformable_conv(Value x, Value weights, Value offsets, Value mask, const Conv& conv) {
+  Graph& graph = x.graph();
+  const Geometry& geometry = conv.geometry;
+  const int spatial = geometry.rank();
+  const Shape points(offsets.shape().begin(), offsets.shape().end() - 1);
+  const int group_axis = spatial + 1;
+  const Size& groups = points[group_axis];
+  const Shape window_strides = row_major_strides(to_shape(geometry.window));
+  const auto number = [&](const Size& size) { return size_value(graph, size); };
+  std::vector<Taps> axes;
+  for (int axis = 0; axis < spatial; ++axis) {
+    const Value element = positions(graph, points, group_axis + 1) / number(window_strides[axis]);
+    const Value regular =
+        positions(graph, points, axis + 1) * number(geometry.strides[axis]) +
+        remainder(element, number(geometry.window[axis])) * number(geometry.dilations[axis]) -
+        number(geometry.before[axis]);
+    const Value offset = widened(pick(offsets, group_axis + 2, axis));
+    axes.push_back(taps_around(offset + cast(regular, offset.dtype()), x.size(axis + 1),
+                               Interpolation::Linear, Outside::Zeros));
+  }
+  const Value grouped = split_axis(x, spatial + 1, {groups, floor_div(x.size(-1), groups)});
+  const Value images = merge_axes(move_axis(grouped, group_axis, 1), 0, 2);
+  const Value image =
+      positions(graph, points, 0) * number(groups) + positions(graph, points, group_axis);
+  Value samples = blend(images, image, axes, Fn::Add);
+  if (mask) samples = samples * unsqueeze(mask, {mask.rank()});
+
+  const Shape outer(points.begin(), points.begin() + group_axis);
+  const Value columns = reshape(move_axis(samples, group_axis, group_axis + 1),
+                                {product(outer), points.back(), x.size(-1)});
+  const Conv along{{{points.back().constant()}, {1}, {1}, {0}, {0}}, conv.groups};
+  const Value result = graph.add(along, {columns, merge_axes(weights, 0, spatial)});
+  return split_axis(squeeze(result, {1}), 0, outer);
+}
+
+}  // namespace gw::ops
