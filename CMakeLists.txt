@@ -22,7 +22,7 @@ endif()
 set(folders base format runtime capi)
 if(GRAPHWELD_COMPILER)
   list(APPEND folders target graph ops reference import/common import/onnx
-       import/tensorflow passes fusion codegen compiler tools cli random)
+       import/tensorflow passes fusion codegen compiler tools cli random conformance)
 endif()
 foreach(root src tests)
   foreach(folder IN LISTS folders)

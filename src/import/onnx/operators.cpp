@@ -5,7 +5,7 @@
 namespace gw::onnx {
 namespace {
 
-Operators all_operators() {
+Operators merged_families() {
   Operators table;
   for (const auto family :
        {activation_operators, arithmetic_operators, attention_operators, control_operators,
@@ -21,8 +21,13 @@ Operators all_operators() {
 
 }  // namespace
 
+const Operators& all_operators() {
+  static const Operators table = merged_families();
+  return table;
+}
+
 const Operator* find_operator(std::string_view type) {
-  static const Operators table = all_operators();
+  const Operators& table = all_operators();
   const auto found = table.find(type);
   return found == table.end() ? nullptr : &found->second;
 }

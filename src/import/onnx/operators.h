@@ -23,6 +23,7 @@ struct Results {
 using Operator = std::function<Results(OnnxNode&)>;
 using Operators = std::map<std::string_view, Operator>;
 
+const Operators& all_operators();
 // Null if the operator isn't supported.
 const Operator* find_operator(std::string_view type);
 

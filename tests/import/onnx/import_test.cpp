@@ -176,6 +176,31 @@ TEST_F(OnnxImport, AnInnerOutputNeedsOnlyItsOwnNodesButKeepsAllInputs) {
   expect_refusal({.outputs = {"outer"}}, "there is no tensor 'outer'");
 }
 
+TEST_F(OnnxImport, NamesTheInputsThatMustBeConstantAndTakesTheirValues) {
+  input("x", {2, 3});
+  input("axes", {1}).set_elem_type(static_cast<int>(DType::I64));
+  node("Neg", {"axes"}, "negated");
+  node("ReduceSum", {"x", "negated"}, "y");
+  output("y");
+  EXPECT_THAT([&] { imported(); },
+              testing::Throws<ValuesNeeded>(testing::Field(&ValuesNeeded::inputs, Names{"axes"})));
+  const Graph graph = imported({.values = {{"axes", Tensor::from_integers(DType::I64, {1}, Dims{1})}}});
+  EXPECT_EQ(graph.inputs().size(), 1);
+  EXPECT_EQ(graph.outputs()[0].value.shape(), (Shape{2, 1}));
+  expect_refusal({.values = {{"axes", Tensor(DType::F32, {1})}}}, "but its value is float32");
+}
+
+TEST_F(OnnxImport, ARecursiveFunctionIsRefused) {
+  input("x", {2});
+  auto& function = *model.add_functions();
+  function.set_name("Again");
+  function.add_input("x");
+  function.add_output("y");
+  *function.add_node() = node("Again", {"x"}, "y");
+  output("y");
+  expect_refusal({}, "a function can't call itself");
+}
+
 TEST_F(OnnxImport, ALongChainInReverseOrderNeedsNoDeepStack) {
   constexpr int links = 100'000;
   input("0", {2});

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+import pytest
 from onnx import helper, numpy_helper
 
 GRAPHWELD = Path(__file__).parents[3] / "build/bin/graphweld"
@@ -14,6 +15,22 @@ TARGETS = ["reference", "cpu"]
 
 def ints(*values):
     return np.array(values, np.int64)
+
+
+def floats(*values):
+    return np.array(values, np.float32)
+
+
+class Cases(list):
+    """Registers generators, each of which yields the outputs of one model, for some opsets."""
+
+    def __call__(self, *opsets):
+        def register(build):
+            name = build.__name__
+            self.extend(pytest.param(build, opset, id=f"{name}-{opset}") for opset in opsets)
+            return build
+
+        return register
 
 
 class Model:
@@ -26,6 +43,8 @@ class Model:
         self.inputs = []
         self.initialisers = []
         self.feeds = {}
+        self.functions = []
+        self.prefix = ""
 
     def feed(self, array, sizes=None):
         name = f"x{len(self.inputs)}"
@@ -43,24 +62,43 @@ class Model:
     def name_of(self, operand):
         if isinstance(operand, str):
             return operand
-        name = f"c{len(self.initialisers)}"
+        name = f"{self.prefix}c{len(self.initialisers)}"
         self.initialisers.append(numpy_helper.from_array(np.asarray(operand), name))
         return name
 
     def __getattr__(self, operator):
         def add(*operands, results=1, **attributes):
-            names = [f"{operator}{len(self.nodes)}_{i}" for i in range(results)]
+            names = [f"{self.prefix}{operator}{len(self.nodes)}_{i}" for i in range(results)]
             inputs = [self.name_of(operand) for operand in operands]
             self.nodes.append(helper.make_node(operator, inputs, names, **attributes))
             return names[0] if results == 1 else names
 
         return add
 
+    def subgraph(self, build, *inputs):
+        """Each input is an array whose type it has. `build` takes a new Model and their names."""
+        inner = Model(self.opset)
+        inner.prefix = f"{self.prefix}g{self.random.integers(1 << 30)}_"
+        ports = [
+            helper.make_tensor_value_info(
+                f"{inner.prefix}{i}", helper.np_dtype_to_tensor_dtype(x.dtype), [None] * x.ndim
+            )
+            if isinstance(x, np.ndarray)
+            else helper.make_value_info(f"{inner.prefix}{i}", x)
+            for i, x in enumerate(inputs)
+        ]
+        names = [inner.Identity(name) for name in build(inner, *(port.name for port in ports))]
+        results = [onnx.ValueInfoProto(name=name) for name in names]
+        return helper.make_graph(inner.nodes, inner.prefix, ports, results, inner.initialisers)
+
     def proto(self, *outputs):
         ports = [onnx.ValueInfoProto(name=name) for name in outputs]
         graph = helper.make_graph(self.nodes, "test", self.inputs, ports, self.initialisers)
-        opsets = [helper.make_opsetid("", self.opset)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+        domains = {node.domain: 1 for node in self.nodes} | {"": self.opset}
+        opsets = [helper.make_opsetid(*entry) for entry in domains.items()]
+        return helper.make_model(
+            graph, opset_imports=opsets, ir_version=10, functions=self.functions
+        )
 
 
 def graphweld(*arguments):
@@ -98,3 +136,11 @@ def assert_same(got, want):
             np.testing.assert_allclose(got[name], array, tolerance, tolerance, err_msg=name)
         else:
             np.testing.assert_array_equal(got[name], array, err_msg=name)
+
+
+def assert_agrees_with_onnx_runtime(build, opset, target, folder):
+    model = Model(opset)
+    proto = model.proto(*build(model))
+    want = peer_results(proto, model.feeds)
+    onnx.save(proto, folder / "model.onnx")
+    assert_same(results(folder / "model.onnx", model.feeds, folder, "--target", target), want)

@@ -152,9 +152,21 @@ FAULTS = {
     "can't reshape [1, 2, 4] to [3, -1]": lambda m, x: m.Reshape(x, ints(3, -1)),
     "'x1' must follow from constants": lambda m, x: m.ReduceSum(x, m.feed(ints(0))),
     "training_mode isn't supported": lambda m, x: m.Dropout(x, np.float32(0.5), np.array(True)),
-    "its optional output 'MaxPool0_1' isn't supported": lambda m, x: m.MaxPool(
-        x, kernel_shape=[2], results=2
-    )[1],
+    "its optional output 'Relu0_1' isn't supported": lambda m, x: m.Relu(x, results=2)[1],
+    "the term 'ij' doesn't suit f32[1, 2, 4]": lambda m, x: m.Einsum(x, equation="ij->i"),
+    "expected either scales or sizes": lambda m, x: m.Resize(x),
+    "expected 'c0' to have the shape [1, 12, 4]": lambda m, x: m.LSTM(
+        x, m.weights(1, 12, 5), m.weights(1, 12, 3), hidden_size=3
+    ),
+    "position 1 is out of range for a sequence of 1": lambda m, x: m.SequenceAt(
+        m.SequenceConstruct(x), np.array(1)
+    ),
+    "must be a tensor, but it is a sequence": lambda m, x: m.SequenceConstruct(x),
+    "the results of the two branches must have one element type and rank": lambda m, x: m.If(
+        m.feed(np.array(True)),
+        then_branch=m.subgraph(lambda b: [x]),
+        else_branch=m.subgraph(lambda b: [b.Flatten(x)]),
+    ),
     "nothing defines its input 'ghost'": lambda m, x: m.Add(x, "ghost"),
     "part of a cycle": lambda m, x: m.Neg(m.Add(x, "Neg1_0")),
 }

@@ -1,22 +1,13 @@
 """Each operator against ONNX Runtime. A case yields the outputs of one model."""
 
 import numpy as np
-import onnx
 import pytest
 from onnx import TensorProto, numpy_helper
-from onnx_models import TARGETS, Model, assert_same, ints, peer_results, results
+from onnx_models import TARGETS, Cases, assert_agrees_with_onnx_runtime, ints
 
-CASES = []
+case = Cases()
 LAST = np.iinfo(np.int64).max
 FIRST = np.iinfo(np.int64).min
-
-
-def case(*opsets):
-    def register(build):
-        CASES.extend(pytest.param(build, opset, id=f"{build.__name__}-{opset}") for opset in opsets)
-        return build
-
-    return register
 
 
 @case(21)
@@ -249,10 +240,6 @@ def sizes_through_floats_round_as_their_type_does(m):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize(("build", "opset"), CASES)
+@pytest.mark.parametrize(("build", "opset"), case)
 def test_agrees_with_onnx_runtime(build, opset, target, tmp_path):
-    model = Model(opset)
-    proto = model.proto(*build(model))
-    onnx.save(proto, tmp_path / "model.onnx")
-    got = results(tmp_path / "model.onnx", model.feeds, tmp_path, "--target", target)
-    assert_same(got, peer_results(proto, model.feeds))
+    assert_agrees_with_onnx_runtime(build, opset, target, tmp_path)

@@ -1,0 +1,4 @@
+add_executable(list_operators list_operators.cpp)
+target_link_libraries(list_operators PRIVATE gw_import_onnx)
+set_target_properties(list_operators PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+graphweld_warnings(list_operators)

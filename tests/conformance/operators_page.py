@@ -1,0 +1,43 @@
+"""Writes docs/operators.md from the importer's table of operators and from cases.toml."""
+
+import subprocess
+import textwrap
+from pathlib import Path
+from string import Template
+
+import onnx
+from node_cases import BOUND, EXPECTED, NAMES, REFUSALS
+
+ROOT = Path(__file__).parents[2]
+PATH = ROOT / "docs/operators.md"
+MICROSOFT = "com.microsoft."
+
+
+def paragraph(names):
+    return textwrap.fill(", ".join(sorted(names)) + ".", 100)
+
+
+def page():
+    listing = subprocess.check_output([ROOT / "build/tests/bin/list_operators"], text=True)
+    supported = set(listing.split())
+    standard = {schema.name for schema in onnx.defs.get_all_schemas() if schema.domain == ""}
+    extra = supported - standard
+    rows = [f"| {group['reason']} | {len(group['cases'])} |" for group in EXPECTED["refused"]]
+    return Template(Path(__file__).with_name("operators_page.md").read_text()).substitute(
+        version=onnx.__version__,
+        opset=onnx.defs.onnx_opset_version(),
+        total=f"{len(NAMES):,}",
+        passed=f"{len(NAMES) - len(REFUSALS):,}",
+        direct=f"{len(NAMES) - len(REFUSALS) - len(BOUND):,}",
+        bound=len(BOUND),
+        refusals="\n".join(rows),
+        supported_count=len(supported & standard),
+        standard_count=len(standard),
+        supported=paragraph(supported & standard),
+        missing=paragraph(standard - supported),
+        microsoft=paragraph({name.removeprefix(MICROSOFT) for name in extra}),
+    )
+
+
+if __name__ == "__main__":
+    PATH.write_text(page())

@@ -1,0 +1,105 @@
+"""Operators on images and signals against ONNX Runtime, in forms that ONNX's own tests lack."""
+
+import numpy as np
+import pytest
+from onnx_models import TARGETS, Cases, assert_agrees_with_onnx_runtime, floats, ints
+
+case = Cases()
+
+
+@case(21)
+def transposed_convs(m):
+    x = m.floats(2, 4, 5, 6, sizes=["n", 4, "h", "w"])
+    yield m.ConvTranspose(x, m.weights(4, 3, 2, 2), m.weights(3), strides=[2, 2])
+    yield m.ConvTranspose(x, m.weights(4, 3, 4, 3), strides=[2, 3], pads=[1, 2, 1, 0])
+    yield m.ConvTranspose(
+        x, m.weights(4, 3, 3, 1), m.weights(6), strides=[2, 3], group=2, output_padding=[1, 2]
+    )
+    yield m.ConvTranspose(x, m.weights(4, 1, 3, 2), strides=[1, 2], dilations=[2, 3], group=4)
+    yield m.ConvTranspose(x, m.weights(4, 2, 3, 3), strides=[2, 2], auto_pad="SAME_LOWER")
+    yield m.ConvTranspose(m.floats(1, 2, 9), m.weights(2, 3, 2), strides=[2], pads=[5, 4])
+    yield m.ConvTranspose(m.floats(1, 2, 3, 2, 3), m.weights(2, 2, 2, 3, 2), strides=[2, 2, 1])
+
+
+@case(21)
+def pools(m):
+    x = m.floats(2, 3, 7, 6)
+    window = {"kernel_shape": [3, 2], "strides": [2, 2], "pads": [1, 0, 1, 1]}
+    yield from m.MaxPool(x, results=2, storage_order=1, dilations=[1, 2], **window)
+    yield from m.MaxPool(m.Round(x), results=2, **window)
+    halves = {"kernel_shape": [2, 2], "strides": [2, 2]}
+    yield m.MaxUnpool(*m.MaxPool(m.floats(2, 3, 4, 6), results=2, **halves), **halves)
+    yield from (m.LpPool(x, p=3, **window), m.GlobalLpPool(x), m.LRN(x, size=3, alpha=0.5))
+    yield m.MaxRoiPool(x, floats([0, 0, 1, 4, 5], [1, 2.5, 2, 9, 3]), pooled_shape=[2, 3])
+
+
+@case(9, 10)
+def old_resizes(m):
+    x = m.floats(1, 2, 4, 5)
+    resize = m.Upsample if m.opset < 10 else m.Resize
+    for mode in ("nearest", "linear"):
+        yield resize(x, floats(1, 1, 2, 1.5), mode=mode)
+        if m.opset == 10:
+            yield resize(x, floats(1, 1, 0.6, 0.7), mode=mode)
+
+
+@case(18)
+def resizes(m):
+    x = m.floats(2, 3, 5, 7, sizes=["n", 3, "h", "w"])
+    for mapping in ("half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners"):
+        how = {"coordinate_transformation_mode": mapping}
+        yield m.Resize(x, "", floats(1, 1, 2, 3), nearest_mode="floor", **how)
+        yield m.Resize(x, "", floats(1, 1, 2, 0.7), **how)
+        yield m.Resize(x, "", floats(1, 1, 1.5, 2), mode="linear", **how)
+        yield m.Resize(x, "", "", ints(8, 4), mode="cubic", axes=[2, 3], **how)
+    yield m.Resize(x, "", "", ints(2, 3, 2, 3), mode="linear", antialias=1)
+
+
+@case(21)
+def sampling(m):
+    x = m.floats(2, 4, 5, 6)
+    grid = m.floats(2, 3, 4, 2)
+    for outside in ("zeros", "border", "reflection"):
+        for aligned, mode in enumerate(("linear", "cubic")):
+            yield m.GridSample(x, grid, mode=mode, padding_mode=outside, align_corners=aligned)
+        yield m.GridSample(x, grid, mode="nearest", padding_mode=outside)
+    boxes, images = m.feed(floats([0, 0, 5, 4], [1.5, -2, 9, 1], [2, 2, 2, 2])), ints(1, 0, 1)
+    yield m.RoiAlign(x, boxes, images, output_height=2, output_width=3)
+    yield m.RoiAlign(x, boxes, images, output_height=2, sampling_ratio=2, spatial_scale=0.5)
+
+
+@case(22)
+def deformable_convs(m):
+    operands = m.floats(2, 4, 5, 6), m.weights(6, 2, 2, 3), m.floats(2, 24, 3, 4), m.weights(6)
+    geometry = {"strides": [2, 1], "pads": [1, 0, 0, 0], "group": 2, "offset_group": 2}
+    yield m.DeformConv(*operands, m.floats(2, 12, 3, 4), **geometry)
+
+
+@case(21)
+def borders(m):
+    x = m.floats(3, 4, sizes=["n", 4])
+    for mode in ("edge", "reflect", "wrap"):
+        yield m.Pad(x, ints(2, 1, 1, 3), mode=mode)
+    yield from (m.Pad(x, m.feed(ints(-1, 2, 3, -2))), m.CenterCropPad(x, ints(6, 1)))
+
+
+@case(20)
+def long_fourier_transforms(m):
+    # Small, so that ONNX Runtime's f32 sums stay inside the tolerance.
+    x = m.feed(m.weights(2, 1024, 2) / 256)
+    yield from (m.DFT(x), m.DFT(x, inverse=1))
+
+
+@case(21)
+def einsums(m):
+    a, b = m.floats(2, 3, 4), m.floats(2, 4, 5)
+    yield from (m.Einsum(a, b, equation="...ij,...jk"), m.Einsum(a, b, equation="bij,bkl->lib"))
+    yield m.Einsum(a, b, m.floats(5, 3), equation="bij,bjk,ki->b")
+    yield m.Einsum(m.floats(3, 2, 3), m.floats(1, 4), equation="iji,jk->ki")
+    yield m.Det(m.feed(np.stack([m.weights(4, 4), np.ones((4, 4), np.float32)])))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(("build", "opset"), case)
+def test_agrees_with_onnx_runtime(build, opset, target, tmp_path):
+    assert_agrees_with_onnx_runtime(build, opset, target, tmp_path)
