@@ -99,22 +99,6 @@ Value reverse(Value x, int axis) {
   return x.size(axis) == 1 ? x : slice(x, axis, x.size(axis) - 1, x.size(axis), -1);
 }
 
-std::vector<Value> split(Value x, int axis, const Shape& lengths) {
-  Size total = 0;
-  for (const Size& length : lengths) total += length;
-  if ((total - x.size(axis)).is_constant() && total != x.size(axis)) {
-    fail("can't split a size of {} into {}", to_string(x.size(axis)), to_string(lengths));
-  }
-  x.graph().require({Requirement::Kind::Equal, total, x.size(axis)});
-  std::vector<Value> parts;
-  Size start = 0;
-  for (const Size& length : lengths) {
-    parts.push_back(slice(x, axis, start, length));
-    start += length;
-  }
-  return parts;
-}
-
 Value stack(std::vector<Value> values, int axis) {
   for (Value& value : values) {
     if (value.rank() < axis) fail("can't stack {} along axis {}", to_string(value.type()), axis);

@@ -25,7 +25,6 @@ Value merge_axes(Value x, int first, int count);
 // One position along an axis, which is removed.
 Value pick(Value x, int axis, const Size& position);
 Value reverse(Value x, int axis);
-std::vector<Value> split(Value x, int axis, const Shape& lengths);
 // Joins along a new axis.
 Value stack(std::vector<Value> values, int axis);
 Value repeat_each(Value x, int axis, const Size& times);

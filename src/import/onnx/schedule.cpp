@@ -2,83 +2,48 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <numeric>
+#include <optional>
 #include <string_view>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "base/error.h"
+#include "import/common/order.h"
 
 namespace gw::onnx {
 namespace {
 
-// The node that makes each tensor. It is null for inputs, initialisers and captures.
-using Producers = std::unordered_map<std::string_view, const SourceNode*>;
+// The position of the node that makes each tensor. Inputs, initialisers and captures have none.
+using Producers = std::unordered_map<std::string_view, std::optional<size_t>>;
 
 Producers find_producers(const SourceGraph& graph) {
   Producers producers;
-  const auto define = [&](const std::string& name, const SourceNode* node) {
+  const auto define = [&](const std::string& name, std::optional<size_t> node) {
     if (!name.empty() && !producers.emplace(name, node).second) {
       fail("the tensor '{}' is defined twice", name);
     }
   };
-  for (const std::string& name : graph.captures) define(name, nullptr);
-  for (const Port& input : graph.inputs) define(input.name, nullptr);
-  for (const auto& [name, tensor] : graph.initialisers) define(name, nullptr);
-  for (const SourceNode& node : graph.nodes) {
-    for (const std::string& output : node.outputs) define(output, &node);
+  for (const std::string& name : graph.captures) define(name, std::nullopt);
+  for (const Port& input : graph.inputs) define(input.name, std::nullopt);
+  for (const auto& [name, tensor] : graph.initialisers) define(name, std::nullopt);
+  for (size_t node = 0; node < graph.nodes.size(); ++node) {
+    for (const std::string& output : graph.nodes[node].outputs) define(output, node);
   }
   return producers;
 }
 
-// Null for an input that is left out, too.
-const SourceNode* producer_of(const std::string& input, const SourceNode& user,
-                              const Producers& producers) {
-  if (input.empty()) return nullptr;
-  const auto found = producers.find(input);
-  if (found == producers.end()) fail("{}: nothing defines its input '{}'", describe(user), input);
-  return found->second;
-}
-
-std::vector<std::string> names_used(const SourceNode& node) {
-  std::vector<std::string> names = node.inputs;
-  names.insert(names.end(), node.captures.begin(), node.captures.end());
-  return names;
-}
-
-// A depth-first search on a stack of its own, since a chain of nodes can be very long.
-std::vector<const SourceNode*> sort_nodes(const SourceGraph& graph, const Producers& producers) {
-  struct Visit {
-    const SourceNode* node;
-    std::vector<std::string> inputs;
-    size_t next_input = 0;
+std::vector<size_t> needs_of(const SourceNode& node, const Producers& producers) {
+  std::vector<size_t> needs;
+  const auto add = [&](const std::string& name) {
+    if (name.empty()) return;
+    const auto found = producers.find(name);
+    if (found == producers.end()) fail("{}: nothing defines its input '{}'", describe(node), name);
+    if (const std::optional<size_t> producer = found->second) needs.push_back(*producer);
   };
-  std::vector<const SourceNode*> order;
-  std::unordered_map<const SourceNode*, bool> is_done;
-  std::vector<Visit> stack;
-  const auto visit = [&](const SourceNode* node) {
-    const auto [entry, is_new] = is_done.emplace(node, false);
-    if (is_new) {
-      stack.push_back({node, names_used(*node)});
-    } else if (!entry->second) {
-      fail("{}: it is part of a cycle, so it needs its own result", describe(*node));
-    }
-  };
-  for (const SourceNode& root : graph.nodes) {
-    visit(&root);
-    while (!stack.empty()) {
-      const SourceNode& node = *stack.back().node;
-      const size_t position = stack.back().next_input++;
-      if (position == stack.back().inputs.size()) {
-        is_done[&node] = true;
-        order.push_back(&node);
-        stack.pop_back();
-      } else if (const SourceNode* needed =
-                     producer_of(stack.back().inputs[position], node, producers)) {
-        visit(needed);
-      }
-    }
-  }
-  return order;
+  std::ranges::for_each(node.inputs, add);
+  std::ranges::for_each(node.captures, add);
+  return needs;
 }
 
 }  // namespace
@@ -86,20 +51,25 @@ std::vector<const SourceNode*> sort_nodes(const SourceGraph& graph, const Produc
 std::vector<const SourceNode*> schedule(const SourceGraph& graph,
                                         const std::vector<std::string>& outputs) {
   const Producers producers = find_producers(graph);
-  std::vector<const SourceNode*> order = sort_nodes(graph, producers);
-  std::unordered_set<const SourceNode*> needed;
+  Needs needs;
+  for (const SourceNode& node : graph.nodes) needs.push_back(needs_of(node, producers));
+  const auto in_order = [&](const std::vector<size_t>& roots) {
+    return dependency_order(needs, roots, [&](size_t node) { return describe(graph.nodes[node]); });
+  };
+  std::vector<size_t> roots;
   for (const std::string& output : outputs) {
     const auto found = producers.find(output);
     if (found == producers.end()) fail("there is no tensor '{}' to give as an output", output);
-    needed.insert(found->second);
+    if (const std::optional<size_t> producer = found->second) roots.push_back(*producer);
   }
-  for (auto node = order.rbegin(); node != order.rend(); ++node) {
-    if (!needed.contains(*node)) continue;
-    for (const std::string& input : names_used(**node)) {
-      needed.insert(producer_of(input, **node, producers));
-    }
+  std::vector<bool> is_needed(needs.size());
+  for (const size_t node : in_order(roots)) is_needed[node] = true;
+  std::vector<size_t> all(needs.size());
+  std::iota(all.begin(), all.end(), 0);
+  std::vector<const SourceNode*> order;
+  for (const size_t node : in_order(all)) {
+    if (is_needed[node]) order.push_back(&graph.nodes[node]);
   }
-  std::erase_if(order, [&](const SourceNode* node) { return !needed.contains(node); });
   return order;
 }
 

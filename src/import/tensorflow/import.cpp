@@ -89,6 +89,10 @@ class Translation {
     results_[model_.positions.at(input.name)] = {graph_.add(input)};
   }
 
+  void add_value(const std::string& name, const Tensor& value) {
+    results_[model_.positions.at(name)] = {constant(graph_, value)};
+  }
+
   void add_output(const std::string& name, TensorId tensor) {
     if (std::ranges::count(graph_.outputs(), name, &Output::name) != 0) return;
     graph_.add_output(name, value_of(tensor));
@@ -154,6 +158,7 @@ Graph translate(const Model& model, const ImportOptions& options) {
   for (const Input& input : typed_inputs(declared_inputs(model, inputs), options)) {
     translation.add_input(input);
   }
+  for (const auto& [name, value] : options.values) translation.add_value(name, value);
   for (const size_t node : nodes) translation.add_node(node);
   for (const std::string& name : options.outputs) {
     translation.add_output(name, named_output(model, schedule, name));

@@ -184,7 +184,8 @@ TEST_F(OnnxImport, NamesTheInputsThatMustBeConstantAndTakesTheirValues) {
   output("y");
   EXPECT_THAT([&] { imported(); },
               testing::Throws<ValuesNeeded>(testing::Field(&ValuesNeeded::inputs, Names{"axes"})));
-  const Graph graph = imported({.values = {{"axes", Tensor::from_integers(DType::I64, {1}, Dims{1})}}});
+  const Graph graph =
+      imported({.values = {{"axes", Tensor::from_integers(DType::I64, {1}, Dims{1})}}});
   EXPECT_EQ(graph.inputs().size(), 1);
   EXPECT_EQ(graph.outputs()[0].value.shape(), (Shape{2, 1}));
   expect_refusal({.values = {{"axes", Tensor(DType::F32, {1})}}}, "but its value is float32");

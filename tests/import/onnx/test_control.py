@@ -12,7 +12,7 @@ TRIP, FLAG, VECTOR, MATRIX = np.array(0), np.array(True), floats(0), floats([0])
 @case(21)
 def branches(m):
     x, weights = m.floats(3, 4, sizes=["n", 4]), m.name_of(m.weights(4, 5))
-    for condition in (m.feed(FLAG), m.feed(~FLAG), FLAG):
+    for condition in (m.feed(FLAG), m.feed(np.array(False)), FLAG):
         yield from m.If(
             condition,
             results=2,
@@ -79,7 +79,7 @@ def sequences(m):
         FLAG,
         kind,
     )
-    yield m.ConcatFromSequence(m.Loop(np.array(3), FLAG, m.SequenceEmpty(), body=append), axis=0)
+    yield m.ConcatFromSequence(m.Loop(np.array(3), FLAG, m.SequenceEmpty(dtype=1), body=append), axis=0)
 
 
 @case(21)

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "import/common/views.h"
 #include "import/onnx/operators.h"
 #include "ops/elementary.h"
 #include "ops/indexing.h"
@@ -155,11 +156,11 @@ std::vector<Value> projecting_attention(OnnxNode& node) {
   const Shape widths = node.has("qkv_hidden_sizes") ? to_shape(node.integers("qkv_hidden_sizes"))
                                                     : Shape(3, floor_div(weights.size(1), 3));
   if (widths.size() != 3) fail("expected 3 qkv_hidden_sizes, but got {}", to_string(widths));
-  std::vector<Value> parts = ops::split(weights, 1, widths);
+  std::vector<Value> parts = split_into(weights, 1, widths);
   for (size_t i = 0; i < parts.size(); ++i) {
     parts[i] = matmul(node.input(0), parts[i]);
     if (node.optional_input(2))
-      parts[i] = parts[i] + ops::split(node.input_of_rank(2, 1), 0, widths)[i];
+      parts[i] = parts[i] + split_into(node.input_of_rank(2, 1), 0, widths)[i];
     parts[i] = ops::split_heads(parts[i], node.integer("num_heads"));
   }
   Size past = 0;
@@ -211,7 +212,7 @@ std::vector<Value> grouped_inputs(OnnxNode& node) {
   const int64_t heads = node.integer("num_heads");
   const int64_t shared = node.integer("kv_num_heads");
   if (!node.optional_input(1)) {
-    return ops::split(ops::split_heads(node.input(0), Size(shared) * 2 + heads), 1,
+    return split_into(ops::split_heads(node.input(0), Size(shared) * 2 + heads), 1,
                       {heads, shared, shared});
   }
   return {ops::split_heads(node.input(0), heads), ops::split_heads(node.input(1), shared),

@@ -1,8 +1,8 @@
 // Operators that make values from attributes and sizes.
 #include <algorithm>
-#include <cmath>
 
 #include "base/error.h"
+#include "import/common/range.h"
 #include "import/onnx/operators.h"
 #include "ops/elementary.h"
 #include "ops/indexing.h"
@@ -52,35 +52,10 @@ Value shape(OnnxNode& node) {
 
 Value size(OnnxNode& node) { return ops::size_value(node.graph(), node.input(0).count()); }
 
-Size range_length(OnnxNode& node, Value start, Value limit, Value step) {
-  const auto first = node.known().sizes(start);
-  const auto end = node.known().sizes(limit);
-  const auto stride = node.known().sizes(step);
-  if (stride && stride->front() == 0) fail("the step can't be 0");
-  if (first && end && stride) {
-    return max(ceil_div(end->front() - first->front(), stride->front()), 0);
-  }
-  if (is_float(start.dtype()))
-    return node.symbols().read(ops::maximum(ops::ceil((limit - start) / step), 0));
-  const Value distance = cast(limit, DType::I64) - cast(start, DType::I64);
-  return node.symbols().read(ops::steps_within(distance, cast(step, DType::I64)));
-}
-
 Value range(OnnxNode& node) {
-  const auto operand = [&](size_t position) { return ops::widened(node.scalar(position)); };
-  const auto holds = [&](Value value, int number) {
-    return node.known().sizes(value) == Shape{number};
-  };
   // 16-bit floats are always computed as f32, which is what the default asks for.
   node.expect_default("stash_type", static_cast<int>(DType::F32));
-  const Value start = operand(0);
-  const Value limit = operand(1);
-  const Value step = operand(2);
-  const Value steps = node.graph().add(Iota{range_length(node, start, limit, step)});
-  Value result = cast(steps, start.dtype());
-  if (!holds(step, 1)) result = result * step;
-  if (!holds(start, 0)) result = result + start;
-  return cast(result, node.input(0).dtype());
+  return known_range(node.known(), node.scalar(0), node.scalar(1), node.scalar(2), &node.symbols());
 }
 
 Value eye_like(OnnxNode& node) {

@@ -1,10 +1,8 @@
 // Operators that cut, join, pad and pick.
 #include "ops/indexing.h"
 
-#include <algorithm>
-#include <limits>
-
 #include "base/error.h"
+#include "import/common/views.h"
 #include "import/onnx/operators.h"
 #include "ops/elementary.h"
 #include "ops/statistics.h"
@@ -12,36 +10,7 @@
 namespace gw::onnx {
 namespace {
 
-// Exporters write "to the end" as the largest 32-bit or 64-bit integer.
-constexpr int64_t unbounded = std::numeric_limits<int32_t>::max();
-
-// A negative index counts from the end.
-Size from_front(const Size& index, const Size& extent) {
-  return index + is_at_most(index, -1) * extent;
-}
-
-Size clamped_index(const Size& index, const Size& extent, const Size& low, const Size& high) {
-  if (index.is_constant() && !extent.is_constant()) {
-    if (index.constant() >= unbounded) return high;
-    if (index.constant() <= -unbounded) return min(low, high);
-  }
-  return min(max(from_front(index, extent), low), high);
-}
-
-Value slice_axis(Value x, int axis, const Size& start, const Size& end, int64_t step) {
-  if (step == 0) fail("a step can't be 0");
-  const Size& extent = x.size(axis);
-  // Every step past the end picks one element, and a huge one would overflow.
-  const int64_t longest =
-      extent.is_constant() ? std::max<int64_t>(extent.constant(), 1) : unbounded;
-  step = std::clamp(step, -longest, longest);
-  const Size high = step > 0 ? extent : extent - 1;
-  const Size first = clamped_index(start, extent, 0, high);
-  const Size stop = clamped_index(end, extent, step > 0 ? 0 : -1, high);
-  return slice(x, axis, first, max(ceil_div(stop - first, step), 0), step);
-}
-
-// The same, where a bound or the step is known only at run time.
+// slice_between, where a bound or the step is known only at run time.
 Value slice_at_run_time(OnnxNode& node, Value x, int axis, Value start, Value end, Value step) {
   const Value extent = ops::size_value(node.graph(), x.size(axis));
   const Value backwards = cast(ops::less(step, 0), DType::I64);
@@ -84,7 +53,7 @@ Value strided_slice(OnnxNode& node) {
     const std::optional<Shape> end = node.known().sizes(ends[i]);
     const std::optional<Tensor> step = node.known().tensor(steps[i]);
     x = start && end && step
-            ? slice_axis(x, axes[i], start->front(), end->front(), step->integer_at(0))
+            ? slice_between(x, axes[i], start->front(), end->front(), step->integer_at(0))
             : slice_at_run_time(node, x, axes[i], starts[i], ends[i], steps[i]);
   }
   return x;
@@ -111,7 +80,7 @@ std::vector<Value> split(OnnxNode& node) {
     fail("can't split a size of {} into {} for {} outputs", to_string(extent), to_string(lengths),
          node.output_count());
   }
-  return ops::split(x, axis, lengths);
+  return split_into(x, axis, lengths);
 }
 
 Value join(OnnxNode& node) { return concat(node.all_inputs(), node.axis(node.input(0).rank())); }
@@ -162,8 +131,7 @@ Value gather(OnnxNode& node) {
   // One known index makes a view, which needs no check at run time.
   if (indices.rank() == 0 && is_integer(indices.dtype())) {
     if (const auto index = node.known().sizes(indices)) {
-      const Size start = from_front(index->front(), data.size(axis));
-      return ops::squeeze(slice(data, axis, start, 1), {axis});
+      return slice_at(data, axis, index->front());
     }
   }
   return node.graph().add(Gather{axis}, {data, indices});

@@ -1,5 +1,6 @@
 // Sequences and optionals, which exist only while importing.
 #include "base/error.h"
+#include "import/common/views.h"
 #include "import/onnx/operators.h"
 #include "ops/elementary.h"
 #include "ops/indexing.h"
@@ -74,7 +75,7 @@ Datum split(OnnxNode& node) {
   const Shape lengths = stated && stated.rank() > 0
                             ? node.sizes(1)
                             : lengths_of(x.size(axis), stated ? node.size(1) : 1);
-  std::vector<Value> parts = ops::split(x, axis, lengths);
+  std::vector<Value> parts = split_into(x, axis, lengths);
   for (Value& part : parts) part = keeps_axis ? part : ops::squeeze(part, {axis});
   return Datum(parts);
 }

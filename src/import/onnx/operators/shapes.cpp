@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "import/common/views.h"
 #include "import/onnx/operators.h"
 #include "ops/elementary.h"
 #include "ops/indexing.h"
@@ -38,24 +39,13 @@ Value reshape_to(OnnxNode& node) {
   const Value x = node.input(0);
   const bool zero_copies = !node.flag("allowzero");
   const Shape stated = stated_shape(node, zero_copies);
-  const auto refuse = [&] {
-    fail("can't reshape {} to {}", to_string(x.shape()), to_string(stated));
-  };
   Shape shape = stated;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     if (shape[axis] != 0 || !zero_copies) continue;
-    if (axis >= x.rank()) refuse();
+    if (axis >= x.rank()) fail("can't reshape {} to {}", to_string(x.shape()), to_string(stated));
     shape[axis] = x.size(axis);
   }
-  if (const auto open = std::find(shape.begin(), shape.end(), -1); open != shape.end()) {
-    if (std::count(shape.begin(), shape.end(), -1) > 1) refuse();
-    *open = 1;
-    const Size others = product(shape);
-    *open = floor_div(x.count(), others);
-    const Size left_over = x.count() - *open * others;
-    if (others == 0 || (left_over.is_constant() && left_over != 0)) refuse();
-  }
-  return reshape(x, shape);
+  return reshape_open(x, shape);
 }
 
 Value flatten(OnnxNode& node) {
@@ -68,15 +58,7 @@ Value flatten(OnnxNode& node) {
 Value squeeze(OnnxNode& node) {
   const Value x = node.input(0);
   if (const auto axes = node.integers(1, "axes")) return ops::squeeze(x, to_axes(*axes, x.rank()));
-  Axes units;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (x.size(axis) == 1) units.push_back(axis);
-    // The rank is fixed when compiling, so a dynamic size must not turn out to be 1.
-    if (!x.size(axis).is_constant()) {
-      node.graph().require({Requirement::Kind::AtMost, 2, x.size(axis)});
-    }
-  }
-  return ops::squeeze(x, units);
+  return squeeze_units(x);
 }
 
 Value unsqueeze(OnnxNode& node) {
