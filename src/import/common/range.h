@@ -6,9 +6,7 @@
 
 namespace gw {
 
-// Python's range, for scalars of any one type. Without `symbols` to read the length at run time,
-// they must follow from constants, or be whole and follow from sizes.
-Value known_range(KnownValues& known, Value start, Value limit, Value step,
-                  ops::Symbols* symbols = nullptr);
+// Python's range, for scalars of any one type.
+Value make_range(KnownValues& known, ops::Symbols& symbols, Value start, Value limit, Value step);
 
 }  // namespace gw

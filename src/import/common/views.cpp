@@ -35,24 +35,7 @@ Value slice_between(Value x, int axis, const Size& start, const Size& end, int64
 }
 
 Value slice_at(Value x, int axis, const Size& index) {
-  return ops::squeeze(slice(x, axis, from_front(index, x.size(axis)), 1), {axis});
-}
-
-std::vector<Value> split_into(Value x, int axis, const Shape& lengths) {
-  const Size& extent = x.size(axis);
-  Size total = 0;
-  for (const Size& length : lengths) total += length;
-  if ((total - extent).is_constant() && total != extent) {
-    fail("can't split a size of {} into {}", to_string(extent), to_string(lengths));
-  }
-  x.graph().require({Requirement::Kind::Equal, total, extent});
-  std::vector<Value> parts;
-  Size start = 0;
-  for (const Size& length : lengths) {
-    parts.push_back(slice(x, axis, start, length));
-    start += length;
-  }
-  return parts;
+  return ops::pick(x, axis, from_front(index, x.size(axis)));
 }
 
 Value reshape_open(Value x, const Shape& stated) {

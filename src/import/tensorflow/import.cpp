@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "base/checked.h"
 #include "base/error.h"
@@ -87,9 +88,10 @@ class Translation {
 
   void add_input(const Input& input) {
     results_[model_.positions.at(input.name)] = {graph_.add(input)};
+    for (const Size& size : input.type.shape) collect_symbols(size, size_names_);
   }
 
-  void add_value(const std::string& name, const Tensor& value) {
+  void fix_input(const std::string& name, const Tensor& value) {
     results_[model_.positions.at(name)] = {constant(graph_, value)};
   }
 
@@ -107,7 +109,7 @@ class Translation {
     }
     graph_.set_sources({source.name});
     within(describe(source), [&] {
-      TfNode node(source, std::move(inputs), graph_, known_);
+      TfNode node(source, std::move(inputs), graph_, known_, symbols_);
       const Results results = (*find_operator(source.type))(node);
       node.refuse_unread();
       for (const Value value : results.values) results_[position].push_back(known_.folded(value));
@@ -127,6 +129,11 @@ class Translation {
   const Schedule& schedule_;
   Graph graph_;
   KnownValues known_;
+  std::set<std::string> size_names_;
+  ops::Symbols symbols_{size_names_, [this](Value value) {
+                          const std::optional<Shape> sizes = known_.sizes(value);
+                          return sizes ? std::optional(sizes->front()) : std::nullopt;
+                        }};
   std::vector<std::vector<Value>> results_;  // By node.
 };
 
@@ -158,7 +165,7 @@ Graph translate(const Model& model, const ImportOptions& options) {
   for (const Input& input : typed_inputs(declared_inputs(model, inputs), options)) {
     translation.add_input(input);
   }
-  for (const auto& [name, value] : options.values) translation.add_value(name, value);
+  for (const auto& [name, value] : options.values) translation.fix_input(name, value);
   for (const size_t node : nodes) translation.add_node(node);
   for (const std::string& name : options.outputs) {
     translation.add_output(name, named_output(model, schedule, name));

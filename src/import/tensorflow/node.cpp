@@ -19,8 +19,12 @@ constexpr auto hints = std::to_array<std::string_view>(
 }  // namespace
 
 TfNode::TfNode(const SourceNode& source, std::vector<Operand> inputs, Graph& graph,
-               KnownValues& known)
-    : source_(source), inputs_(std::move(inputs)), graph_(graph), known_(known) {}
+               KnownValues& known, ops::Symbols& symbols)
+    : source_(source),
+      inputs_(std::move(inputs)),
+      graph_(graph),
+      known_(known),
+      symbols_(symbols) {}
 
 Value TfNode::input(size_t position) {
   if (position >= inputs_.size()) fail("input {} is missing", position);

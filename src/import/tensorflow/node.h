@@ -14,6 +14,7 @@
 #include "import/common/axes.h"
 #include "import/common/known_values.h"
 #include "import/tensorflow/model.h"
+#include "ops/symbols.h"
 
 namespace gw::tensorflow {
 
@@ -23,10 +24,12 @@ class TfNode {
     std::string name;
     Value value;
   };
-  TfNode(const SourceNode& source, std::vector<Operand> inputs, Graph& graph, KnownValues& known);
+  TfNode(const SourceNode& source, std::vector<Operand> inputs, Graph& graph, KnownValues& known,
+         ops::Symbols& symbols);
 
   Graph& graph() const { return graph_; }
   KnownValues& known() const { return known_; }
+  ops::Symbols& symbols() const { return symbols_; }
   size_t input_count() const { return inputs_.size(); }
 
   Value input(size_t position);
@@ -69,6 +72,7 @@ class TfNode {
   std::vector<Operand> inputs_;
   Graph& graph_;
   KnownValues& known_;
+  ops::Symbols& symbols_;
   std::set<size_t> read_inputs_;
   std::set<std::string, std::less<>> read_attributes_;
 };

@@ -9,7 +9,7 @@ Operators all_operators() {
   Operators table;
   for (const auto family :
        {creation_operators, indexing_operators, linear_operators, plumbing_operators,
-        pointwise_operators, shape_operators, statistics_operators}) {
+        pointwise_operators, resizing_operators, shape_operators, statistics_operators}) {
     Operators members = family();
     table.merge(members);
     ensure(members.empty(), "an operator is in two families");

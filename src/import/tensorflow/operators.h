@@ -29,6 +29,7 @@ Operators indexing_operators();
 Operators linear_operators();
 Operators plumbing_operators();
 Operators pointwise_operators();
+Operators resizing_operators();
 Operators shape_operators();
 Operators statistics_operators();
 

@@ -132,6 +132,34 @@ def test_reductions(graphweld):
     g.check(graphweld)
 
 
+def test_running_totals_and_the_largest_elements(graphweld):
+    g = GraphDef()
+    x = g.feed([[2, 5, 3, 5]])
+    g.expect(g.Cumsum(x, -1), [[2, 7, 10, 15]])
+    g.expect(g.Cumprod(x, 1, exclusive=True, reverse=True), [[75, 15, 5, 1]])
+    top = g.TopKV2(x, 3)
+    g.expect(top, [[5, 5, 3]])
+    g.expect(top + ":1", [[1, 3, 2]])
+    g.check(graphweld)
+
+
+def test_resizing(graphweld):
+    g = GraphDef()
+    x = g.feed(np.float32([0, 12, 24]).reshape(1, 1, 3, 1))
+    for operator, options, row in [
+        ("ResizeBilinear", {}, [0, 9, 18, 24]),
+        ("ResizeBilinear", {"align_corners": True}, [0, 8, 16, 24]),
+        ("ResizeBilinear", {"half_pixel_centers": True}, [0, 7.5, 16.5, 24]),
+        ("ResizeNearestNeighbor", {}, [0, 0, 12, 24]),
+        ("ResizeNearestNeighbor", {"align_corners": True}, [0, 12, 12, 24, 24]),
+        ("ResizeNearestNeighbor", {"half_pixel_centers": True}, [0, 12, 12, 24]),
+        ("ResizeNearestNeighbor", {"half_pixel_centers": True}, [0, 0, 12, 12, 24, 24]),
+    ]:
+        resized = getattr(g, operator)(x, [2, len(row)], **options)
+        g.expect(resized, np.float32([row, row]).reshape(1, 2, -1, 1))
+    g.check(graphweld)
+
+
 def test_matrix_products(graphweld):
     g = GraphDef()
     name, x = g.input(3, 5)
@@ -142,6 +170,7 @@ def test_matrix_products(graphweld):
     w = g.floats(4, 6, 5)
     g.expect(g.BatchMatMul(name, name, adj_x=True), x.mT @ x)
     g.expect(g.BatchMatMulV2(name, w, adj_y=True), x @ w.mT)
+    g.expect(g.Einsum(name, w, equation="...c,dec->...de", N=2), np.tensordot(x, w, (3, 2)))
     wide = g.BatchMatMulV3(g.feed(np.int8([[100, 100]])), np.int8([[3], [4]]), Tout=np.dtype("i4"))
     g.expect(wide, [[700]])
     g.check(graphweld)
@@ -212,6 +241,20 @@ def test_convolutions(layout, graphweld):
         want = want.reshape(2, 4, 4, -1)
         images.expect(want, "DepthwiseConv2dNative", w, strides=two, padding="SAME")
     g.check(graphweld)
+
+
+@layouts
+def test_transposed_convolutions(layout, graphweld):
+    images = Images(layout)
+    w = images.g.floats(3, 3, 5, 4)
+    spread = np.zeros((2, 18, 16, 5), np.float32)
+    for row, column in np.ndindex(3, 3):
+        spread[:, row : row + 16 : 2, column : column + 14 : 2] += images.x @ w[row, column].T
+    for padding, want in [("SAME", spread[:, :16, 1:14]), ("VALID", spread[:, :, :15])]:
+        options = {"strides": images.steps(2, 2), "padding": padding, "data_format": layout}
+        node = images.g.Conv2DBackpropInput(images.listed(*want.shape), w, images.name, **options)
+        images.g.expect(node, want.transpose(images.order))
+    images.g.check(graphweld)
 
 
 @layouts

@@ -120,6 +120,7 @@ def test_making_values(graphweld):
     g.expect(g.OneHot(ids, 3, 5.0, 1.0, axis=0), rows.T)
     g.expect(g.Fill([2, 1], g.feed(2.5)), [[2.5], [2.5]])
     g.expect(g.Range(7, 0, -3), [7, 4, 1])
+    g.expect(g.Range(1, g.feed(4), 1), [1, 2, 3])
     g.expect(g.Range(0.5, 1.3, 0.25), [0.5, 0.75, 1, 1.25])
     g.check(graphweld)
 

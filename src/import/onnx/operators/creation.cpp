@@ -55,7 +55,9 @@ Value size(OnnxNode& node) { return ops::size_value(node.graph(), node.input(0).
 Value range(OnnxNode& node) {
   // 16-bit floats are always computed as f32, which is what the default asks for.
   node.expect_default("stash_type", static_cast<int>(DType::F32));
-  return known_range(node.known(), node.scalar(0), node.scalar(1), node.scalar(2), &node.symbols());
+  const Value start = node.scalar(0);
+  const Value limit = node.scalar(1);
+  return make_range(node.known(), node.symbols(), start, limit, node.scalar(2));
 }
 
 Value eye_like(OnnxNode& node) {

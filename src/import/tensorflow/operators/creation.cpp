@@ -43,8 +43,8 @@ Value size(TfNode& node) {
 Value rank(TfNode& node) { return ops::size_value(node.graph(), node.input(0).rank(), DType::I32); }
 
 Value range(TfNode& node) {
-  return known_range(node.known(), node.scalar_input(0), node.scalar_input(1),
-                     node.scalar_input(2));
+  return make_range(node.known(), node.symbols(), node.scalar_input(0), node.scalar_input(1),
+                    node.scalar_input(2));
 }
 
 // An index that is negative or too large gives a row that is all off.

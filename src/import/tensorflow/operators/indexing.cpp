@@ -76,7 +76,7 @@ Value plain_slice(TfNode& node) {
 Value reverse(TfNode& node) {
   Value x = node.input(0);
   for (const int axis : to_axes(node.constants(1), x.rank())) {
-    x = slice(x, axis, x.size(axis) - 1, x.size(axis), -1);
+    x = ops::reverse(x, axis);
   }
   return x;
 }
@@ -85,7 +85,7 @@ std::vector<Value> split_evenly(TfNode& node) {
   const Value x = node.input(1);
   const int axis = node.axis_input(0, x.rank());
   const int64_t count = output_count(node, "num_split");
-  return split_into(x, axis, Shape(count, floor_div(x.size(axis), count)));
+  return ops::split(x, axis, Shape(count, floor_div(x.size(axis), count)));
 }
 
 // One length may be -1, which stands for what the others leave.
@@ -99,26 +99,19 @@ std::vector<Value> split_by_lengths(TfNode& node) {
     for (const Size& length : lengths) rest -= length;
     *open = rest;
   }
-  return split_into(x, axis, lengths);
+  return ops::split(x, axis, lengths);
 }
 
 std::vector<Value> unpack(TfNode& node) {
   const Value x = node.input(0);
   const int axis = to_axis(node.integer("axis", 0), x.rank());
-  std::vector<Value> parts = split_into(x, axis, Shape(output_count(node, "num"), 1));
+  std::vector<Value> parts = ops::split(x, axis, Shape(output_count(node, "num"), 1));
   for (Value& part : parts) part = ops::squeeze(part, {axis});
   return parts;
 }
 
 Value pack(TfNode& node) {
-  std::vector<Value> parts = node.all_inputs();
-  const int rank = parts[0].rank();
-  const int axis = to_axis(node.integer("axis", 0), rank + 1);
-  for (Value& part : parts) {
-    expect_rank_at_least(part, rank);
-    part = ops::unsqueeze(part, {axis});
-  }
-  return concat(parts, axis);
+  return ops::stack(node.all_inputs(), to_axis(node.integer("axis", 0), node.input(0).rank() + 1));
 }
 
 Operator join(bool has_axis_first) {
@@ -173,13 +166,11 @@ Value gather_batches(Value data, Value indices, int axis, int batch_axes) {
   }
   Shape points(data.shape().begin(), data.shape().begin() + axis);
   points.insert(points.end(), indices.shape().begin() + batch_axes, indices.shape().end());
-  std::vector<Value> operands = {data};
-  for (int outer = 0; outer < axis; ++outer) {
-    operands.push_back(broadcast_to(ops::positions(graph, points, outer), points));
-  }
-  operands.push_back(
-      broadcast_to(ops::unsqueeze(indices, ops::axis_range(batch_axes, axis)), points));
-  return graph.add(Gather{0}, operands);
+  std::vector<Value> coordinates(axis);
+  for (int outer = 0; outer < axis; ++outer)
+    coordinates[outer] = ops::positions(graph, points, outer);
+  coordinates.push_back(ops::unsqueeze(indices, ops::axis_range(batch_axes, axis)));
+  return ops::gather(data, 0, coordinates);
 }
 
 Value gather_along(TfNode& node, int axis) {

@@ -1,9 +1,10 @@
-// Reductions, and the normalisations built on them.
+// Reductions, running totals, extremes and normalisations.
 #include "ops/statistics.h"
 
 #include "import/tensorflow/operators.h"
 #include "ops/elementary.h"
 #include "ops/indexing.h"
+#include "ops/ordering.h"
 
 namespace gw::tensorflow {
 namespace {
@@ -28,6 +29,23 @@ Operator position_of(Reduction extreme) {
     const Value positions = ops::squeeze(ops::position_of(extreme, x, axis, false), {axis});
     return cast(positions, node.dtype("output_type", DType::I64));
   };
+}
+
+Operator running(Reduction reduction) {
+  return [reduction](TfNode& node) {
+    const Value x = node.input(0);
+    const int axis = node.axis_input(1, x.rank());
+    return ops::running(reduction, x, axis, node.flag("exclusive"), node.flag("reverse"));
+  };
+}
+
+std::vector<Value> largest(TfNode& node) {
+  node.ignore("sorted");  // Where any order will do, so will this one.
+  const Value x = node.input(0);
+  const int axis = to_axis(-1, x.rank());
+  const Value positions = ops::top_positions(x, axis, node.sizes(1, 1)[0], true);
+  return {ops::gather_elements(x, positions, axis),
+          cast(positions, node.dtype("index_type", DType::I32))};
 }
 
 Operator over_last_axis(Value (*function)(Value, const Axes&)) {
@@ -67,6 +85,8 @@ Operators statistics_operators() {
       {"Any", reducing(Reduction::Max)},
       {"ArgMax", position_of(Reduction::Max)},
       {"ArgMin", position_of(Reduction::Min)},
+      {"Cumprod", running(Reduction::Product)},
+      {"Cumsum", running(Reduction::Sum)},
       {"FusedBatchNorm", batch_norm},
       {"FusedBatchNormV2", batch_norm},
       {"FusedBatchNormV3", batch_norm},
@@ -77,6 +97,7 @@ Operators statistics_operators() {
       {"Prod", reducing(Reduction::Product)},
       {"Softmax", over_last_axis(ops::softmax)},
       {"Sum", reducing(Reduction::Sum)},
+      {"TopKV2", largest},
   };
 }
 
