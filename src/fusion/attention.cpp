@@ -91,8 +91,7 @@ std::vector<Value> descendants(Value product, const std::set<Value>& candidates)
 
 std::optional<std::string> obstacle(const Attention& attention, Value second, const Uses& uses) {
   const Value first = attention.score.front();
-  if (batch_of(first) != batch_of(second) || rows_of(first) != rows_of(second) ||
-      first.size(-1) != attention.score.back().size(-1) ||
+  if (!shared_batch_ranks(first, second) || first.size(-1) != attention.score.back().size(-1) ||
       first.size(-1) != second.operand(0).size(-1)) {
     return "the two matmuls and the softmax don't run over the same rows";
   }

@@ -59,8 +59,8 @@ double estimate(const Size& size) {
   return std::max(total, 0.0);
 }
 
-bool pays_to_store(double count, double cost, double evaluations) {
-  return launch_cost + count * (cost + round_trip_cost) + evaluations * load_cost <
+bool pays_to_store(double count, double cost, double evaluations, double slack) {
+  return launch_cost + count * (cost + round_trip_cost) + evaluations * load_cost + slack <
          evaluations * cost;
 }
 

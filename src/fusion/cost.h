@@ -16,6 +16,12 @@ inline constexpr double irregular_cost = 40;
 
 // A matmul packs a right operand that isn't constant once for this many rows.
 inline constexpr int64_t rows_for_each_packing = 512;
+// Repeated work on an element that goes unnoticed: beside the multiply-adds of that many rows, and
+// beside the memory traffic of a loop that reads a broadcast.
+inline constexpr double packing_slack = 0.02 * rows_for_each_packing;
+inline constexpr double broadcast_slack = 2;
+// A scalar costs as much as a vector of this many elements.
+inline constexpr double typical_lanes = 8;
 
 double cost_of(Fn fn);
 // Of a node alone, apart from its operands.
@@ -27,8 +33,8 @@ double cost_of(const Formula& formula, const std::vector<ExprId>& roots);
 double estimate(const Size& size);
 
 // Whether to store a value of `count` elements, each of which costs `cost` to compute, when it
-// would otherwise be computed for `evaluations` elements in all.
-bool pays_to_store(double count, double cost, double evaluations);
+// would otherwise be computed for `evaluations` elements in all, by users with `slack` to spare.
+bool pays_to_store(double count, double cost, double evaluations, double slack);
 // Whether to store a value that would otherwise be read with a division in each lane.
 bool pays_to_avoid_division(Value value);
 

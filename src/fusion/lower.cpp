@@ -96,13 +96,14 @@ class Lowering {
     const Value second = group.root();
     const Group scoring{.members = group.attention->score};
     const Value first = scoring.root();
-    AttentionStage stage{.queries = matrix(first.operand(0), batch_rank_of(first)),
-                         .keys = matrix(first.operand(1), batch_rank_of(first)),
-                         .values = matrix(second.operand(1), batch_rank_of(second)),
+    const auto [first_rank, second_rank] = *shared_batch_ranks(first, second);
+    AttentionStage stage{.queries = matrix(first.operand(0), first_rank),
+                         .keys = right_operand(first, first_rank),
+                         .values = right_operand(second, second_rank),
                          .zero_nan_rows = group.attention->zero_nan_rows,
-                         .epilogue = epilogue(group, batch_rank_of(second))};
+                         .epilogue = epilogue(group, second_rank)};
     stage.score =
-        build(first.shape(), matrix_roles(first.rank(), batch_rank_of(first)),
+        build(first.shape(), matrix_roles(first.rank(), first_rank),
               [&](FormulaBuilder& builder, const Index&) {
                 const ExprId score =
                     walk(builder, scoring, numbered_anchors(builder)).at(scoring.members.back());
@@ -239,6 +240,18 @@ class Lowering {
 
   Formula matrix(Value value, int batch_rank) {
     return operand(value, matrix_roles(value.rank(), batch_rank));
+  }
+
+  // A matmul's right operand, which is repeated over the batch if it is a plain matrix.
+  Formula right_operand(Value matmul, int batch_rank) {
+    const Value rhs = matmul.operand(1);
+    Shape shape(matmul.shape().begin(), matmul.shape().begin() + batch_rank);
+    shape.insert(shape.end(), {rhs.size(-2), rhs.size(-1)});
+    return build(shape, matrix_roles(batch_rank + 2, batch_rank),
+                 [&](FormulaBuilder& builder, const Index& index) {
+                   const Index own(index.end() - rhs.rank(), index.end());
+                   builder.formula.values.push_back(builder.read(rhs, own));
+                 });
   }
 
   Formula epilogue(const Group& group, int batch_rank) {

@@ -19,14 +19,17 @@ constexpr double most_copies = 16;
 struct Demand {
   double elements = 0;
   double copies = 0;  // Of its code.
+  double slack = 0;   // How much work they could take on unnoticed.
+
+  Demand operator+(const Demand& other) const {
+    return {elements + other.elements, copies + other.copies, slack + other.slack};
+  }
 };
 using Demands = std::map<int, Demand>;
 
 Demand total_of(const Demands& demands) {
   Demand total;
-  for (const auto& [site, demand] : demands) {
-    total = {total.elements + demand.elements, total.copies + demand.copies};
-  }
+  for (const auto& [site, demand] : demands) total = total + demand;
   return total;
 }
 
@@ -88,8 +91,9 @@ class FateChooser {
         }
         const bool is_packed = member.as<MatMul>() || member.as<Conv>() || member.as<Window>();
         const int site = -1 - (3 * group.turn + (is_packed ? 1 + static_cast<int>(position) : 0));
-        const double repeats = is_packed && position == 1 ? packings(member) : 1;
-        demands_[operand.id()][site] = {estimate(operand.count()) * repeats, 1};
+        const bool repeats = is_packed && position == 1;
+        const double elements = estimate(operand.count()) * (repeats ? packings(member) : 1);
+        demands_[operand.id()][site] = {elements, 1, repeats ? elements * packing_slack : 0};
       }
     }
   }
@@ -103,7 +107,10 @@ class FateChooser {
         (has_a_place || (!demands.empty() && should_store(value, demands)))) {
       fate = Fate::Looped;
     }
-    if (fate == Fate::Looped && fills_itself(value, true)) fate = Fate::Slotted;
+    if (fate == Fate::Looped &&
+        (fills_itself(value, true) || (has_a_place && lends_its_place(value)))) {
+      fate = Fate::Slotted;
+    }
 
     if (fate == Fate::Slotted) {
       for (const Value operand : value.operands()) needs_a_place_[operand.id()] = true;
@@ -120,25 +127,52 @@ class FateChooser {
   // How often an anchor reads its right operand.
   static double packings(Value anchor) {
     const Size rows = anchor.as<MatMul>()
-                          ? rows_of(anchor)
+                          ? rows_of(anchor, batch_rank_of(anchor))
                           : product(std::span(anchor.shape()).first(anchor.rank() - 1));
     return std::max(std::ceil(estimate(rows) / rows_for_each_packing), 1.0);
+  }
+
+  // How many elements of an operand are computed for each element of a view, pad or concat.
+  static double share_of(Value value, size_t position) {
+    const Value operand = value.operand(position);
+    if (value.as<Concat>() || (value.as<Pad>() && position == 0)) {
+      return estimate(operand.count()) / std::max(estimate(value.count()), 1.0);
+    }
+    // What doesn't change along a row is computed once, ahead of the row's loop.
+    const bool is_hoisted = value.as<Broadcast>() && value.rank() > 0 && operand.size(-1) == 1;
+    return is_hoisted ? typical_lanes / std::max(estimate(value.size(-1)), typical_lanes) : 1;
+  }
+
+  // A value's memory must exist when the first of its operands is written into it.
+  bool is_sized_late(Value value) const {
+    const auto is_late = [&](Value part) {
+      return turn_of_sizes(part.shape(), grouping_.turn_of_size) != no_group;
+    };
+    return is_late(value) || std::ranges::any_of(value.operands(), is_late);
   }
 
   // Whether the kernels that produce a concat's operands should write into it. If the concat
   // needn't be stored, that pays only when nothing has to be copied.
   bool fills_itself(Value value, bool stored_anyway) const {
     if (!value.as<Concat>() || !options_.concat) return false;
-    // Its memory must exist when its first operand is written.
-    const auto is_sized_late = [&](Value part) {
-      return turn_of_sizes(part.shape(), grouping_.turn_of_size) != no_group;
-    };
-    if (is_sized_late(value) || std::ranges::any_of(value.operands(), is_sized_late)) return false;
+    if (is_sized_late(value)) return false;
     const auto is_produced = [&](Value operand) {
       return fates[operand.id()] == Fate::Anchored || fates[operand.id()] == Fate::Slotted;
     };
     return stored_anyway ? std::ranges::any_of(value.operands(), is_produced)
                          : std::ranges::all_of(value.operands(), is_produced);
+  }
+
+  // Whether `value` is a view of a concat whose producers can write through it.
+  bool lends_its_place(Value value) const {
+    // A reshape has strides only if its place is contiguous, as an output's is.
+    const bool has_strides =
+        value.as<Transpose>() || (value.as<Reshape>() && uses_.is_output(value));
+    if (!has_strides || !options_.views || is_sized_late(value)) return false;
+    const Value source = value.operand(0);
+    if (uses_.escapes(source, [&](Value user) { return user == value; })) return false;
+    return fills_itself(source, true) ||
+           (fates[source.id()] == Fate::Inlined && lends_its_place(source));
   }
 
   bool is_disabled(Value value) const {
@@ -156,7 +190,7 @@ class FateChooser {
     if (is_view(value)) return false;
     if (total.copies > most_copies) return refuse(value, "too many places use it");
     const double count = estimate(value.count());
-    if (!pays_to_store(count, cost_[value.id()], total.elements)) return false;
+    if (!pays_to_store(count, cost_[value.id()], total.elements, total.slack)) return false;
     return refuse(value,
                   fmt::format("each element would be computed about {:.0f} times, which costs "
                               "more than storing it",
@@ -178,12 +212,12 @@ class FateChooser {
         wanted.insert(demands.begin(), demands.end());
         continue;
       }
-      const bool is_part = value.as<Concat>() || (value.as<Pad>() && position == 0);
-      const double share =
-          is_part ? estimate(operand.count()) / std::max(estimate(value.count()), 1.0) : 1;
       // Other ops read their operands at an index of their own.
+      const double share = share_of(value, position);
+      const double slack =
+          total.slack + (value.as<Broadcast>() ? total.elements * broadcast_slack : 0);
       Demand& demand = wanted[value.id()];
-      demand = {demand.elements + total.elements * share, demand.copies + total.copies};
+      demand = demand + Demand{total.elements * share, total.copies, slack * share};
     }
   }
 

@@ -14,7 +14,7 @@ enum class Fate : uint8_t {
   Anchored,  // Stored by a group.
   Whole,     // Stored by an opaque anchor, densely and in one place.
   Looped,    // Stored by a plain loop.
-  Slotted,   // A concat whose operands are stored straight into it.
+  Slotted,   // A concat, or a view of one, whose operands are stored straight into it.
 };
 
 // For each value by id. The values in `forced` aren't inlined.

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <numeric>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "graph/graph.h"
@@ -21,13 +23,25 @@ inline std::vector<Axes> matrix_roles(int rank, int batch_rank) {
 
 inline int batch_rank_of(Value matmul) { return matmul.operand(1).rank() - 2; }
 
-inline Size batch_of(Value matmul) {
-  return product(std::span(matmul.shape()).first(batch_rank_of(matmul)));
+inline Size batch_of(Value matmul, int batch_rank) {
+  return product(std::span(matmul.shape()).first(batch_rank));
 }
 
-inline Size rows_of(Value matmul) {
-  const int batch_rank = batch_rank_of(matmul);
+inline Size rows_of(Value matmul, int batch_rank) {
   return product(std::span(matmul.shape()).subspan(batch_rank, matmul.rank() - 1 - batch_rank));
+}
+
+// The fewest batch axes that give two matmuls the same batch and the same rows. Beside a right
+// operand with no batch, leading rows may count as the batch.
+inline std::optional<std::pair<int, int>> shared_batch_ranks(Value first, Value second) {
+  for (int i = batch_rank_of(first); i <= first.rank() - 2; ++i) {
+    for (int j = batch_rank_of(second); j <= second.rank() - 2; ++j) {
+      if (batch_of(first, i) == batch_of(second, j) && rows_of(first, i) == rows_of(second, j)) {
+        return std::pair(i, j);
+      }
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace gw

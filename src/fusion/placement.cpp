@@ -40,7 +40,8 @@ class Placer {
     placed.homes[value.id()] = destinations.front();
     // These are written in one place, and plain loops copy them to any others.
     if (fate == Fate::Slotted || fate == Fate::Whole) destinations.erase(destinations.begin());
-    if (fate == Fate::Slotted) place_slots(value);
+    if (fate == Fate::Slotted && value.as<Concat>()) place_slots(value);
+    if (fate == Fate::Slotted && !value.as<Concat>()) place_through(value);
   }
 
   Placements placed;
@@ -78,6 +79,17 @@ class Placer {
       placed.destinations[operand.id()].push_back(slot);
       slot.offset += operand.size(axis) * slot.strides[axis];
     }
+  }
+
+  // Has the operand of a transpose or a reshape written into the view's place.
+  void place_through(Value view) {
+    const Placement& place = *placed.homes[view.id()];
+    Shape strides = row_major_strides(view.operand(0).shape());
+    if (const auto* transpose = view.as<Transpose>()) {
+      for (int axis = 0; axis < view.rank(); ++axis)
+        strides[transpose->perm[axis]] = place.strides[axis];
+    }
+    placed.destinations[view.operand(0).id()].push_back({place.storage, place.offset, strides});
   }
 
   std::set<Value> call_operands_;
