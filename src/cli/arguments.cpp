@@ -157,10 +157,15 @@ void add_explain(CLI::App& app, Arguments& to) {
   Options options(app, to, Command::Explain, "explain",
                   "Show what was fused into what, what was declined, and why",
                   "  graphweld explain model.onnx --batch 1\n"
+                  "  graphweld explain model.onnx --html model.html\n"
                   "  graphweld explain model.onnx --emit mlir");
+  CLI::Option* json = options.json();
+  CLI::Option* html =
+      options.value("--html", "FILE", to.output, "Draw the kernels on a web page instead")
+          ->excludes(json);
   options.value("--emit", "graph|mlir|asm", to.emit, "Print a stage of the compiler instead")
       ->check(CLI::IsMember({"graph", "mlir", "asm"}).description(""))
-      ->excludes(options.json());
+      ->excludes(json, html);
   options.sizes().compiling();
 }
 

@@ -5,6 +5,7 @@
 #include "format/atomic_file.h"
 #include "format/writer.h"
 #include "tools/array_files.h"
+#include "tools/explain_html.h"
 #include "tools/reports.h"
 #include "tools/text.h"
 
@@ -68,6 +69,11 @@ Outcome time_model(Model& model, const Arguments& arguments) {
 }
 
 Outcome explain_model(Model& model, const Arguments& arguments) {
+  if (arguments.output) {
+    const std::string page = explain_html(model);
+    write_file(*arguments.output, std::as_bytes(std::span(page)));
+    return {.message = fmt::format("wrote {}\n", printable(*arguments.output))};
+  }
   if (!arguments.emit) return {report(arguments, explain(model))};
   const Stage stage = arguments.emit == "graph"  ? Stage::Graph
                       : arguments.emit == "mlir" ? Stage::Mlir
