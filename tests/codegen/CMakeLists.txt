@@ -1,0 +1,1 @@
+graphweld_test(codegen USES compiler runtime)

@@ -1,0 +1,1 @@
+graphweld_test(compiler USES compiler runtime)

@@ -1,0 +1,1 @@
+graphweld_test(fusion USES compiler runtime)

@@ -1,0 +1,1 @@
+graphweld_test(target USES target)
