@@ -39,7 +39,7 @@ class Drawer {
         connect(source, box);
       }
       if (partials && is_anchor(member)) drawing.arrows.push_back({*partials, box});
-      if (results.empty() && is_anchor(member)) partials_ = box;
+      if (results.empty() && member.as<Reduce>()) partials_ = box;
       local_[member] = box;
     }
     for (const LaunchResult& result : results) stored_[result.value] = local_.at(result.value);

@@ -30,6 +30,15 @@ size_t width_of(const Drawing::Box& box) {
   return std::clamp(std::max(heading, source * 9 / 10), size_t{14}, widest_line);
 }
 
+// The list also has the launches inside branches and loops, which aren't drawn.
+void renumber_kernels(Drawing& drawing, const Plan& plan, const std::vector<Launch>& list) {
+  for (Drawing::Box& box : drawing.boxes) {
+    if (box.kernel == Drawing::no_kernel) continue;
+    const auto listed = std::ranges::find(list, plan.launches[box.kernel].name, &Launch::name);
+    box.kernel = static_cast<int>(listed - list.begin());
+  }
+}
+
 std::string to_dot(const Drawing& drawing, const std::vector<Launch>& kernels) {
   // The limits on iterations keep a large model's layout to seconds.
   std::string text =
@@ -43,6 +52,7 @@ std::string to_dot(const Drawing& drawing, const std::vector<Launch>& kernels) {
         "{} [width={:.3f} height={}];\n", id, points / 72, box.sources.empty() ? 0.32 : 0.46);
   }
   for (size_t id = 0; id < kernels.size(); ++id) {
+    if (clusters[id].empty()) continue;
     text += fmt::format("subgraph cluster{} {{ label=\"{}\";\n{}}}\n", id,
                         std::string(kernels[id].name.size() + 2, 'x'), clusters[id]);
   }
@@ -106,7 +116,8 @@ std::string embeddable(const Json& json) {
 std::string explain_html(Model& model) {
   model.require_source("--html");
   const Explanation explanation = explain(model);
-  const Drawing drawing = draw(model.compilation());
+  Drawing drawing = draw(model.compilation());
+  renumber_kernels(drawing, model.plan(), explanation.kernels);
   model.progress()("laying out the graph", 0, 0);
 
   Json data = describe(explanation, drawing);
