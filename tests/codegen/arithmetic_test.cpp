@@ -95,9 +95,8 @@ TEST(Arithmetic, EveryFunctionOnEveryType) {
     statements.push_back(fmt::format("{} {}", to_string(fn), operands[arity(fn) - 1]));
   }
   for (const DType dtype : all_types) {
-    EXPECT_EQ(check_statements(dtype, statements, last_place(dtype)), is_float(dtype)        ? 25
-                                                                      : dtype == DType::Bool ? 8
-                                                                                             : 17);
+    const int accepted = is_float(dtype) ? 28 : dtype == DType::Bool ? 8 : 19;
+    EXPECT_EQ(check_statements(dtype, statements, last_place(dtype)), accepted);
   }
 }
 

@@ -171,11 +171,14 @@ TEST(Attention, FullyMaskedBlocksAreSkipped) {
   }
 }
 
+int64_t scratch(const Compiled& compiled, int64_t length) {
+  const Plan& plan = compiled.plan();
+  const ArenaLayout layout =
+      plan_arena(plan, phases_of(plan).front(), {{"m", length}, {"n", length}});
+  return layout.bytes + layout.scratch_bytes;
+}
+
 TEST(Attention, ScratchDoesNotGrowWithTheSquareOfTheLength) {
-  const auto scratch = [](const Compiled& compiled, int64_t length) {
-    const ArenaLayout layout = plan_arena(compiled.plan(), {{"m", length}, {"n", length}});
-    return layout.bytes + layout.scratch_bytes;
-  };
   const std::string text = attention(causal + "s = select seen qk -inf");
   const Compiled fused(text);
   const Compiled unfused(text, {.disable = {"attention"}});
@@ -199,7 +202,7 @@ TEST(Attention, ACausalMaskIsNotStoredForSeveralLayers) {
   }
   const Compiled compiled =
       expect_kernels("attention attention attention", text + "return x3", each("m", {150}));
-  EXPECT_LT(plan_arena(compiled.plan(), {{"m", 8192}}).bytes, 8192 * 8192);
+  EXPECT_LT(scratch(compiled, 8192), 8192 * 8192);
 }
 
 TEST(Attention, HasTheSameBitsAtAnyThreadCount) {
