@@ -4,7 +4,7 @@ RUNTIME_PACKAGES := cmake ninja-build g++ flatbuffers-compiler libflatbuffers-de
   libxxhash-dev
 BUILD_PACKAGES := $(RUNTIME_PACKAGES) ccache clang-22 lld-22 llvm-22-dev libmlir-22-dev \
   liblld-22-dev libzstd-dev zlib1g-dev protobuf-compiler libprotobuf-dev libzip-dev libcli11-dev \
-  nlohmann-json3-dev libeigen3-dev libgtest-dev libgmock-dev graphviz
+  nlohmann-json3-dev libeigen3-dev libgtest-dev libgmock-dev graphviz python3-dev
 
 INSTALL := scripts/install-debian.sh
 PYTHON := .venv/bin/python
@@ -21,12 +21,14 @@ SEED := 0
 export DEMO_MODEL := $(or $(value MODEL),build/demo/model.onnx)
 # ONNX Runtime, which tests compare with, otherwise reports its use over the network.
 export ORT_DISABLE_TELEMETRY := 1
+# With paths relative to the checkout, a build of a copy of it finds these objects in ccache.
+export CCACHE_BASEDIR := $(CURDIR)
 
-.PHONY: help demo build runtime test fuzz lint format models frozen bench
+.PHONY: help demo build runtime wheel check-wheel test fuzz lint format models frozen bench
 .NOTPARALLEL:  # Package managers take locks, and Ninja already uses every core.
 
 help: ## List these targets
-	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{printf "%-14s%s\n", $$1, $$2}'
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{printf "%-18s%s\n", $$1, $$2}'
 
 # OPTIONS go to `compile`: a model with dynamic sizes needs, say, OPTIONS="--batch 1".
 demo: build $(if $(value MODEL),,build/demo/model.onnx) ## Compile, verify and time an example, or MODEL=my.onnx
@@ -35,7 +37,7 @@ demo: build $(if $(value MODEL),,build/demo/model.onnx) ## Compile, verify and t
 	$(GRAPHWELD) verify build/demo/model.weld --source "$$DEMO_MODEL"
 	$(GRAPHWELD) perf build/demo/model.weld --kernels
 
-build: ## Build build/bin/graphweld and the tests
+build: .venv/build.installed ## Build build/bin/graphweld, the libraries, the Python package and the tests
 	@$(INSTALL) $(BUILD_PACKAGES)
 	cmake --preset default
 	cmake --build build
@@ -45,8 +47,19 @@ runtime: ## Build the runtime library alone, without LLVM, in build-runtime/
 	cmake --preset runtime
 	cmake --build build-runtime
 
+# auditwheel copies in the libraries that the wheel needs, and runs patchelf from .venv.
+wheel: .venv/wheel.installed ## Build a wheel that carries its libraries, in dist/
+	@$(INSTALL) $(BUILD_PACKAGES)
+	rm -f build-wheel/*.whl dist/graphweld-*.whl
+	$(PYTHON) -m pip wheel . --no-deps --no-build-isolation --verbose --wheel-dir build-wheel
+	PATH="$$PWD/.venv/bin:$$PATH" $(PYTHON) -m auditwheel repair build-wheel/*.whl --wheel-dir dist
+
+check-wheel: wheel build/demo/model.onnx ## Install the wheel, then the last commit, and use each
+	scripts/check-install.sh build/demo/model.onnx dist/graphweld-*.whl
+	scripts/check-install.sh build/demo/model.onnx "git+file://$$PWD"
+
 test: build .venv/test.installed ## Run every test
-	@$(INSTALL) chromium clang-tidy-22
+	@$(INSTALL) chromium clang-tidy-22 pkgconf
 	ctest --test-dir build --parallel $$(nproc) --output-on-failure --no-tests=error
 	$(PYTHON) -m pytest
 
@@ -87,6 +100,8 @@ $(PROBE): bench/machine_probe.cpp
 build/demo/model.onnx: examples/demo/make_model.py | .venv/onnx.installed
 	@mkdir -p $(@D)
 	$(PYTHON) $< $@
+
+.venv/wheel.installed: requirements/build.txt
 
 .venv/%.installed: requirements/%.txt requirements/onnx.txt | .venv/bin/pip
 	@echo "Installing into .venv, where missing:" $$(grep -h '^[a-z]' $^)

@@ -2,7 +2,14 @@
 
 import argparse
 
-from bench.commands import check_embeddings, time_matmuls, time_models, verify_models
+from bench.commands import (
+    check_embeddings,
+    time_calls,
+    time_matmuls,
+    time_models,
+    time_startup,
+    verify_models,
+)
 from bench.errors import exit_with
 from bench.models import exported_models
 from bench.timing import Method
@@ -19,8 +26,9 @@ def parse_options() -> argparse.Namespace:
     models.add_argument("models", nargs="*", help="such as resnet50 or bert-base-dynamo (all)")
     threads = argparse.ArgumentParser(add_help=False)
     threads.add_argument("--threads", type=positive_integer, default=2, help="for each engine (2)")
-    turns = argparse.ArgumentParser(add_help=False)
-    turns.add_argument("--rounds", type=positive_integer, default=5, help="of turns (5)")
+    rounds = argparse.ArgumentParser(add_help=False)
+    rounds.add_argument("--rounds", type=positive_integer, default=5, help="of turns (5)")
+    turns = argparse.ArgumentParser(add_help=False, parents=[rounds])
     turns.add_argument("--seconds", type=float, default=1, help="of the slowest engine's turn (1)")
 
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
@@ -29,6 +37,8 @@ def parse_options() -> argparse.Namespace:
     commands.add_parser("matmul", parents=[threads, turns], help=time_matmuls.__doc__)
     commands.add_parser("verify", parents=[models, threads], help=verify_models.__doc__)
     commands.add_parser("embeddings", parents=[threads], help=check_embeddings.__doc__)
+    commands.add_parser("startup", parents=[models, threads, rounds], help=time_startup.__doc__)
+    commands.add_parser("calls", parents=[threads, rounds], help=time_calls.__doc__)
     return parser.parse_args()
 
 
@@ -40,6 +50,11 @@ def main() -> bool:
     if options.command == "embeddings":
         [model] = exported_models([check_embeddings.MODEL])
         return check_embeddings.check_embeddings(model, options.threads)
+    if options.command == "startup":
+        models = exported_models(options.models)
+        return time_startup.time_startup(models, options.threads, options.rounds)
+    if options.command == "calls":
+        return time_calls.time_calls(options.threads, options.rounds)
 
     method = Method(options.threads, options.rounds, options.seconds)
     if options.command == "matmul":

@@ -1,4 +1,4 @@
-# The two kinds of target that the folders declare.
+# The kinds of target that the folders declare.
 
 function(graphweld_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
@@ -30,4 +30,29 @@ function(graphweld_test name)
   target_compile_options(${name}_test PRIVATE -O0)
   graphweld_warnings(${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test)
+endfunction()
+
+# graphweld_shared_library(<name> EXPORTS <version script> LINKS <libraries> KEEPS <symbols>)
+# Makes a shared library of what the symbols need from static libraries.
+function(graphweld_shared_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXPORTS" "LINKS;KEEPS")
+  # CMake wants a source file.
+  file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+  add_library(${name} SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+  target_link_libraries(${name} PRIVATE ${arg_LINKS})
+  list(TRANSFORM arg_KEEPS PREPEND LINKER:--undefined=)
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/${arg_EXPORTS})
+  # nodelete: worker threads outlive every program, so their code must stay mapped.
+  target_link_options(${name} PRIVATE ${arg_KEEPS} LINKER:--version-script=${exports}
+                      LINKER:-z,nodelete LINKER:-z,defs)
+  set_target_properties(${name} PROPERTIES LINK_DEPENDS ${exports})
+endfunction()
+
+# graphweld_public_library(<name>)
+# Offers the shared library graphweld_<name> to other projects as graphweld::<name>.
+function(graphweld_public_library name)
+  add_library(graphweld::${name} ALIAS graphweld_${name})
+  target_include_directories(graphweld_${name} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  set_target_properties(graphweld_${name} PROPERTIES
+    EXPORT_NAME ${name} VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 endfunction()

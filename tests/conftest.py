@@ -1,8 +1,9 @@
-"""Runs the built `graphweld` command in each test's own folder."""
+"""Runs the built command and the built Python package in each test's own folder."""
 
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -40,3 +41,21 @@ def graphweld(tmp_path, monkeypatch):
     assert Command.path.exists(), "run `make build` first"
     monkeypatch.chdir(tmp_path)
     return Command()
+
+
+@pytest.fixture(autouse=True)
+def cache_folder(tmp_path_factory, monkeypatch):
+    """Each test has a compile cache of its own, and its child processes find the built package."""
+    folder = tmp_path_factory.mktemp("cache") / "programs"
+    monkeypatch.setenv("GRAPHWELD_CACHE_DIR", str(folder))
+    monkeypatch.delenv("GRAPHWELD_CACHE_MB", raising=False)
+    monkeypatch.setenv("PYTHONPATH", f"{BUILD / 'python'}:{BUILD.parent}")
+    return folder
+
+
+def run_python(*words, timeout=300):
+    """The standard output of a new Python process, which must succeed."""
+    command = [sys.executable, *map(str, words)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=timeout)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout

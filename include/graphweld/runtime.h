@@ -60,12 +60,16 @@ typedef struct gw_tensor {
 
 /* The message of this thread's last failed call. It lasts until the thread's next failure. */
 const char* gw_last_error(void);
+/* For a library built on this one, as the compiler's is: sets that message and returns `status`. */
+gw_status gw_report_error(gw_status status, const char* message);
 
 gw_status gw_load_options_create(gw_load_options** options);
 /* The most threads that one run uses. The default, 0, means the cores that the process may use. */
 gw_status gw_load_options_set_threads(gw_load_options* options, int threads);
 /* 0 skips the weights' checksum, which saves reading them while loading. */
 gw_status gw_load_options_set_check_weights(gw_load_options* options, int check);
+/* 0 also loads code for another CPU, to describe or save it. Creating a context then fails. */
+gw_status gw_load_options_set_check_cpu(gw_load_options* options, int check);
 void gw_load_options_destroy(gw_load_options* options);
 
 /* A .weld file holds native code: trust it as you would a shared library. `options` may be NULL. */
@@ -73,6 +77,12 @@ gw_status gw_program_load(const char* path, const gw_load_options* options, gw_p
 /* Copies the bytes. */
 gw_status gw_program_load_memory(const void* data, size_t bytes, const gw_load_options* options,
                                  gw_program** program);
+/* Uses the bytes where they are. They must be aligned to 64 and stay unchanged until
+ * `release(owner)` is called: once, when nothing uses them any more or loading has failed.
+ * `release` may be NULL. */
+gw_status gw_program_load_in_place(const void* data, size_t bytes, void (*release)(void* owner),
+                                   void* owner, const gw_load_options* options,
+                                   gw_program** program);
 gw_status gw_program_save(const gw_program* program, const char* path);
 /* The program's contexts stay usable. */
 void gw_program_destroy(gw_program* program);

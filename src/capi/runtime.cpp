@@ -3,13 +3,18 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <deque>
 #include <iterator>
-#include <new>
 
+#include "capi/guard.h"
 #include "runtime/context.h"
 
 namespace {
+
+using gw::capi::create;
+using gw::capi::given;
+using gw::capi::guarded;
 
 // The arrays that a gw_port points into.
 class Port {
@@ -38,48 +43,12 @@ class Port {
 // Of a fixed size, so that reporting a failure can't fail.
 thread_local std::array<char, 4096> last_error;
 
-gw_status report(gw_status status, std::string_view message) {
-  last_error[message.copy(last_error.data(), last_error.size() - 1)] = '\0';
-  return status;
-}
-
-template <typename Call>
-gw_status guarded(const Call& call) noexcept {
-  try {
-    call();
-    return GW_OK;
-  } catch (const gw::Cancelled& error) {
-    return report(GW_CANCELLED, error.what());
-  } catch (const gw::Error& error) {
-    return report(GW_BAD_INPUT, error.what());
-  } catch (const std::bad_alloc&) {
-    return report(GW_BAD_INPUT, "there is not enough memory");
-  } catch (const std::exception& error) {
-    return report(GW_INTERNAL_ERROR, error.what());
-  }
-}
-
-template <typename Pointee>
-Pointee* given(Pointee* pointer, std::string_view parameter) {
-  if (!pointer) gw::fail("the argument '{}' is NULL", parameter);
-  return pointer;
-}
-
 template <typename Items>
 const auto& item_at(const Items& items, size_t index, std::string_view what) {
   if (index >= items.size()) {
     gw::fail("there is no {} number {}: the model has {}", what, index, items.size());
   }
   return *std::next(items.begin(), static_cast<ptrdiff_t>(index));
-}
-
-// Leaves NULL in `*handle` if `make` throws.
-template <typename Handle, typename Make>
-gw_status create(Handle** handle, std::string_view parameter, const Make& make) {
-  return guarded([&] {
-    *given(handle, parameter) = nullptr;
-    *handle = new Handle(make());
-  });
 }
 
 }  // namespace
@@ -106,6 +75,13 @@ struct gw_context : gw::Context {
 
 const char* gw_last_error() { return last_error.data(); }
 
+gw_status gw_report_error(gw_status status, const char* message) {
+  const size_t length = message ? strnlen(message, last_error.size() - 1) : 0;
+  if (length > 0) std::memmove(last_error.data(), message, length);
+  last_error[length] = '\0';
+  return status;
+}
+
 gw_status gw_load_options_create(gw_load_options** options) {
   return create(options, "options", [] { return gw_load_options(); });
 }
@@ -116,6 +92,10 @@ gw_status gw_load_options_set_threads(gw_load_options* options, int threads) {
 
 gw_status gw_load_options_set_check_weights(gw_load_options* options, int check) {
   return guarded([&] { given(options, "options")->check_weights = check != 0; });
+}
+
+gw_status gw_load_options_set_check_cpu(gw_load_options* options, int check) {
+  return guarded([&] { given(options, "options")->check_cpu = check != 0; });
 }
 
 void gw_load_options_destroy(gw_load_options* options) { delete options; }
@@ -131,6 +111,21 @@ gw_status gw_program_load_memory(const void* data, size_t bytes, const gw_load_o
   return create(program, "program", [&] {
     const std::span image(static_cast<const std::byte*>(given(data, "data")), bytes);
     return gw::Program::load(image, options ? *options : gw_load_options());
+  });
+}
+
+gw_status gw_program_load_in_place(const void* data, size_t bytes, void (*release)(void* owner),
+                                   void* owner, const gw_load_options* options,
+                                   gw_program** program) {
+  std::shared_ptr<const void> lease;
+  const gw_status leased = guarded([&] {
+    if (release) lease = std::shared_ptr<void>(owner, release);
+  });
+  if (leased != GW_OK) return leased;
+  return create(program, "program", [&] {
+    const std::span image(static_cast<const std::byte*>(given(data, "data")), bytes);
+    const gw::LoadOptions chosen = options ? *options : gw_load_options();
+    return gw::Program(gw::read_weld(image, lease, chosen.check_weights), chosen);
   });
 }
 

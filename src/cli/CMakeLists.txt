@@ -4,6 +4,3 @@ graphweld_library(cli USES tools LINKS CLI11::CLI11)
 target_compile_definitions(gw_cli PRIVATE GRAPHWELD_VERSION="${PROJECT_VERSION}")
 # Optimising CLI11 takes long and gains nothing.
 set_source_files_properties(arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
-
-add_executable(graphweld $<TARGET_OBJECTS:gw_cli>)
-target_link_libraries(graphweld PRIVATE gw_tools)

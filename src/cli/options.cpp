@@ -1,29 +1,17 @@
 #include "cli/options.h"
 
-#include <charconv>
-#include <cstdlib>
 #include <sstream>
 
 #include "base/error.h"
 #include "tools/array_files.h"
+#include "tools/settings.h"
 
 namespace gw::cli {
 namespace {
 
 template <typename Number>
-Number number(std::string_view option, std::string_view text, Number least) {
-  Number value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || !(value >= least)) {
-    fail("{}: expected a {}number of at least {}, but found '{}'", option,
-         std::is_integral_v<Number> ? "whole " : "", least, text);
-  }
-  return value;
-}
-
-template <typename Number>
 std::optional<Number> optional_number(std::string_view option, const Word& word, Number least) {
-  return word ? std::optional(number(option, *word, least)) : std::nullopt;
+  return word ? std::optional(parse_number(option, *word, least)) : std::nullopt;
 }
 
 struct Assignment {
@@ -71,24 +59,15 @@ ImportOptions import_options(const Arguments& arguments) {
     Dims dims;
     std::istringstream sizes(value);
     for (std::string size; std::getline(sizes, size, ',');) {
-      dims.push_back(number<int64_t>("--shape " + name, size, 0));
+      dims.push_back(parse_number<int64_t>("--shape " + name, size, 0));
     }
     insert_once(options.shapes, "the shape of", name, dims);
   }
   for (const auto& [name, value] :
        assignments("--dim", arguments.dims, "--dim-param", arguments.dim_param)) {
-    insert_once(options.dims, "the size", name, number<int64_t>("--dim " + name, value, 0));
+    insert_once(options.dims, "the size", name, parse_number<int64_t>("--dim " + name, value, 0));
   }
   return options;
-}
-
-std::optional<int64_t> split_reduce_size(const Word& word) {
-  if (word) return number<int64_t>("--split-reduce-size", *word, -1);
-  for (const char* variable : {"GRAPHWELD_SPLIT_REDUCE_SIZE", "MIGRAPHX_SPLIT_REDUCE_SIZE"}) {
-    const char* text = std::getenv(variable);
-    if (text && *text != '\0') return number<int64_t>(variable, text, -1);
-  }
-  return std::nullopt;
 }
 
 void refuse_compile_options(const Arguments& arguments) {
@@ -109,11 +88,13 @@ ModelOptions model_options(const Arguments& arguments) {
   ModelOptions options{
       .import = import_options(arguments),
       .compile = {.arch = arguments.arch.value_or("native"),
-                  .split_reduce_size = split_reduce_size(arguments.split_reduce_size),
+                  .split_reduce_size = optional_number<int64_t>("--split-reduce-size",
+                                                                arguments.split_reduce_size, -1),
                   .disable = arguments.disable,
                   .keep_listings = arguments.emit && arguments.emit != "graph"},
       .load = {.threads = optional_number("--threads", arguments.threads, 1).value_or(0)},
       .backend = arguments.target == "reference" ? Backend::Reference : Backend::Cpu};
+  apply_environment(options.compile);
   if (is_weld(arguments.model)) refuse_compile_options(arguments);
   return options;
 }
@@ -142,7 +123,7 @@ VerifyOptions verify_options(const Arguments& arguments) {
   return {.tolerance = {optional_number("--tol", arguments.tol, 0.0),
                         optional_number("--atol", arguments.atol, 0.0),
                         optional_number("--rtol", arguments.rtol, 0.0)},
-          .source = arguments.source,
+          .source = arguments.source ? std::optional(Source{*arguments.source}) : std::nullopt,
           .expected = arguments.expect ? std::optional(read_npz(*arguments.expect)) : std::nullopt,
           .bisect = arguments.bisect};
 }

@@ -1,8 +1,6 @@
 // The byte layout of a .weld file, shared by its reader and its writer.
 #pragma once
 
-#include <xxhash.h>
-
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -10,6 +8,8 @@
 #include <memory>
 #include <new>
 #include <span>
+
+#include "format/hashing.h"
 
 namespace gw::weld {
 

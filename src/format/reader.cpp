@@ -126,12 +126,18 @@ WeldFile read_weld(const std::filesystem::path& path, bool check_weights) {
 }
 
 WeldFile read_weld(const Pages& image, bool check_weights) {
+  return read_weld(image.bytes(), std::make_shared<const Pages>(image), check_weights);
+}
+
+WeldFile read_weld(Bytes bytes, std::shared_ptr<const void> owner, bool check_weights) {
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % cache_line_bytes != 0) {
+    fail("expected a compiled model in memory aligned to {} bytes, but found the address {}",
+         cache_line_bytes, static_cast<const void*>(bytes.data()));
+  }
   const SumWeights sum = [&](weld::Section weights) {
-    return XXH3_64bits(image.bytes().data() + weights.offset, weights.bytes);
+    return XXH3_64bits(bytes.data() + weights.offset, weights.bytes);
   };
-  return read({.name = "the compiled model",
-               .bytes = image.bytes(),
-               .owner = std::make_shared<const Pages>(image)},
+  return read({.name = "the compiled model", .bytes = bytes, .owner = std::move(owner)},
               check_weights ? sum : nullptr);
 }
 

@@ -31,5 +31,8 @@ bool has_weld_magic(std::span<const std::byte> bytes);
 // The file is mapped, and checking its weights doesn't make them resident.
 WeldFile read_weld(const std::filesystem::path& path, bool check_weights = true);
 WeldFile read_weld(const Pages& image, bool check_weights = true);
+// Uses the bytes in place, which `owner` keeps alive. They must be aligned to a cache line.
+WeldFile read_weld(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
+                   bool check_weights = true);
 
 }  // namespace gw

@@ -39,7 +39,7 @@ bool overlap(std::span<const std::byte> lhs, std::span<const std::byte> rhs) {
 }  // namespace
 
 Context::Context(const Program& program)
-    : resources_{program, Team(program.threads(), program.worker_limit())},
+    : resources_{program.require_runnable(), Team(program.threads(), program.worker_limit())},
       execution_(resources_, program.plan()),
       inputs_(program.plan().inputs.size()),
       outputs_(program.plan().outputs.size()) {}

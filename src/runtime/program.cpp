@@ -44,6 +44,7 @@ struct Program::Loaded {
   WeldFile file;
   int threads = 1;
   int worker_limit = 0;
+  std::optional<std::string> cpu_mismatch;
   std::optional<SharedObject> code;
   std::map<std::string, KernelFunction> functions;
 
@@ -67,11 +68,21 @@ Program::Program(WeldFile file, const LoadOptions& options) {
   loaded->worker_limit = std::max(loaded->threads, cores) - 1;
   try {
     check_host(loaded->file);
-    loaded->load_code();
+  } catch (const Error& error) {
+    loaded->cpu_mismatch = error.what();
+  }
+  try {
+    if (!loaded->cpu_mismatch) loaded->load_code();
   } catch (const Error& error) {
     fail("{}: {}", loaded->file.name, error.what());
   }
   loaded_ = loaded;
+  if (options.check_cpu) require_runnable();
+}
+
+const Program& Program::require_runnable() const {
+  if (loaded_->cpu_mismatch) fail("{}: {}", file().name, *loaded_->cpu_mismatch);
+  return *this;
 }
 
 Program Program::load(const std::filesystem::path& path, const LoadOptions& options) {

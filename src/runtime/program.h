@@ -17,6 +17,8 @@ struct LoadOptions {
   int threads = 0;
   // Checking reads all of the weights once. The rest of the file is always checked.
   bool check_weights = true;
+  // Unchecked, code for another CPU loads too, to be described or saved. Running it is the Error.
+  bool check_cpu = true;
 };
 
 // Immutable, so any number of threads may share it. Copies are cheap.
@@ -31,6 +33,9 @@ class Program {
   explicit Program(WeldFile file, const LoadOptions& options = {});
 
   void save(const std::filesystem::path& path) const;
+
+  // Itself. Throws the Error that loading withheld, if the code is for another CPU.
+  const Program& require_runnable() const;
 
   const WeldFile& file() const;
   const Plan& plan() const { return file().plan; }

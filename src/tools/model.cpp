@@ -5,8 +5,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/mapped_file.h"
-#include "import/tensorflow/file_kind.h"
 #include "reference/interpreter.h"
 #include "runtime/context.h"
 #include "tools/importers.h"
@@ -53,11 +51,6 @@ SizeBinder choose_sizes(const std::vector<TensorInfo>& inputs, const ImportOptio
 
 }  // namespace
 
-bool is_weld(const std::filesystem::path& path) {
-  tensorflow::refuse_saved_model_folder(path);
-  return has_weld_magic(MappedFile(path).bytes());
-}
-
 std::vector<std::string> size_names(const std::vector<TensorInfo>& inputs) {
   std::set<std::string> names;
   for (const TensorInfo& input : inputs) {
@@ -72,13 +65,14 @@ NamedTensors name_outputs(const Model& model, const std::vector<Tensor>& outputs
   return tensors;
 }
 
-Model::Model(const std::filesystem::path& path, ModelOptions options)
-    : name_(path.string()), options_(std::move(options)) {
-  if (is_weld(path)) {
-    adopt(read_weld(path, options_.load.check_weights));
+Model::Model(const Source& source, ModelOptions options)
+    : name_(source.name()), source_(source), options_(std::move(options)) {
+  if (source.is_weld()) {
+    adopt(source.read_weld(options_.load.check_weights));
   } else {
     progress()("importing", 0, 0);
-    adopt(import_model(path, options_.import));
+    adopt(source.bytes ? import_model(*source.bytes, options_.import)
+                       : import_model(source.path, options_.import));
   }
 }
 

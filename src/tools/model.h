@@ -11,6 +11,7 @@
 #include "import/common/options.h"
 #include "runtime/program.h"
 #include "runtime/signature.h"
+#include "tools/source.h"
 
 namespace gw {
 
@@ -24,20 +25,20 @@ struct ModelOptions {
   Backend backend = Backend::Cpu;
 };
 
-// By the file's content. Throws Error if it can't be read.
-bool is_weld(const std::filesystem::path& path);
-
 // Gives the outputs in the model's order.
 using Runner = std::function<std::vector<Tensor>(const NamedTensors&)>;
 
 class Model {
  public:
-  Model(const std::filesystem::path& path, ModelOptions options);
+  Model(const Source& source, ModelOptions options);
+  Model(const std::filesystem::path& path, ModelOptions options)
+      : Model(Source{path}, std::move(options)) {}
   Model(std::string name, Graph graph, ModelOptions options = {});
   explicit Model(const Program& program, ModelOptions options = {});
 
   // The path, where it came from a file.
   const std::string& name() const { return name_; }
+  const Source& source() const { return source_; }
   const ModelOptions& options() const { return options_; }
   const Progress& progress() const { return options_.compile.progress; }
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
@@ -62,6 +63,7 @@ class Model {
   void adopt(WeldFile file);
 
   std::string name_;
+  Source source_;
   ModelOptions options_;
   std::vector<TensorInfo> inputs_;
   std::vector<TensorInfo> outputs_;

@@ -32,8 +32,8 @@ NamedTensors reference_outputs(const Model& model, const NamedTensors& inputs,
     }
     return name_outputs(model, interpret(model.graph(), inputs, {.progress = model.progress()}));
   }
-  if (is_weld(*options.source)) {
-    fail("{}: --source needs a source model, but this one is compiled", options.source->string());
+  if (options.source->is_weld()) {
+    fail("{}: --source needs a source model, but this one is compiled", options.source->name());
   }
   ModelOptions like_model{.import = {.outputs = names_of(model.outputs())},
                           .compile = {.progress = model.progress()},
@@ -50,7 +50,7 @@ std::vector<std::string> add_inner_tensors(const Model& model, const NamedTensor
   ModelOptions options = model.options();
   options.import.outputs.clear();
   for (const auto& [name, tensor] : expected) options.import.outputs.push_back(name);
-  Model opened(model.name(), options);
+  Model opened(model.source(), options);
   got.merge(outputs_of(opened, inputs));
 
   std::vector<Output> outputs = opened.graph().outputs();

@@ -1,7 +1,6 @@
 // Checks a model's results against the reference interpreter, or against expected arrays.
 #pragma once
 
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,7 +14,7 @@ namespace gw {
 struct VerifyOptions {
   Tolerance tolerance;
   // What the reference interprets. A source model stands for itself.
-  std::optional<std::filesystem::path> source;
+  std::optional<Source> source;
   // Replaces the reference. For a source model, it may also name inner tensors.
   std::optional<NamedTensors> expected;
   bool bisect = false;

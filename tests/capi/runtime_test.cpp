@@ -87,5 +87,27 @@ TEST_F(CApi, FailuresBecomeAStatusAndAMessage) {
               HasSubstr("8 is not a known element type"));
 }
 
+TEST(InPlace, TheBytesAreReleasedOnceNothingUsesThem) {
+  const Pages image = write_weld(sample_package());
+  int releases = 0;
+  gw_program* program = nullptr;
+  const auto load = [&](size_t offset) {
+    const auto count = [](void* counter) { ++*static_cast<int*>(counter); };
+    return gw_program_load_in_place(image.bytes().data() + offset, image.bytes().size() - offset,
+                                    count, &releases, nullptr, &program);
+  };
+  gw_context* context = nullptr;
+  ASSERT_EQ(load(0), GW_OK);
+  ASSERT_EQ(gw_context_create(program, &context), GW_OK);
+  gw_program_destroy(program);
+  EXPECT_EQ(releases, 0);
+  gw_context_destroy(context);
+  EXPECT_EQ(releases, 1);
+
+  EXPECT_EQ(load(8), GW_BAD_INPUT);
+  EXPECT_THAT(gw_last_error(), HasSubstr("aligned to 64 bytes"));
+  EXPECT_EQ(releases, 2);
+}
+
 }  // namespace
 }  // namespace gw

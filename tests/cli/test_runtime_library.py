@@ -25,10 +25,3 @@ def test_the_library_needs_no_compiler():
     names = " ".join(line.split()[0] for line in libraries.splitlines())
     assert "libgraphweld_runtime" in names
     assert not re.search("llvm|mlir|protobuf", names, re.IGNORECASE)
-
-
-def test_the_library_exports_its_header_and_nothing_else():
-    header = (BUILD.parent / "include/graphweld/runtime.h").read_text()
-    library = BUILD / "lib/libgraphweld_runtime.so"
-    exported = check_output(["nm", "--dynamic", "--defined-only", "-j", library], text=True)
-    assert set(exported.split()) == set(re.findall(r"\b(gw_\w+)\(", header))

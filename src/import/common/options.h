@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -23,6 +24,8 @@ struct ImportOptions {
   std::vector<std::string> outputs;
   // These inputs become constants, and are no inputs of the graph.
   std::map<std::string, Tensor> values;
+  // Called before each file of external data is read, with its location as the model states it.
+  std::function<void(const std::string& location)> before_reading;
 };
 
 // An operator needs a constant, such as an axis, that follows from these inputs. The import gets

@@ -15,7 +15,9 @@ bool is_inside(const fs::path& file, const fs::path& folder) {
          folder.end();
 }
 
-fs::path resolve(const fs::path& model, const std::string& location) try {
+}  // namespace
+
+fs::path find_external_data(const fs::path& model, const std::string& location) try {
   const fs::path stated = fs::canonical(fs::absolute(model).parent_path());
   const fs::path real = fs::canonical(model).parent_path();
   for (const fs::path& folder : {stated, real}) {
@@ -30,12 +32,11 @@ fs::path resolve(const fs::path& model, const std::string& location) try {
   fail("can't reach the external data '{}': {}", location, error.code().message());
 }
 
-}  // namespace
-
 std::shared_ptr<const MappedFile> ExternalData::open(const std::string& location) {
   if (!model_) fail("its data is in the file '{}', so give the model by its path", location);
   if (const auto known = files_.find(location); known != files_.end()) return known->second;
-  auto file = std::make_shared<const MappedFile>(resolve(*model_, location));
+  if (before_opening_) before_opening_(location);
+  auto file = std::make_shared<const MappedFile>(find_external_data(*model_, location));
   if (is_lfs_pointer(file->bytes())) {
     fail("the external data '{}' is {}", location, describe_non_model(file->bytes()));
   }

@@ -116,7 +116,7 @@ ModelSummary summarise(const Model& model) {
 namespace gw {
 
 Graph import_onnx(const std::filesystem::path& path, const ImportOptions& options) {
-  const onnx::Model model = onnx::read_model(path);
+  const onnx::Model model = onnx::read_model(path, options.before_reading);
   return within(path.string(), [&] { return onnx::translate(model, options); });
 }
 

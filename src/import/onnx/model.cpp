@@ -225,10 +225,11 @@ const Function* find_function(const Model& model, const SourceNode& node) {
   return found == model.functions.end() ? nullptr : &found->second;
 }
 
-Model read_model(const std::filesystem::path& path) {
+Model read_model(const std::filesystem::path& path, const ExternalData::Observer& observer) {
   const MappedFile file(path);
+  const auto files = std::make_shared<ExternalData>(path, observer);
   return within(path.string(), [&] {
-    return read(file.bytes(), std::make_shared<ExternalData>(path), [&](schema::Model& message) {
+    return read(file.bytes(), files, [&](schema::Model& message) {
       // Parsing from the mapping would leave the weights resident twice.
       google::protobuf::io::FileInputStream stream(file.descriptor(), 1 << 18);
       return message.ParseFromZeroCopyStream(&stream);

@@ -18,6 +18,7 @@
 #include "base/size.h"
 #include "base/tensor.h"
 #include "import/common/inputs.h"
+#include "import/onnx/external_data.h"
 
 namespace gw::onnx {
 
@@ -78,7 +79,7 @@ struct Model : SourceGraph {
 const Function* find_function(const Model& model, const SourceNode& node);
 
 // Errors name the file, or for bytes `in_memory`.
-Model read_model(const std::filesystem::path& path);
+Model read_model(const std::filesystem::path& path, const ExternalData::Observer& observer = {});
 Model read_model(std::span<const std::byte> bytes);
 
 // Such as "float32" or "string", for an element type's number in ONNX.

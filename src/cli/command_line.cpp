@@ -1,4 +1,5 @@
-// The graphweld command: its progress line, its messages and its exit status.
+#include "cli/command_line.h"
+
 #include <unistd.h>
 
 #include <cerrno>
@@ -59,7 +60,7 @@ ExitStatus run_command(int count, const char* const* words) {
 }  // namespace
 }  // namespace gw::cli
 
-int main(int count, char** words) {
+int graphweld_command_line(int count, char** words) {
   try {
     return gw::cli::run_command(count, words);
   } catch (const gw::Error& error) {

@@ -1,0 +1,44 @@
+/* The C API for compiling models. Link with -lgraphweld_compiler -lgraphweld_runtime.
+ *
+ * Compiling goes through the user's compile cache, and LLVM is loaded only on a miss. */
+#ifndef GRAPHWELD_COMPILER_H
+#define GRAPHWELD_COMPILER_H
+
+#include <graphweld/runtime.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+typedef struct gw_compile_options gw_compile_options;
+
+/* The options mean what the command's do. They copy their arguments, and gw_compile checks them. */
+gw_status gw_compile_options_create(gw_compile_options** options);
+gw_status gw_compile_options_set_shape(gw_compile_options* options, const char* input,
+                                       const int64_t* sizes, size_t rank);
+gw_status gw_compile_options_set_dim(gw_compile_options* options, const char* name, int64_t size);
+gw_status gw_compile_options_set_batch(gw_compile_options* options, int64_t batch);
+/* The tensors that are added replace the model's outputs. */
+gw_status gw_compile_options_add_output(gw_compile_options* options, const char* tensor);
+gw_status gw_compile_options_set_arch(gw_compile_options* options, const char* arch);
+gw_status gw_compile_options_set_split_reduce_size(gw_compile_options* options, int64_t elements);
+gw_status gw_compile_options_disable(gw_compile_options* options, const char* optimisation);
+/* The most threads that one run of the program uses. 0 means the cores that the process may use. */
+gw_status gw_compile_options_set_threads(gw_compile_options* options, int threads);
+/* 0 neither reads nor writes the cache. */
+gw_status gw_compile_options_set_cache(gw_compile_options* options, int use);
+void gw_compile_options_destroy(gw_compile_options* options);
+
+/* `options` may be NULL. A program for another CPU can be described and saved, but not run. */
+gw_status gw_compile(const char* path, const gw_compile_options* options, gw_program** program);
+/* The bytes are needed only during the call. Such a model can't have external data. */
+gw_status gw_compile_memory(const void* data, size_t bytes, const gw_compile_options* options,
+                            gw_program** program);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif

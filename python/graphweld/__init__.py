@@ -1,0 +1,32 @@
+"""An ahead-of-time compiler for neural-network inference.
+
+>>> program = graphweld.compile("model.onnx", batch=1)
+>>> outputs = program.run({"image": array})
+>>> program.save("model.weld")
+>>> program = graphweld.load("model.weld")
+
+LLVM is loaded only when something has to be compiled, explained or verified.
+"""
+
+from graphweld import _native
+from graphweld._errors import Error, InternalError
+from graphweld._program import Port, Program, compile, explain, load, verify
+from graphweld._reports import Check, Declined, Explanation, Kernel, Verification
+
+__version__ = _native.version
+
+__all__ = [
+    "Check",
+    "Declined",
+    "Error",
+    "Explanation",
+    "InternalError",
+    "Kernel",
+    "Port",
+    "Program",
+    "Verification",
+    "compile",
+    "explain",
+    "load",
+    "verify",
+]

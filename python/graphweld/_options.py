@@ -1,0 +1,96 @@
+"""Checks the arguments that name a model and say how to compile it."""
+
+import operator
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias, TypedDict
+
+from graphweld._errors import Error
+
+
+class ModelProto(Protocol):
+    def SerializeToString(self) -> bytes: ...  # noqa: N802
+
+
+FilePath: TypeAlias = str | os.PathLike[str]
+Model: TypeAlias = FilePath | bytes | bytearray | memoryview | ModelProto
+
+
+class SizeKeywords(TypedDict, total=False):
+    shapes: Mapping[str, Sequence[int]] | None
+    dims: Mapping[str, int] | None
+    batch: int | None
+
+
+class Keywords(SizeKeywords, total=False):
+    outputs: Iterable[str] | None
+    target: str
+    arch: str
+    threads: int | None
+    split_reduce_size: int | None
+    disable: Iterable[str] | None
+
+
+def source_of(model: Model) -> str | memoryview:
+    """A path or bytes, as the extension module takes a model."""
+    if isinstance(model, str | os.PathLike):
+        return os.fsdecode(model)
+    if hasattr(model, "SerializeToString"):
+        return memoryview(model.SerializeToString())
+    try:
+        return memoryview(model).cast("B")
+    except TypeError:
+        found = type(model).__name__
+        raise Error(f"expected a path, bytes or an onnx.ModelProto, but found {found}") from None
+
+
+def whole_number(name: str, value: Any, least: int, bits: int = 63) -> int:
+    if not hasattr(value, "__index__") or not least <= value < 2**bits:
+        raise Error(f"{name}: expected a whole number of at least {least}, but found {value!r}")
+    return operator.index(value)
+
+
+def thread_count(threads: int | None) -> int:
+    return 0 if threads is None else whole_number("threads", threads, 0, bits=31)
+
+
+def _optional_number(name: str, value: int | None, least: int) -> int | None:
+    return None if value is None else whole_number(name, value, least)
+
+
+def _names(names: Iterable[str] | None) -> list[str]:
+    """A single name stands for itself, not for its letters."""
+    return [names] if isinstance(names, str) else list(names or [])
+
+
+class Options:
+    """The keywords of `compile`, with the plain types that the extension module reads."""
+
+    def __init__(
+        self,
+        shapes: Mapping[str, Sequence[int]] | None = None,
+        dims: Mapping[str, int] | None = None,
+        batch: int | None = None,
+        outputs: Iterable[str] | None = None,
+        target: str = "cpu",
+        arch: str = "native",
+        threads: int | None = None,
+        split_reduce_size: int | None = None,
+        disable: Iterable[str] | None = None,
+    ) -> None:
+        if target not in ("cpu", "reference"):
+            raise Error(f"target: expected 'cpu' or 'reference', but found {target!r}")
+        self.shapes = {
+            name: [whole_number(f"shapes[{name!r}]", size, 0) for size in shape]
+            for name, shape in (shapes or {}).items()
+        }
+        self.dims = {
+            name: whole_number(f"dims[{name!r}]", size, 0) for name, size in (dims or {}).items()
+        }
+        self.batch = _optional_number("batch", batch, 0)
+        self.outputs = _names(outputs)
+        self.target = target
+        self.arch = arch
+        self.threads = thread_count(threads)
+        self.split_reduce_size = _optional_number("split_reduce_size", split_reduce_size, -1)
+        self.disable = _names(disable)

@@ -1,0 +1,213 @@
+"""Programs, and the functions that make and examine them."""
+
+import os
+import pickle
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self, SupportsIndex, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphweld import _native
+from graphweld._errors import Error
+from graphweld._options import (
+    FilePath,
+    Keywords,
+    Model,
+    Options,
+    SizeKeywords,
+    source_of,
+    thread_count,
+    whole_number,
+)
+from graphweld._reports import Explanation, Verification
+
+Arrays = Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or output. A dynamic size is its name, or for an output perhaps a formula."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int | str, ...]
+
+
+class Program:
+    """A compiled model, from `compile` or `load`.
+
+    It is immutable, so any number of threads may run it at once, and it pickles.
+
+    Attributes:
+        inputs: The inputs, in the model's order.
+        outputs: The outputs, in the model's order.
+        metadata: The model's own keys and values, such as class names.
+    """
+
+    __module__ = "graphweld"
+
+    def __init__(self, runnable: _native.Runnable, threads: int, source: str | None = None) -> None:
+        self._runnable = runnable
+        self._threads = threads
+        self._source = source
+        self.inputs = tuple(Port(*port) for port in runnable.inputs())
+        self.outputs = tuple(Port(*port) for port in runnable.outputs())
+        self.metadata = runnable.metadata()
+
+    def run(self, feeds: Arrays, out: Arrays | None = None) -> dict[str, NDArray[Any]]:
+        """Runs once, with the GIL released, and returns every output by name.
+
+        Args:
+            feeds: Each input by name: a NumPy array, a DLPack tensor in the CPU's memory, or a
+                list. Arrays must have the input's type, and aren't copied if they are contiguous.
+            out: Arrays or tensors that receive some outputs and are returned in their place. They
+                must not overlap an input or each other. The other outputs are new arrays.
+        """
+        return self._runnable.run(feeds, out)
+
+    def save(self, path: FilePath) -> None:
+        """Writes a self-contained .weld file. A failure leaves an existing file as it was."""
+        self._runnable.save(os.fsdecode(path))
+
+    def explain(self, **sizes: Unpack[SizeKeywords]) -> Explanation:
+        """Lists the kernels and the declined fusions. See `graphweld.explain`."""
+        return explain(self, **sizes)
+
+    def verify(self, feeds: Arrays | None = None, **keywords: Any) -> Verification:
+        """Checks the outputs. It takes the keywords of `graphweld.verify`."""
+        return verify(self, feeds, **keywords)
+
+    def __repr__(self) -> str:
+        def listed(ports: tuple[Port, ...]) -> str:
+            return ", ".join(
+                f"{port.name}: {port.dtype}[{', '.join(map(str, port.shape))}]" for port in ports
+            )
+
+        return f"<graphweld.Program ({listed(self.inputs)}) -> ({listed(self.outputs)})>"
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        origin = str(Path(self._runnable.origin()).absolute())
+        image = memoryview(self._runnable)
+        # Protocol 5 can send a buffer apart from the rest, which Ray keeps in shared memory.
+        payload = pickle.PickleBuffer(image) if int(protocol) >= 5 else image.tobytes()
+        return _unpickle, (payload, origin, self._threads, self._source)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+def _unpickle(image: bytes, origin: str, threads: int, source: str | None) -> Program:
+    return Program(_native.unpickle(memoryview(image), origin, threads), threads, source)
+
+
+def compile(model: Model, *, cache: bool = True, **options: Unpack[Keywords]) -> Program:
+    """Compiles a model, with the GIL released, or finds it in the compile cache.
+
+    Args:
+        model: A path, the bytes of a model, or an `onnx.ModelProto`.
+        cache: False neither reads nor writes the cache.
+        shapes: Fixes inputs' shapes, by input name.
+        dims: Fixes sizes, by their names in the model.
+        batch: Fixes each input's dynamic first axis.
+        outputs: Tensors to return in place of the model's outputs.
+        target: "cpu", or "reference" for the slow f64 interpreter.
+        arch: Such as "x86-64-v3"; "native" by default. Code for another CPU can only be saved.
+        threads: The most that one run uses. By default, the cores that the process may use.
+        split_reduce_size: Reductions of at least this many elements may be split; -1 for none.
+        disable: Optimisations to turn off, such as "attention" or "fusion".
+    """
+    source, checked = source_of(model), Options(**options)
+    path = str(Path(source).absolute()) if isinstance(source, str) else None
+    return Program(_native.compile(source, checked, bool(cache)), checked.threads, path)
+
+
+def load(
+    model: FilePath | bytes | bytearray | memoryview,
+    *,
+    threads: int | None = None,
+    check_weights: bool = True,
+) -> Program:
+    """Loads a .weld file, which holds native code: trust it as you would a shared library.
+
+    Args:
+        model: A path, which is mapped, or the file's bytes, which are copied.
+        threads: The most that one run uses. By default, the cores that the process may use.
+        check_weights: False skips the weights' checksum, which saves reading them once.
+    """
+    count = thread_count(threads)
+    return Program(_native.load(source_of(model), count, bool(check_weights)), count)
+
+
+def _subject(model: Model | Program, options: Keywords) -> str | memoryview | _native.Runnable:
+    subject = model._runnable if isinstance(model, Program) else source_of(model)
+    if isinstance(subject, _native.Runnable) or _native.is_weld(subject):
+        for name in ("outputs", "arch", "split_reduce_size", "disable"):
+            if options.get(name) is not None:
+                raise Error(f"{name} applies when compiling, but this model is already compiled")
+    return subject
+
+
+def explain(model: Model | Program, **options: Unpack[Keywords]) -> Explanation:
+    """Says what was fused into what, what was declined, and why.
+
+    Args:
+        model: What `compile` or `load` takes, or a program.
+        options: Those of `compile`. For a compiled model, sizes only turn formulas into numbers.
+    """
+    return Explanation._parse(*_native.explain(_subject(model, options), Options(**options)))
+
+
+def verify(
+    model: Model | Program,
+    feeds: Arrays | None = None,
+    *,
+    source: Model | None = None,
+    expect: Arrays | None = None,
+    tol: float | None = None,
+    atol: float | None = None,
+    rtol: float | None = None,
+    seed: int = 0,
+    bisect: bool = False,
+    **options: Unpack[Keywords],
+) -> Verification:
+    """Compares a model's outputs with the reference interpreter's, or with `expect`.
+
+    Args:
+        model: What `compile` or `load` takes, or a program.
+        feeds: Inputs. Those that are left out are made up from `seed`.
+        source: What the reference interprets for a compiled model. A program that was compiled
+            from a path knows its own.
+        expect: The right values by name. For a source model, they may be of inner tensors.
+        tol: An element passes if |got - want| <= tol * (|want| + the median |want|).
+        atol: With `rtol`, chooses NumPy's rule instead.
+        bisect: Also finds the first kernel of a source model that is off.
+        options: Those of `compile`. For a compiled model, sizes only shape made-up inputs.
+    """
+    for name, value in {"tol": tol, "atol": atol, "rtol": rtol}.items():
+        if value is not None and not value >= 0:
+            raise Error(f"{name}: expected a number of at least 0, but found {value!r}")
+    if tol is not None and (atol, rtol) != (None, None):
+        raise Error("tol chooses one rule and atol or rtol another, so give only one of them")
+    if source is not None and expect is not None:
+        raise Error("expect replaces the reference, so it has no use for source")
+    if source is None and isinstance(model, Program):
+        source = model._source
+    report = _native.verify(
+        _subject(model, options),
+        Options(**options),
+        dict(feeds or {}),
+        whole_number("seed", seed, 0, bits=64),
+        None if source is None else source_of(source),
+        None if expect is None else dict(expect),
+        tol,
+        atol,
+        rtol,
+        bool(bisect),
+    )
+    return Verification._parse(*report)

@@ -1,0 +1,90 @@
+"""The results of `explain` and `verify`. Each prints as the command does."""
+
+import json
+import math
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """One launch. Its FLOPs and bytes are None while a size that they depend on is open."""
+
+    name: str
+    kind: str
+    nodes: list[str]
+    flops: int | None
+    bytes: int | None
+
+
+@dataclass(frozen=True)
+class Declined:
+    """A fusion that the compiler considered and didn't make."""
+
+    nodes: list[str]
+    reason: str
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What the compiler made of a model."""
+
+    kernels: list[Kernel]
+    declined: list[Declined]
+    scratch_bytes: int | None
+    weight_bytes: int
+    text: str = field(repr=False)
+
+    @classmethod
+    def _parse(cls, text: str, encoded: str) -> Self:
+        report = json.loads(encoded)
+        kernels = [
+            Kernel(each["name"], each["kind"], each["nodes"], each["flops"], each["bytes"])
+            for each in report["kernels"]
+        ]
+        declined = [Declined(each["nodes"], each["reason"]) for each in report["declined"]]
+        return cls(kernels, declined, report["scratch_bytes"], report["weight_bytes"], text)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Check:
+    """One tensor's comparison. `error` is the least `tol` that passes: infinity if none does."""
+
+    name: str
+    passed: bool
+    error: float
+    detail: str
+
+
+@dataclass(frozen=True)
+class Verification:
+    """True if every check passed. `bisect` is the command's JSON field of that name."""
+
+    passed: bool
+    outputs: list[Check]
+    unchecked: list[str]
+    bisect: dict[str, Any] | None
+    text: str = field(repr=False)
+
+    @classmethod
+    def _parse(cls, text: str, encoded: str) -> Self:
+        report = json.loads(encoded)
+        checks = [
+            Check(
+                each["name"],
+                each["passed"],
+                math.inf if each["error"] is None else each["error"],
+                each["detail"],
+            )
+            for each in report["outputs"]
+        ]
+        return cls(report["passed"], checks, report["unchecked"], report.get("bisect"), text)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        return self.text

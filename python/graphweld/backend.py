@@ -1,0 +1,83 @@
+"""Implements `onnx.backend`, ONNX's interface to engines and to its conformance tests."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper
+from onnx.backend import base
+
+import graphweld
+
+
+class BackendRep(base.BackendRep):
+    """A compiled model.
+
+    Attributes:
+        program: The `graphweld.Program` behind it.
+    """
+
+    def __init__(self, program: graphweld.Program) -> None:
+        self.program = program
+        self._outputs = base.namedtupledict("Outputs", [port.name for port in program.outputs])
+
+    def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Takes arrays by name, in order, or one alone. The result indexes both ways."""
+        if not isinstance(inputs, Mapping):
+            arrays = inputs if isinstance(inputs, list | tuple) else [inputs]
+            inputs = _by_name([port.name for port in self.program.inputs], arrays)
+        outputs = self.program.run(inputs)
+        return self._outputs(*(outputs[port.name] for port in self.program.outputs))
+
+
+def _by_name(names: Sequence[str], arrays: Sequence[Any]) -> dict[str, Any]:
+    if len(arrays) != len(names):
+        raise graphweld.Error(f"expected an array for each of {names}, but found {len(arrays)}")
+    return dict(zip(names, arrays, strict=True))
+
+
+class Backend(base.Backend):
+    """The keywords of its methods go to `graphweld.compile`."""
+
+    @classmethod
+    def supports_device(cls, device: str) -> bool:
+        return device.split(":")[0] == "CPU"
+
+    @classmethod
+    def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:
+        if not cls.supports_device(device):
+            raise graphweld.Error(f"device: expected 'CPU', but found {device!r}")
+        # ONNX's test runner passes its tolerances along with the options.
+        options = {name: value for name, value in kwargs.items() if name not in ("atol", "rtol")}
+        return BackendRep(graphweld.compile(model, **options))
+
+    @classmethod
+    def run_node(
+        cls,
+        node: onnx.NodeProto,
+        inputs: Any,
+        device: str = "CPU",
+        outputs_info: Sequence[tuple[np.dtype[Any], tuple[int, ...]]] | None = None,
+        **kwargs: Any,
+    ) -> tuple[Any, ...]:
+        """Compiles and runs one node, at `opset_version` or at ONNX's newest."""
+        if not isinstance(inputs, Mapping):
+            inputs = _by_name([name for name in node.input if name], inputs)
+        arrays = {name: np.asarray(value) for name, value in inputs.items()}
+        ports = [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            for name, x in arrays.items()
+        ]
+        results = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
+        opset = helper.make_opsetid("", kwargs.pop("opset_version", onnx.defs.onnx_opset_version()))
+        graph = helper.make_graph([node], node.op_type, ports, results)
+        model = helper.make_model(graph, opset_imports=[opset])
+        return cls.prepare(model, device, **kwargs).run(arrays)
+
+
+is_compatible = Backend.is_compatible
+prepare = Backend.prepare
+run_model = Backend.run_model
+run_node = Backend.run_node
+supports_device = Backend.supports_device

@@ -1,0 +1,239 @@
+// The extension module graphweld._native. _native.pyi describes it, and the package wraps it.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "front/compile.h"
+#include "python/native/interpreter_lock.h"
+#include "python/native/runnable.h"
+#include "tools/settings.h"
+#include "tools/text.h"
+
+namespace gw::python {
+namespace {
+
+using namespace nb::literals;
+
+void raise_as_error(const std::exception_ptr& failure, void* /*payload*/) {
+  const auto raise = [](const char* type, std::string_view message) {
+    PyErr_SetString(nb::module_::import_("graphweld._errors").attr(type).ptr(),
+                    printable(message).c_str());
+  };
+  try {
+    std::rethrow_exception(failure);
+  } catch (const Error& error) {
+    raise("Error", error.what());
+  } catch (const std::bad_alloc&) {
+    raise("Error", "there is not enough memory");
+  } catch (const std::exception& error) {
+    raise("InternalError", error.what());
+  }
+}
+
+// Keeps a Python buffer's memory in place until the last copy of the pointer goes.
+std::shared_ptr<const Py_buffer> borrow_buffer(nb::handle object) {
+  auto view = std::make_unique<Py_buffer>();
+  if (PyObject_GetBuffer(object.ptr(), view.get(), PyBUF_SIMPLE) != 0) throw nb::python_error();
+  return {view.release(), [](Py_buffer* held) {
+            const nb::gil_scoped_acquire lock;
+            PyBuffer_Release(held);
+            delete held;
+          }};
+}
+
+std::span<const std::byte> bytes_of(const Py_buffer& view) {
+  return {static_cast<const std::byte*>(view.buf), static_cast<size_t>(view.len)};
+}
+
+std::filesystem::path path_from(nb::handle text) {
+  PyObject* encoded = nullptr;
+  if (PyUnicode_FSConverter(text.ptr(), &encoded) == 0) throw nb::python_error();
+  return nb::steal<nb::bytes>(encoded).c_str();
+}
+
+// From a path, which is a str, or from a buffer, which this keeps alive.
+struct HeldSource : Source {
+  explicit HeldSource(nb::handle model) {
+    if (nb::isinstance<nb::str>(model)) {
+      path = path_from(model);
+    } else {
+      buffer = borrow_buffer(model);
+      bytes = bytes_of(*buffer);
+    }
+  }
+
+  std::shared_ptr<const Py_buffer> buffer;
+};
+
+std::vector<std::string> names_from(nb::handle names) {
+  std::vector<std::string> result;
+  for (const nb::handle name : names) result.push_back(name_from(name));
+  return result;
+}
+
+// From a _options.Options, which has checked the types.
+ModelOptions options_from(nb::handle given) {
+  const auto number = [&](const char* name) {
+    return nb::cast<std::optional<int64_t>>(given.attr(name));
+  };
+  ModelOptions options{
+      .import = {.batch = number("batch"), .outputs = names_from(given.attr("outputs"))},
+      .compile = {.arch = name_from(given.attr("arch")),
+                  .split_reduce_size = number("split_reduce_size"),
+                  .disable = names_from(given.attr("disable"))},
+      .load = {.threads = nb::cast<int>(given.attr("threads")), .check_cpu = false},
+      .backend =
+          name_from(given.attr("target")) == "reference" ? Backend::Reference : Backend::Cpu};
+  for (const auto [name, shape] : nb::cast<nb::dict>(given.attr("shapes"))) {
+    Dims& dims = options.import.shapes[name_from(name)];
+    for (const nb::handle size : shape) dims.push_back(nb::cast<int64_t>(size));
+  }
+  for (const auto [name, size] : nb::cast<nb::dict>(given.attr("dims"))) {
+    options.import.dims[name_from(name)] = nb::cast<int64_t>(size);
+  }
+  apply_environment(options.compile);
+  return options;
+}
+
+NamedTensors tensors_from(const nb::dict& arrays) {
+  NamedTensors tensors;
+  for (const auto [name, value] : arrays)
+    tensors[name_from(name)] = to_tensor(name_from(name), value);
+  return tensors;
+}
+
+Runnable compile(nb::handle model, nb::handle given, bool use_cache) {
+  const HeldSource source(model);
+  const ModelOptions options = options_from(given);
+  if (options.backend == Backend::Reference) {
+    return Runnable(without_gil([&] { return load_toolchain().tools.interpret(source, options); }));
+  }
+  return Runnable(without_gil(
+      [&] { return Program(compile_model(source, options, use_cache), options.load); }));
+}
+
+Runnable load(nb::handle model, int threads, bool check_weights) {
+  const HeldSource source(model);
+  return Runnable(
+      without_gil([&] { return Program(source.read_weld(check_weights), {.threads = threads}); }));
+}
+
+std::optional<WeldFile> file_with(std::span<const std::byte> bytes,
+                                  const std::filesystem::path& path) try {
+  WeldFile file = read_weld(path, /*check_weights=*/false);
+  const bool is_same = file.bytes.size() == bytes.size() &&
+                       std::memcmp(file.bytes.data(), bytes.data(), bytes.size()) == 0;
+  return is_same ? std::optional(std::move(file)) : std::nullopt;
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+// Shares the weights with other processes where it can: in a buffer that is already fit to run
+// from, as an object store's is, or in the file that the program came from.
+Runnable unpickle(nb::handle image, nb::handle origin, int threads) {
+  const std::shared_ptr<const Py_buffer> buffer = borrow_buffer(image);
+  const std::span<const std::byte> bytes = bytes_of(*buffer);
+  const std::filesystem::path path = path_from(origin);
+  const auto read = [&] {
+    if (buffer->readonly && reinterpret_cast<uintptr_t>(bytes.data()) % cache_line_bytes == 0) {
+      return read_weld(bytes, buffer);
+    }
+    std::optional<WeldFile> file = file_with(bytes, path);
+    return file ? *std::move(file) : Source{.bytes = bytes}.read_weld(/*check_weights=*/true);
+  };
+  return Runnable(
+      without_gil([&] { return Program(read(), {.threads = threads, .check_cpu = false}); }));
+}
+
+// Has `tool` report on a Runnable, a path or a buffer.
+template <typename Tool>
+nb::tuple report_on(nb::handle model, const Tool& tool) {
+  std::optional<HeldSource> source;
+  const Toolchain::Subject subject =
+      nb::isinstance<Runnable>(model)
+          ? Toolchain::Subject(nb::cast<const Runnable&>(model).program())
+          : Toolchain::Subject(static_cast<const Source&>(source.emplace(model)));
+  const Report report = without_gil([&] { return tool(load_toolchain().tools, subject); });
+  return nb::make_tuple(to_python(report.text), to_python(report.json));
+}
+
+nb::tuple explain(nb::handle model, nb::handle given) {
+  const ModelOptions options = options_from(given);
+  return report_on(model, [&](const Toolchain& tools, const Toolchain::Subject& subject) {
+    return tools.explain(subject, options);
+  });
+}
+
+nb::tuple verify(nb::handle model, nb::handle given, const nb::dict& feeds, uint64_t seed,
+                 nb::handle source, const std::optional<nb::dict>& expect,
+                 std::optional<double> tol, std::optional<double> atol, std::optional<double> rtol,
+                 bool bisect) {
+  const ModelOptions options = options_from(given);
+  const InputOptions inputs{.given = tensors_from(feeds), .seed = seed};
+  VerifyOptions checks{.tolerance = {tol, atol, rtol}, .bisect = bisect};
+  std::optional<HeldSource> held;
+  if (!source.is_none()) checks.source = held.emplace(source);
+  if (expect) checks.expected = tensors_from(*expect);
+  return report_on(model, [&](const Toolchain& tools, const Toolchain::Subject& subject) {
+    return tools.verify(subject, options, inputs, checks);
+  });
+}
+
+nb::list descriptions(const std::vector<Port>& ports) {
+  nb::list result;
+  for (const Port& port : ports) result.append(port.description());
+  return result;
+}
+
+nb::dict metadata(const Runnable& runnable) {
+  nb::dict result;
+  for (const auto& [key, value] : runnable.metadata()) result[to_python(key)] = to_python(value);
+  return result;
+}
+
+void save(const Runnable& runnable, nb::handle text) {
+  const std::filesystem::path path = path_from(text);
+  without_gil([&] { runnable.program().save(path); });
+}
+
+// The buffer protocol shows the bytes of the .weld file.
+int get_image(PyObject* self, Py_buffer* view, int flags) try {
+  const auto bytes = nb::inst_ptr<Runnable>(self)->program().file().bytes;
+  return PyBuffer_FillInfo(view, self, const_cast<std::byte*>(bytes.data()), std::ssize(bytes),
+                           /*readonly=*/1, flags);
+} catch (const Error&) {
+  view->obj = nullptr;
+  raise_as_error(std::current_exception(), nullptr);
+  return -1;
+}
+
+void define(nb::module_& module) {
+  import_numpy();
+  nb::set_leak_warnings(false);  // A daemon thread may hold a program at exit.
+  nb::register_exception_translator(raise_as_error);
+  module.attr("version") = GRAPHWELD_VERSION;
+
+  static const PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(get_image)}, {}};
+  nb::class_<Runnable>(module, "Runnable", nb::type_slots(slots))
+      .def("run", &Runnable::run, "feeds"_a.none(), "out"_a.none())
+      .def("inputs", [](const Runnable& self) { return descriptions(self.inputs()); })
+      .def("outputs", [](const Runnable& self) { return descriptions(self.outputs()); })
+      .def("metadata", metadata)
+      .def("origin", [](const Runnable& self) { return to_python(self.program().file().name); })
+      .def("save", save);
+
+  module.def("is_weld", [](nb::handle model) { return HeldSource(model).is_weld(); });
+  module.def("compile", compile);
+  module.def("load", load);
+  module.def("unpickle", unpickle);
+  module.def("explain", explain);
+  module.def("verify", verify, "model"_a, "options"_a, "feeds"_a, "seed"_a, "source"_a.none(),
+             "expect"_a.none(), "tol"_a.none(), "atol"_a.none(), "rtol"_a.none(), "bisect"_a);
+}
+
+}  // namespace
+}  // namespace gw::python
+
+NB_MODULE(_native, module) { gw::python::define(module); }

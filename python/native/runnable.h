@@ -1,0 +1,50 @@
+// What stands behind a Python Program: compiled code, or the reference interpreter.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "front/toolchain.h"
+#include "python/native/arrays.h"
+#include "runtime/context.h"
+
+namespace gw::python {
+
+// Any number of Python threads may run it at once. The GIL guards its state.
+class Runnable {
+ public:
+  explicit Runnable(const Program& program);
+  explicit Runnable(const Interpreter& interpreter);
+  Runnable(Runnable&&) = default;
+
+  const std::vector<Port>& inputs() const { return inputs_; }
+  const std::vector<Port>& outputs() const { return outputs_; }
+  const std::map<std::string, std::string>& metadata() const { return metadata_; }
+  // Throws Error for the interpreter.
+  const Program& program() const;
+
+  // `feeds` is a mapping, and `out` a mapping or None.
+  nb::dict run(nb::handle feeds, nb::handle out);
+
+ private:
+  using Destinations = std::vector<Port::Destination>;
+
+  std::vector<Array> read_feeds(const nb::dict& feeds) const;
+  Port::Destination destination(size_t index, const nb::dict& out, const Dims& dims) const;
+  Port::Destination copied(size_t index, const nb::dict& out, const Tensor& result) const;
+  Destinations execute(const std::vector<Array>& arrays, const nb::dict& out);
+  Destinations interpret(const std::vector<Array>& arrays, const nb::dict& out) const;
+
+  std::vector<Port> inputs_;
+  std::vector<Port> outputs_;
+  std::map<std::string, std::string> metadata_;
+  std::optional<Program> program_;
+  Runner interpreter_;
+  // A run borrows one, so there are as many as have ever run at once.
+  std::vector<std::unique_ptr<Context>> idle_contexts_;
+};
+
+}  // namespace gw::python

@@ -1,0 +1,7 @@
+// xxHash. Where it can choose at run time, it computes with the widest vectors that the CPU has.
+#pragma once
+
+#include <xxhash.h>
+#if __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>
+#endif

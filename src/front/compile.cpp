@@ -1,0 +1,32 @@
+#include "front/compile.h"
+
+#include "base/error.h"
+#include "format/writer.h"
+#include "front/toolchain.h"
+#include "tools/cache.h"
+#include "tools/digest.h"
+#include "tools/settings.h"
+
+namespace gw {
+
+WeldFile compile_model(const Source& source, ModelOptions options, bool use_cache) {
+  if (source.is_weld()) fail("{}: this model is already compiled. Load it instead", source.name());
+  apply_environment(options.compile);
+  const auto folder = use_cache ? CacheFolder::from_environment() : std::nullopt;
+  if (!folder) {
+    const auto package = load_toolchain().tools.compile(source, options);
+    return read_weld(write_weld(*package), /*check_weights=*/false);
+  }
+  const auto compile = [&](const CachedCompiler::Depend& depend) {
+    const LoadedToolchain& toolchain = load_toolchain();
+    // After an upgrade, the compiler that is running is no longer the one in the file. What
+    // depends on a missing file is never stored.
+    const bool was_replaced = file_stamp(toolchain_path()) != toolchain.stamp;
+    depend(was_replaced ? toolchain_path().string() + " (deleted)" : toolchain.llvm.string());
+    options.import.before_reading = depend;
+    return toolchain.tools.compile(source, options);
+  };
+  return compile_with_cache(source, options, {toolchain_path(), compile}, *folder);
+}
+
+}  // namespace gw

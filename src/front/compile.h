@@ -1,0 +1,10 @@
+// Compiling as the C API and Python do it: through the cache, loading the compiler only on a miss.
+#pragma once
+
+#include "tools/model.h"
+
+namespace gw {
+
+WeldFile compile_model(const Source& source, ModelOptions options, bool use_cache);
+
+}  // namespace gw

@@ -1,0 +1,1 @@
+graphweld_test(capi_compiler USES base LINKS graphweld::compiler)

@@ -1,0 +1,14 @@
+import pytest
+
+import graphweld as gw
+from tests.cli import models
+
+
+@pytest.fixture(autouse=True)
+def _in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def dense():
+    return gw.compile(models.dense())

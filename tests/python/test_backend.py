@@ -1,0 +1,44 @@
+"""graphweld.backend, directly and under ONNX's own test runner."""
+
+import unittest
+
+import numpy as np
+import onnx
+import onnx.backend.test
+import pytest
+
+import graphweld as gw
+from graphweld import backend
+from tests.cli import models
+
+
+def test_runs_a_model_on_arrays_in_any_form():
+    model, x = onnx.load(models.dense()), models.dense_input(2)
+    prepared = backend.prepare(model, threads=1)
+    results = [prepared.run(inputs)["y"] for inputs in (x, [x], {"x": x})]
+    for y in [*results, backend.run_model(model, [x])[0]]:
+        np.testing.assert_allclose(y, models.dense_output(x), 1e-5, 1e-6)
+    with pytest.raises(gw.Error, match=r"an array for each of \['x'\], but found 2"):
+        prepared.run([x, x])
+
+
+def test_runs_a_node():
+    node = onnx.helper.make_node("Clip", ["x", "", "most"], ["y"])
+    [y] = backend.run_node(node, [np.float32([1, 5]), np.float32(3)], opset_version=13)
+    assert y.tolist() == [1, 3]
+
+
+def test_has_only_the_cpu():
+    assert backend.supports_device("CPU")
+    assert not backend.supports_device("CUDA:0")
+    with pytest.raises(gw.Error, match="expected 'CPU', but found 'CUDA'"):
+        backend.prepare(onnx.load(models.dense()), "CUDA")
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning:onnx")
+def test_under_the_runner_of_onnx():
+    cases = onnx.backend.test.BackendTest(backend).test_cases["OnnxBackendNodeModelTest"]
+    names = ["add_bcast", "gemm_all_attributes", "softmax_axis_0", "clip", "less"]
+    result = unittest.TestResult()
+    unittest.TestSuite(cases(f"test_{name}_cpu") for name in names).run(result)
+    assert (result.testsRun, result.errors, result.failures, result.skipped) == (5, [], [], [])
