@@ -4,6 +4,8 @@ import argparse
 
 from bench.commands import (
     check_embeddings,
+    check_generation,
+    check_transcription,
     time_calls,
     time_matmuls,
     time_models,
@@ -39,6 +41,8 @@ def parse_options() -> argparse.Namespace:
     commands.add_parser("embeddings", parents=[threads], help=check_embeddings.__doc__)
     commands.add_parser("startup", parents=[models, threads, rounds], help=time_startup.__doc__)
     commands.add_parser("calls", parents=[threads, rounds], help=time_calls.__doc__)
+    commands.add_parser("generate", parents=[threads], help=check_generation.__doc__)
+    commands.add_parser("transcribe", help=check_transcription.__doc__)
     return parser.parse_args()
 
 
@@ -55,6 +59,11 @@ def main() -> bool:
         return time_startup.time_startup(models, options.threads, options.rounds)
     if options.command == "calls":
         return time_calls.time_calls(options.threads, options.rounds)
+    if options.command == "generate":
+        models = exported_models(check_generation.MODELS)
+        return check_generation.check_generation(models, options.threads)
+    if options.command == "transcribe":
+        return check_transcription.check_transcription()
 
     method = Method(options.threads, options.rounds, options.seconds)
     if options.command == "matmul":

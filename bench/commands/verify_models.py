@@ -3,13 +3,22 @@
 import json
 import math
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from bench.accuracy import FP32_TOLERANCE, worst_error
-from bench.engines import GRAPHWELD, ONNX_RUNTIME, compile_model, fixed_shapes, graphweld, peer
+from bench.engines import (
+    GRAPHWELD,
+    ONNX_RUNTIME,
+    CompileCost,
+    compile_model,
+    fixed_shapes,
+    graphweld,
+    peer,
+)
 from bench.models import Model, load_arrays
 from bench.process import output_of
 from bench.report import attempt, markdown_table
@@ -57,26 +66,37 @@ def _reference_error(weld: Path, model: Model, threads: int) -> float:
     return max(math.inf if error is None else float(error) for error in errors)
 
 
-def _verify(model: Model, threads: int) -> Verdict:
-    expected = load_arrays(model.expected)
-    with tempfile.TemporaryDirectory() as folder:
-        weld = Path(folder) / "model.weld"
-        cost = compile_model(model, weld)
-        ours = graphweld(weld, threads).run(model.inputs)
-        reference_error = _reference_error(weld, model, threads)
-        peer_error = fixed_error = None
-        if model.source == model.onnx:
-            peer_error = worst_error(ours, peer(ONNX_RUNTIME, model, threads).run(model.inputs))
-        if _has_dynamic_sizes(weld):
-            compile_model(model, weld, fixed_shapes(model))
-            fixed_error = worst_error(graphweld(weld, threads).run(model.inputs), expected)
-    errors = [reference_error, peer_error, worst_error(ours, expected), fixed_error]
+def _fixed_error(model: Model, weld: Path, threads: int) -> float:
+    compile_model(model, weld, fixed_shapes(model))
+    return worst_error(graphweld(weld, threads).run(model.inputs), load_arrays(model.expected))
+
+
+def _verify(model: Model, weld: Path, cost: CompileCost, threads: int) -> Verdict:
+    ours = graphweld(weld, threads).run(model.inputs)
+    peer_error = fixed_error = None
+    if model.source == model.onnx:
+        peer_error = worst_error(ours, peer(ONNX_RUNTIME, model, threads).run(model.inputs))
+    if _has_dynamic_sizes(weld):
+        fixed_error = _fixed_error(model, weld.with_stem("fixed"), threads)
+    framework_error = worst_error(ours, load_arrays(model.expected))
+    errors = [_reference_error(weld, model, threads), peer_error, framework_error, fixed_error]
     return Verdict(errors, cost.seconds)
 
 
+def _verify_cases(cases: Sequence[Model], threads: int) -> Iterator[Verdict | None]:
+    """One compile serves all the cases of a model."""
+    with tempfile.TemporaryDirectory() as folder:
+        weld = Path(folder) / "model.weld"
+        cost = attempt(f"compiling {cases[0].folder.name}", partial(compile_model, cases[0], weld))
+        for case in cases:
+            yield attempt(case.name, partial(_verify, case, weld, cost, threads)) if cost else None
+
+
 def verify_models(models: Sequence[Model], threads: int) -> bool:
-    verdicts = {
-        model.name: attempt(model.name, partial(_verify, model, threads)) for model in models
-    }
+    verdicts: dict[str, Verdict | None] = {}
+    for _, group in groupby(models, lambda model: model.folder):
+        cases = list(group)
+        names = [case.name for case in cases]
+        verdicts.update(zip(names, _verify_cases(cases, threads), strict=True))
     print(markdown_table(HEADER, verdicts, Verdict.cells))
     return all(verdict and verdict.passed for verdict in verdicts.values())

@@ -10,6 +10,26 @@ from bench.export.random_weights import indices, normal, seeded
 from bench.models import Arrays
 
 
+class UnrolledLstm(nn.Module):  # type: ignore[misc]
+    """Stands in for `nn.LSTM`, but exports as separate nodes for each step."""
+
+    def __init__(self, inputs: int, width: int, layers: int) -> None:
+        super().__init__()
+        self.cells = nn.ModuleList(
+            nn.LSTMCell(width if n else inputs, width) for n in range(layers)
+        )
+
+    def forward(self, sequence: Tensor, states: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        steps, last = list(sequence), []
+        for layer, cell in enumerate(self.cells):
+            state = tuple(part[layer] for part in states)
+            for time, step in enumerate(steps):
+                state = cell(step, state)
+                steps[time] = state[0]
+            last.append(state)
+        return torch.stack(steps), [torch.stack(parts) for parts in zip(*last, strict=True)]
+
+
 class WordModel(nn.Module):  # type: ignore[misc]
     """Predicts each next word, with a vocabulary of WikiText-2's size."""
 
@@ -18,7 +38,7 @@ class WordModel(nn.Module):  # type: ignore[misc]
     LAYERS = 2
     TOKENS = 35
 
-    def __init__(self, cell: type[nn.RNNBase]) -> None:
+    def __init__(self, cell: type[nn.Module]) -> None:
         super().__init__()
         self.embedding = nn.Embedding(self.WORDS, self.WIDTH)
         self.recurrent = cell(self.WIDTH, self.WIDTH, self.LAYERS)
@@ -31,8 +51,8 @@ class WordModel(nn.Module):  # type: ignore[misc]
         return self.projection(sequence), *(last if is_pair else [last])
 
 
-def word_model(cell: type[nn.RNNBase]) -> Network:
-    states = ["hidden", "cell"] if cell is nn.LSTM else ["hidden"]
+def word_model(cell: type[nn.Module]) -> Network:
+    states = ["hidden"] if cell is nn.GRU else ["hidden", "cell"]
 
     def make_inputs(sizes: Sizes) -> Arrays:
         shape = (WordModel.LAYERS, sizes.batch, WordModel.WIDTH)

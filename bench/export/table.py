@@ -110,6 +110,7 @@ TABLE = [
         {"dynamo": Dynamo(dynamic=("sequence",))},
     ),
     Row("lstm", lambda: small.word_model(nn.LSTM), BOTH_EXPORTERS),
+    Row("lstm", lambda: small.word_model(small.UnrolledLstm), {"unrolled": Dynamo()}),
     Row("gru", lambda: small.word_model(nn.GRU), TORCHSCRIPT),
     Row("dlrm", small.dlrm, TORCHSCRIPT),
     Row("policy", small.policy, TORCHSCRIPT),

@@ -45,7 +45,7 @@ std::string options_text(const ModelOptions& options) {
   if (batch) add("batch", "", *batch);
   for (const std::string& name : outputs) add("output", name, "");
   for (const auto& [name, value] : values) {
-    add("value", name, to_string(to_shape(value.dims())) + digest(value.bytes()));
+    add("value", name, to_string(to_shape(value.dims())) + digest({value.data(), value.byte_size()}));
   }
   const Target target = find_target(arch);
   add("arch", target.name, target.tune_for_host ? "native " + host_cpu_model() : "");
