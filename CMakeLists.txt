@@ -26,6 +26,7 @@ if(GRAPHWELD_TESTS)
   enable_testing()
   find_package(GTest CONFIG REQUIRED)
 endif()
+include(cmake/precompiled.cmake)
 
 set(folders base format runtime capi)
 if(GRAPHWELD_COMPILER)

@@ -2,7 +2,7 @@
 
 RUNTIME_PACKAGES := cmake ninja-build g++ flatbuffers-compiler libflatbuffers-dev libfmt-dev \
   libxxhash-dev
-BUILD_PACKAGES := $(RUNTIME_PACKAGES) ccache clang-22 lld-22 llvm-22-dev libmlir-22-dev \
+BUILD_PACKAGES := $(RUNTIME_PACKAGES) clang-22 lld-22 llvm-22-dev libmlir-22-dev \
   liblld-22-dev libzstd-dev zlib1g-dev protobuf-compiler libprotobuf-dev libzip-dev libcli11-dev \
   nlohmann-json3-dev libeigen3-dev libgtest-dev libgmock-dev graphviz python3-dev
 
@@ -21,8 +21,6 @@ SEED := 0
 export DEMO_MODEL := $(or $(value MODEL),build/demo/model.onnx)
 # ONNX Runtime, which tests compare with, otherwise reports its use over the network.
 export ORT_DISABLE_TELEMETRY := 1
-# With paths relative to the checkout, a build of a copy of it finds these objects in ccache.
-export CCACHE_BASEDIR := $(CURDIR)
 
 .PHONY: help demo build runtime wheel check-wheel test fuzz lint format models frozen bench
 .NOTPARALLEL:  # Package managers take locks, and Ninja already uses every core.

@@ -7,6 +7,7 @@ from bench.commands import (
     check_generation,
     check_transcription,
     time_calls,
+    time_fusions,
     time_matmuls,
     time_models,
     time_startup,
@@ -37,6 +38,7 @@ def parse_options() -> argparse.Namespace:
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("time", parents=[models, threads, turns], help=time_models.__doc__)
     commands.add_parser("matmul", parents=[threads, turns], help=time_matmuls.__doc__)
+    commands.add_parser("fusions", parents=[threads, turns], help=time_fusions.__doc__)
     commands.add_parser("verify", parents=[models, threads], help=verify_models.__doc__)
     commands.add_parser("embeddings", parents=[threads], help=check_embeddings.__doc__)
     commands.add_parser("startup", parents=[models, threads, rounds], help=time_startup.__doc__)
@@ -68,6 +70,8 @@ def main() -> bool:
     method = Method(options.threads, options.rounds, options.seconds)
     if options.command == "matmul":
         return time_matmuls.time_matmuls(method)
+    if options.command == "fusions":
+        return time_fusions.time_fusions(method)
     return time_models.time_models(exported_models(options.models), method)
 
 

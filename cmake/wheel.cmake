@@ -1,5 +1,5 @@
 # Gives pip's build the tools and flags of the default preset where they are installed, so that it
-# makes the same code and reuses ccache's objects. It is read before the compiler is chosen.
+# makes the same code. It is read before the compiler is chosen.
 
 find_program(GRAPHWELD_CLANG clang-22)
 find_program(GRAPHWELD_CLANGXX clang++-22)
@@ -7,10 +7,5 @@ if(GRAPHWELD_CLANG AND GRAPHWELD_CLANGXX AND NOT CMAKE_CXX_COMPILER)
   set(CMAKE_C_COMPILER ${GRAPHWELD_CLANG} CACHE FILEPATH "")
   set(CMAKE_CXX_COMPILER ${GRAPHWELD_CLANGXX} CACHE FILEPATH "")
   set(CMAKE_COMPILE_WARNING_AS_ERROR ON CACHE BOOL "")
-endif()
-
-find_program(GRAPHWELD_CCACHE ccache)
-if(GRAPHWELD_CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${GRAPHWELD_CCACHE} CACHE FILEPATH "")
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE -O2 CACHE STRING "")

@@ -8,9 +8,7 @@ trap 'rm -rf "$folder"' EXIT
 python3 -m venv "$folder/venv"
 cp "$1" "$folder/model.onnx"
 cp "$(dirname "$0")/check_install.py" "$folder"
-# pip builds under TMPDIR, where ccache then finds the checkout's objects by their relative paths.
-TMPDIR=$folder CCACHE_BASEDIR=$folder "$folder/venv/bin/pip" install --quiet \
-  --disable-pip-version-check "$2"
+"$folder/venv/bin/pip" install --quiet --disable-pip-version-check "$2"
 
 cd "$folder"
 unset PYTHONPATH LD_LIBRARY_PATH

@@ -9,7 +9,7 @@ LLVM is loaded only when something has to be compiled, explained or verified.
 """
 
 from graphweld import _native
-from graphweld._errors import Error, InternalError
+from graphweld._errors import Error, InternalError, ValuesNeededError
 from graphweld._program import Port, Program, compile, explain, load, verify
 from graphweld._reports import Check, Declined, Explanation, Kernel, Verification
 
@@ -24,6 +24,7 @@ __all__ = [
     "Kernel",
     "Port",
     "Program",
+    "ValuesNeededError",
     "Verification",
     "compile",
     "explain",

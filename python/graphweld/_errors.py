@@ -11,3 +11,17 @@ class InternalError(Error):
     """A fault in graphweld."""
 
     __module__ = "graphweld"
+
+
+class ValuesNeededError(Error):
+    """An axis, or something else that must be constant, follows from inputs of the model.
+
+    Attributes:
+        inputs: The names to give to `compile` in `values`.
+    """
+
+    __module__ = "graphweld"
+
+    def __init__(self, message: str, inputs: list[str] | None = None) -> None:
+        super().__init__(message)
+        self.inputs = inputs or []

@@ -24,6 +24,7 @@ class SizeKeywords(TypedDict, total=False):
 
 class Keywords(SizeKeywords, total=False):
     outputs: Iterable[str] | None
+    values: Mapping[str, object] | None
     target: str
     arch: str
     threads: int | None
@@ -72,6 +73,7 @@ class Options:
         dims: Mapping[str, int] | None = None,
         batch: int | None = None,
         outputs: Iterable[str] | None = None,
+        values: Mapping[str, object] | None = None,
         target: str = "cpu",
         arch: str = "native",
         threads: int | None = None,
@@ -89,6 +91,7 @@ class Options:
         }
         self.batch = _optional_number("batch", batch, 0)
         self.outputs = _names(outputs)
+        self.values = dict(values or {})
         self.target = target
         self.arch = arch
         self.threads = thread_count(threads)

@@ -116,6 +116,7 @@ def compile(model: Model, *, cache: bool = True, **options: Unpack[Keywords]) ->
         dims: Fixes sizes, by their names in the model.
         batch: Fixes each input's dynamic first axis.
         outputs: Tensors to return in place of the model's outputs.
+        values: Makes inputs constants, by name. An input that gives an axis needs this.
         target: "cpu", or "reference" for the slow f64 interpreter.
         arch: Such as "x86-64-v3"; "native" by default. Code for another CPU can only be saved.
         threads: The most that one run uses. By default, the cores that the process may use.
@@ -147,7 +148,7 @@ def load(
 def _subject(model: Model | Program, options: Keywords) -> str | memoryview | _native.Runnable:
     subject = model._runnable if isinstance(model, Program) else source_of(model)
     if isinstance(subject, _native.Runnable) or _native.is_weld(subject):
-        for name in ("outputs", "arch", "split_reduce_size", "disable"):
+        for name in ("outputs", "values", "arch", "split_reduce_size", "disable"):
             if options.get(name) is not None:
                 raise Error(f"{name} applies when compiling, but this model is already compiled")
     return subject

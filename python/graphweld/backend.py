@@ -1,10 +1,12 @@
 """Implements `onnx.backend`, ONNX's interface to engines and to its conformance tests."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import helper
 from onnx.backend import base
 
@@ -12,23 +14,49 @@ import graphweld
 
 
 class BackendRep(base.BackendRep):
-    """A compiled model.
+    """A model, compiled at once unless an input must be constant, as one that gives an axis must.
+
+    Such a model is compiled at its first run, and again whenever that input's value changes.
 
     Attributes:
-        program: The `graphweld.Program` behind it.
+        program: The `graphweld.Program` behind it, or None while it waits for a first run.
+        bound: The inputs that were made constants, with their values.
     """
 
-    def __init__(self, program: graphweld.Program) -> None:
-        self.program = program
-        self._outputs = base.namedtupledict("Outputs", [port.name for port in program.outputs])
+    def __init__(self, model: onnx.ModelProto, options: Mapping[str, Any]) -> None:
+        self.program: graphweld.Program | None = None
+        self.bound: dict[str, NDArray[Any]] = {}
+        self._model = model
+        self._options = options
+        stored = {tensor.name for tensor in model.graph.initializer}
+        self._input_names = [port.name for port in model.graph.input if port.name not in stored]
+        with contextlib.suppress(graphweld.ValuesNeededError):
+            self.program = graphweld.compile(model, **options)
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Takes arrays by name, in order, or one alone. The result indexes both ways."""
         if not isinstance(inputs, Mapping):
             arrays = inputs if isinstance(inputs, list | tuple) else [inputs]
-            inputs = _by_name([port.name for port in self.program.inputs], arrays)
-        outputs = self.program.run(inputs)
-        return self._outputs(*(outputs[port.name] for port in self.program.outputs))
+            inputs = _by_name(self._input_names, arrays)
+        is_current = all(np.array_equal(inputs.get(name, []), x) for name, x in self.bound.items())
+        if self.program is None or not is_current:
+            self.program = self._compile_for(inputs)
+        outputs = self.program.run({k: x for k, x in inputs.items() if k not in self.bound})
+        names = [port.name for port in self.program.outputs]
+        return base.namedtupledict("Outputs", names)(*(outputs[name] for name in names))
+
+    def _compile_for(self, inputs: Mapping[str, Any]) -> graphweld.Program:
+        values: dict[str, NDArray[Any]] = {}
+        while True:
+            try:
+                program = graphweld.compile(self._model, values=values, **self._options)
+            except graphweld.ValuesNeededError as error:
+                if not set(error.inputs) <= inputs.keys() - values.keys():
+                    raise
+                values |= {name: np.array(inputs[name]) for name in error.inputs}
+            else:
+                self.bound = values
+                return program
 
 
 def _by_name(names: Sequence[str], arrays: Sequence[Any]) -> dict[str, Any]:
@@ -50,7 +78,7 @@ class Backend(base.Backend):
             raise graphweld.Error(f"device: expected 'CPU', but found {device!r}")
         # ONNX's test runner passes its tolerances along with the options.
         options = {name: value for name, value in kwargs.items() if name not in ("atol", "rtol")}
-        return BackendRep(graphweld.compile(model, **options))
+        return BackendRep(model, options)
 
     @classmethod
     def run_node(

@@ -23,6 +23,11 @@ void raise_as_error(const std::exception_ptr& failure, void* /*payload*/) {
   };
   try {
     std::rethrow_exception(failure);
+  } catch (const ValuesNeeded& error) {
+    nb::list inputs;
+    for (const std::string& name : error.inputs) inputs.append(to_python(name));
+    const nb::object type = nb::module_::import_("graphweld._errors").attr("ValuesNeededError");
+    PyErr_SetObject(type.ptr(), type(to_python(printable(error.what())), inputs).ptr());
   } catch (const Error& error) {
     raise("Error", error.what());
   } catch (const std::bad_alloc&) {
@@ -73,13 +78,22 @@ std::vector<std::string> names_from(nb::handle names) {
   return result;
 }
 
+NamedTensors tensors_from(const nb::dict& arrays) {
+  NamedTensors tensors;
+  for (const auto [name, value] : arrays)
+    tensors[name_from(name)] = to_tensor(name_from(name), value);
+  return tensors;
+}
+
 // From a _options.Options, which has checked the types.
 ModelOptions options_from(nb::handle given) {
   const auto number = [&](const char* name) {
     return nb::cast<std::optional<int64_t>>(given.attr(name));
   };
   ModelOptions options{
-      .import = {.batch = number("batch"), .outputs = names_from(given.attr("outputs"))},
+      .import = {.batch = number("batch"),
+                 .outputs = names_from(given.attr("outputs")),
+                 .values = tensors_from(nb::cast<nb::dict>(given.attr("values")))},
       .compile = {.arch = name_from(given.attr("arch")),
                   .split_reduce_size = number("split_reduce_size"),
                   .disable = names_from(given.attr("disable"))},
@@ -95,13 +109,6 @@ ModelOptions options_from(nb::handle given) {
   }
   apply_environment(options.compile);
   return options;
-}
-
-NamedTensors tensors_from(const nb::dict& arrays) {
-  NamedTensors tensors;
-  for (const auto [name, value] : arrays)
-    tensors[name_from(name)] = to_tensor(name_from(name), value);
-  return tensors;
 }
 
 Runnable compile(nb::handle model, nb::handle given, bool use_cache) {

@@ -1,4 +1,2 @@
-find_package(fmt REQUIRED)
-
 graphweld_library(base)
 target_link_libraries(gw_base PUBLIC fmt::fmt)

@@ -124,6 +124,14 @@ Pointer settle(const Pointer& pointer) {
   return {pointer.builder, address_of(pointer), pointer.dtype, 0};
 }
 
+Pointer pin(const Pointer& pointer) {
+  const Val hidden = pointer.builder->define(
+      DType::I64, 1,
+      fmt::format(R"(llvm.inline_asm "", "=r,0" {} : (!llvm.ptr) -> !llvm.ptr)",
+                  address_of(pointer)));
+  return {pointer.builder, hidden.name, pointer.dtype, 0};
+}
+
 Pointer select(const Condition& condition, const Pointer& if_true, const Pointer& if_false) {
   if (condition.known) return settle(*condition.known ? if_true : if_false);
   const std::string first = address_of(if_true);

@@ -5,6 +5,7 @@ import unittest
 import numpy as np
 import onnx
 import onnx.backend.test
+import onnx.parser
 import pytest
 
 import graphweld as gw
@@ -26,6 +27,19 @@ def test_runs_a_node():
     node = onnx.helper.make_node("Clip", ["x", "", "most"], ["y"])
     [y] = backend.run_node(node, [np.float32([1, 5]), np.float32(3)], opset_version=13)
     assert y.tolist() == [1, 3]
+
+
+def test_binds_an_axis_and_compiles_again_when_it_changes():
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["" : 17]>
+        sums (float[2, 2] x, int64[1] axes) => (float[2] y) { y = ReduceSum <keepdims = 0> (x, axes) }
+    """)
+    with pytest.raises(gw.ValuesNeededError) as refusal:
+        gw.compile(model)
+    assert refusal.value.inputs == ["axes"]
+    prepared, x = backend.prepare(model), np.float32([[1, 2], [3, 4]])
+    assert prepared.run([x, np.int64([0])])[0].tolist() == [4, 6]
+    assert prepared.run([x, np.int64([1])])[0].tolist() == [3, 7]
 
 
 def test_has_only_the_cpu():

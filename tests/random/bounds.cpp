@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "reference/control.h"
 #include "reference/interpreter.h"
 #include "tests/random/edit.h"
 
@@ -50,6 +51,18 @@ double finite_magnitude(double value) { return std::isfinite(value) ? std::abs(v
 double reach(double centre, double radius) { return finite_magnitude(centre) + radius; }
 double magnitude(double centre, double /*radius*/) { return finite_magnitude(centre); }
 
+double radius_alone(double /*centre*/, double radius) { return radius; }
+
+Tensor all_unknown(const Tensor& like) {
+  return tabulate(like, [](int64_t) { return unknown; });
+}
+
+bool are_exact(std::span<const Bounds> all) {
+  return std::ranges::all_of(all, [](const Bounds& bounds) {
+    return std::ranges::count(bounds.radius.elements<double>(), 0) == bounds.radius.count();
+  });
+}
+
 double distance(double lhs, double rhs) {
   if (lhs == rhs || (std::isnan(lhs) && std::isnan(rhs))) return 0;
   return std::isfinite(lhs) && std::isfinite(rhs) ? std::abs(lhs - rhs) : unknown;
@@ -79,16 +92,37 @@ class Analysis {
   }
 
   Tensor operator()(const Gather& /*op*/) const {
-    std::vector<Tensor> operands{in_[0].radius};
-    for (const Bounds& indices : std::span(in_).subspan(1)) {
-      if (std::ranges::count(indices.radius.elements<double>(), unknown) > 0) {
-        return tabulate(centre_, [](int64_t) { return unknown; });
-      }
-      operands.push_back(indices.centre);
-    }
-    return fold(op_, operands);
+    return are_exact(std::span(in_).subspan(1)) ? over(op_, radius_alone) : all_unknown(centre_);
+  }
+  Tensor operator()(const Scatter& op) const {
+    if (!are_exact(std::span(in_).subspan(2))) return all_unknown(centre_);
+    return op.reduction ? reduced(*op.reduction, Scatter{op.axis, Reduction::Sum})
+                        : over(op_, radius_alone);
   }
 
+  // A row's order is known if no two neighbours in it can change places.
+  Tensor operator()(const Sort& /*op*/) const {
+    const int64_t length = centre_.dims().back();
+    double radius = 0;
+    return tabulate(centre_, [&](int64_t i) {
+      if (i % length != 0) return radius;
+      for (int64_t next = i + 1; next < i + length; ++next) {
+        const int64_t lhs = i + centre_.integer_at(next - 1);
+        const int64_t rhs = i + centre_.integer_at(next);
+        const double both = at(in_[0].radius, lhs) + at(in_[0].radius, rhs);
+        const double gap = distance(in_[0].centre.double_at(lhs), in_[0].centre.double_at(rhs));
+        if (both > 0 && gap <= both) return radius = unknown;
+      }
+      return radius = 0;
+    });
+  }
+  Tensor operator()(const Suppress& /*op*/) const {
+    return are_exact(in_) ? Tensor(DType::F64, centre_.dims()) : all_unknown(centre_);
+  }
+
+  Tensor operator()(const Scan& op) const {
+    return reduced(op.reduction, Scan{Reduction::Sum, op.axis});
+  }
   Tensor operator()(const Reduce& op) const {
     return reduced(op.reduction, Reduce{Reduction::Sum, op.axes});
   }
@@ -109,7 +143,14 @@ class Analysis {
   }
 
  private:
-  static Tensor apply(const Op& op, const std::vector<Tensor>& operands) {
+  // Applies `op` to a function of each centre and radius. Indices stay as they are.
+  Tensor over(const Op& op, const auto& element) const {
+    const size_t mapped_operands = std::holds_alternative<Scatter>(op) ? 2 : 1;
+    std::vector<Tensor> operands;
+    for (const Bounds& operand : in_) {
+      operands.push_back(operands.size() < mapped_operands ? mapped(operand, element)
+                                                           : operand.centre);
+    }
     return fold(op, operands);
   }
 
@@ -147,6 +188,8 @@ class Analysis {
                (std::abs(rhs) <= rhs_radius ||
                 std::trunc((std::abs(lhs) + lhs_radius) / (std::abs(rhs) - rhs_radius)) >
                     (std::abs(lhs) - lhs_radius) / (std::abs(rhs) + rhs_radius));
+      // Attention may skip the keys that an added mask hides, and with them a NaN score.
+      case Fn::Add: return std::isnan(lhs) && rhs <= -1e4;
       case Fn::Equal: return both > 0 && std::abs(lhs - rhs) <= both;
       case Fn::Cast: return dtype_ == DType::Bool && both > 0 && std::abs(lhs) <= lhs_radius;
       default: return false;
@@ -171,6 +214,9 @@ class Analysis {
       case Fn::Log:
       case Fn::Tanh:
       case Fn::Erf:
+      case Fn::Asin:
+      case Fn::Acos:
+      case Fn::Atan:
       case Fn::Pow: return with_steps(spread, 4, result);
       default: return spread;
     }
@@ -181,28 +227,28 @@ class Analysis {
     return scale + radius <= precision_.largest ? radius : unknown;
   }
 
-  // Rounding errors in a sum add up like a random walk. Narrow floats are summed in f32.
+  // Rounding errors in a sum add up like a random walk. Narrow floats are summed in f32,
+  // except by a scatter, which stores each step.
   double steps_in_sum(double terms) const {
+    if (std::holds_alternative<Scatter>(op_)) return terms;
     return 1 + std::sqrt(terms) * std::min(precision_of(DType::F32).step / precision_.step, 1.0);
   }
 
   Tensor reduced(Reduction reduction, const Op& sum) const {
-    const Bounds& source = in_[0];
-    Tensor radii = apply(sum, {source.radius});
+    Tensor radii = over(sum, radius_alone);
     if (!is_float(dtype_)) return radii;
-    const Tensor terms = apply(sum, {mapped(source, [](double, double) { return 1; })});
+    const Tensor terms = over(sum, [](double, double) { return 1; });
     if (reduction == Reduction::Sum) {
-      const Tensor scale = apply(sum, {mapped(source, magnitude)});
+      const Tensor scale = over(sum, magnitude);
       return tabulate(centre_, [&](int64_t i) {
         return with_steps(at(radii, i), steps_in_sum(at(terms, i)), at(scale, i));
       });
     }
     if (reduction == Reduction::Product) {
-      const Tensor most = apply(op_, {mapped(source, reach)});
+      const Tensor most = over(op_, reach);
       // No partial product is larger, so this bounds overflow, and what an underflow loses.
-      const Tensor peak = apply(op_, {mapped(source, [](double centre, double radius) {
-                                  return std::max(reach(centre, radius), 1.0);
-                                })});
+      const Tensor peak = over(
+          op_, [](double centre, double radius) { return std::max(reach(centre, radius), 1.0); });
       return tabulate(centre_, [&](int64_t i) {
         if (at(peak, i) > precision_.largest || std::isinf(at(centre_, i))) return unknown;
         const double result = finite_magnitude(at(centre_, i));
@@ -210,8 +256,8 @@ class Analysis {
                           at(terms, i), result);
       });
     }
-    const Tensor low = apply(op_, {mapped(source, std::minus<>())});
-    const Tensor high = apply(op_, {mapped(source, std::plus<>())});
+    const Tensor low = over(op_, std::minus<>());
+    const Tensor high = over(op_, std::plus<>());
     return tabulate(centre_, [&](int64_t i) {
       if (std::isinf(at(radii, i))) return unknown;
       return std::max(distance(at(low, i), at(centre_, i)), distance(at(high, i), at(centre_, i)));
@@ -220,16 +266,15 @@ class Analysis {
 
   Tensor products(int64_t depth) const {
     const auto both = [&](const auto& lhs, const auto& rhs) {
-      return apply(op_, {mapped(in_[0], lhs), mapped(in_[1], rhs)});
+      return fold(op_, std::vector{mapped(in_[0], lhs), mapped(in_[1], rhs)});
     };
-    const auto radius = [](double /*centre*/, double size) { return size; };
     const auto may_be_zero = [](double centre, double size) {
       return size > 0 && std::abs(centre) <= size;
     };
     const auto is_extreme = [](double centre, double /*radius*/) { return !std::isfinite(centre); };
     const Tensor scale = both(magnitude, magnitude);
-    const Tensor from_lhs = both(radius, reach);
-    const Tensor from_rhs = both(magnitude, radius);
+    const Tensor from_lhs = both(radius_alone, reach);
+    const Tensor from_rhs = both(magnitude, radius_alone);
     const Tensor lhs_doubts = both(may_be_zero, is_extreme);
     const Tensor rhs_doubts = both(is_extreme, may_be_zero);
     return tabulate(centre_, [&](int64_t i) {
@@ -246,6 +291,20 @@ class Analysis {
   const Tensor& centre_;
   Precision precision_;
 };
+
+// The drawn bodies only move elements, so they can move the radii too.
+Tensor radius_of_part(Value part, const Tensor& centre, const std::vector<Bounds>& all,
+                      Bindings sizes) {
+  const Value control = part.operand(0);
+  std::vector<Tensor> operands;
+  for (const Value operand : control.operands()) {
+    const Bounds& bounds = all[operand.id()];
+    const bool steers = operands.size() < (control.as<If>() ? 1 : 2);
+    if (steers && !are_exact({&bounds, 1})) return all_unknown(centre);
+    operands.push_back(steers ? bounds.centre : bounds.radius);
+  }
+  return reference::run_control(control.op(), operands, sizes)[part.as<Part>()->index];
+}
 
 bool is_nan_guard(Value value) { return value.is(Fn::Select) && value.operand(0).is(Fn::IsNan); }
 
@@ -268,9 +327,14 @@ Tensor tolerances(const Bounds& bounds) {
 }  // namespace
 
 std::vector<Bounds> output_bounds(const Graph& graph, const std::map<std::string, Tensor>& inputs,
-                                  const Bindings& sizes) {
+                                  Bindings sizes) {
   std::vector<Bounds> all;
   const auto observe = [&](Value value, const Tensor& centre) {
+    if (value.as<ReadSize>()) sizes[value.as<ReadSize>()->symbol] = centre.integer_at(0);
+    if (control_of(value.op())) return all.push_back({});
+    if (value.as<Part>()) {
+      return all.push_back({value.dtype(), centre, radius_of_part(value, centre, all, sizes)});
+    }
     std::vector<Bounds> operands;
     for (const Value operand : value.operands()) operands.push_back(all[operand.id()]);
     if (value.as<MatMul>() && is_nan_guard(value.operand(0))) {

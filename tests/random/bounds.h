@@ -20,7 +20,7 @@ struct Bounds {
 
 // For each output, by running error analysis. Throws Error where `interpret` does.
 std::vector<Bounds> output_bounds(const Graph& graph, const std::map<std::string, Tensor>& inputs,
-                                  const Bindings& sizes);
+                                  Bindings sizes);
 
 // Describes the first element that is outside both its radius and the tolerance of kernels, which
 // is 2e-5 by the rule of `graphweld verify`, and 1e-12 in f64.

@@ -49,10 +49,10 @@ void Draw::check_count(const Size& count, int64_t factor) const {
 }
 
 Value Draw::input(DType dtype, const Shape& shape) {
-  // An input's size can't be an expression, so such an axis is cut from one that is long enough.
+  // An input's size is a constant, n, m or k. Any other axis is cut from one that is long enough.
   Shape stored = shape;
   for (Size& axis : stored) {
-    if (axis.as_symbol()) continue;
+    if (axis.as_symbol() && axis.as_symbol()->size() == 1) continue;
     int64_t longest = 0;
     for (const Bindings& sizes : runs) longest = std::max(longest, evaluate(axis, sizes));
     axis = longest;
@@ -130,6 +130,12 @@ Value Draw::indices(const Shape& shape, const Size& extent) {
   }
   const Value wide = pointwise(Fn::Rem, {cast(operand(type, shape), DType::I64), limit});
   return cast(wide, type);
+}
+
+Reduction Draw::reduction_for(Value value) {
+  using enum Reduction;
+  return value.dtype() == DType::Bool ? among({Max, Min})
+                                      : among({Sum, Sum, Sum, Max, Max, Min, Product});
 }
 
 Value Draw::as_float(Value value) {

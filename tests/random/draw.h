@@ -30,6 +30,8 @@ class Draw : public Dice {
   // Positions along an axis of size `extent`, negative ones included.
   Value indices(const Shape& shape, const Size& extent);
 
+  Reduction reduction_for(Value value);
+
   Value as_float(Value value);
   Value as_number(Value value);
   // Merges axes, or splits off or adds some.
@@ -52,6 +54,8 @@ Value view_step(Draw& draw, Value x);
 Value pad_step(Draw& draw, Value x);
 Value concat_step(Draw& draw, Value x);
 Value gather_step(Draw& draw, Value x);
+Value scatter_step(Draw& draw, Value x);
+Value call_step(Draw& draw, Value x);
 Value reduce_step(Draw& draw, Value x);
 Value matmul_step(Draw& draw, Value x);
 Value sliding_step(Draw& draw, Value x);

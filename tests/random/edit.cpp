@@ -18,7 +18,7 @@ std::string unused_name(const Graph& graph) {
   }
 }
 
-// The symbols that `ops` use before an input among them defines them.
+// The symbols that `ops` use before one of them defines them.
 std::set<std::string> undefined_symbols(const std::map<Value, Op>& ops) {
   std::set<std::string> defined;
   std::set<std::string> undefined;
@@ -29,6 +29,7 @@ std::set<std::string> undefined_symbols(const std::map<Value, Op>& ops) {
         if (!atom.name.empty() && !defined.contains(atom.name)) undefined.insert(atom.name);
       });
     }
+    for (const std::string& symbol : symbols_defined_by(op)) defined.insert(symbol);
   }
   return undefined;
 }
@@ -51,8 +52,11 @@ Op with_sizes(Op op, const Bindings& sizes) {
                         [&](Pad& pad) { fix(pad.before, pad.after); },
                         [&](Window& window) { fix(window.geometry.before, window.geometry.after); },
                         [&](Conv& conv) { fix(conv.geometry.before, conv.geometry.after); },
-                        [](auto& /*other*/) {}},
+                        [&](Part& part) { fix(part.type.shape); }, [](auto& /*other*/) {}},
              op);
+  if (Control* control = control_of(op)) {
+    for (Type& result : control->results) fix(result.shape);
+  }
   return op;
 }
 
@@ -60,6 +64,10 @@ Graph edited(const Graph& graph, const Edit& edit) {
   const auto chosen = [&](Value value) {
     return value == edit.replaced && edit.stand_in ? edit.stand_in : value;
   };
+  std::map<std::string, Value> definers;
+  for (const Value value : graph.values()) {
+    for (const std::string& symbol : symbols_defined_by(value.op())) definers[symbol] = value;
+  }
   std::map<Value, Op> ops;
   for (std::vector<Value> pending = edit.outputs; !pending.empty();) {
     const Value value = chosen(pending.back());
@@ -67,6 +75,10 @@ Graph edited(const Graph& graph, const Edit& edit) {
     const Op op = value == edit.replaced ? Input{unused_name(graph), value.type()} : value.op();
     if (ops.emplace(value, with_sizes(op, edit.fixed)).second && value != edit.replaced) {
       pending.insert(pending.end(), value.operands().begin(), value.operands().end());
+      for (const auto& [symbol, definer] : definers) {
+        const auto needs_it = [&](const Size& size) { return mentions(size, symbol); };
+        if (std::ranges::any_of(sizes_in(op), needs_it)) pending.push_back(definer);
+      }
     }
   }
 

@@ -33,7 +33,7 @@ Value next_value(Draw& draw) {
                   pointwise_step, view_step,      view_step,      view_step,      view_step,
                   view_step,      pad_step,       concat_step,    concat_step,    gather_step,
                   reduce_step,    reduce_step,    matmul_step,    matmul_step,    sliding_step,
-                  sliding_step,   attention_step});
+                  sliding_step,   attention_step, scatter_step,   call_step});
   return step(draw, x);
 }
 
@@ -48,7 +48,7 @@ std::vector<Value> choose_outputs(Draw& draw) {
   }
   if (draw.one_in(6)) {
     Value inner = outputs[0];
-    while (!inner.operands().empty() && !draw.one_in(4)) {
+    while (!inner.operands().empty() && !inner.as<Part>() && !draw.one_in(4)) {
       inner = inner.operand(draw.below(inner.operands().size()));
     }
     outputs.push_back(inner);

@@ -24,7 +24,7 @@ TEST(RandomGraphs, AgreeWithTheReference) {
 TEST(RandomGraphs, UseEveryPrimitive) {
   std::set<size_t> kinds;
   std::set<Fn> functions;
-  for (uint64_t seed = 0; seed < 300; ++seed) {
+  for (uint64_t seed = 0; seed < 1000; ++seed) {
     const Trial trial = random_trial(seed);
     for (const Value value : trial.graph.values()) {
       kinds.insert(value.op().index());

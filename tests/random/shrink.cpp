@@ -1,9 +1,8 @@
 #include "tests/random/shrink.h"
 
-#include <algorithm>
 #include <set>
 
-#include "base/error.h"
+#include "graph/verify.h"
 #include "tests/random/edit.h"
 
 namespace gw::random {
@@ -19,16 +18,15 @@ std::vector<Edit> simplifications(const Trial& trial) {
       fewer.erase(fewer.begin() + i);
     }
     for (const Value operand : outputs[i].operands()) {
-      edits.emplace_back(outputs).outputs[i] = operand;
+      if (!control_of(operand.op())) edits.emplace_back(outputs).outputs[i] = operand;
     }
   }
   const std::vector<Value>& values = trial.graph.values();
   for (auto value = values.rbegin(); value != values.rend(); ++value) {
-    const bool suits_an_input = std::ranges::all_of(
-        value->shape(), [](const Size& size) { return size.is_constant() || size.as_symbol(); });
-    if (suits_an_input && !value->as<Input>()) edits.push_back({outputs, *value});
+    if (!value->as<Input>() && !control_of(value->op())) edits.push_back({outputs, *value});
     for (const Value operand : value->operands()) {
-      if (operand.type() == value->type()) edits.push_back({outputs, *value, operand});
+      if (operand.type() == value->type() && !value->as<Part>() && !control_of(value->op()))
+        edits.push_back({outputs, *value, operand});
     }
   }
   std::set<std::string> symbols;
@@ -82,7 +80,8 @@ class Shrinker {
                trial.data_seed};
     try {
       change(next);
-    } catch (const Error&) {
+      verify_graph(next.graph);
+    } catch (const std::exception&) {
       return false;
     }
     if (to_text(next) == to_text(trial) || !fails_(next)) return false;

@@ -9,12 +9,6 @@
 namespace gw::random {
 namespace {
 
-Reduction reduction_for(Draw& draw, Value x) {
-  using enum Reduction;
-  return x.dtype() == DType::Bool ? draw.among({Max, Min})
-                                  : draw.among({Sum, Sum, Sum, Max, Max, Min, Product});
-}
-
 Value checked_matmul(Draw& draw, Value lhs, Value rhs) {
   const Value result = matmul(lhs, rhs);
   draw.check_count(result.count() * lhs.size(-1), 100);
@@ -71,7 +65,7 @@ Value reduce_step(Draw& draw, Value x) {
   Axes axes = draw.permutation(x.rank());
   axes.resize(draw.one_in(2) ? 1 : draw.between(1, x.rank()));
   if (draw.one_in(3)) axes = {x.rank() - 1};
-  switch (draw.below(12)) {
+  switch (draw.below(14)) {
     case 0: return ops::softmax(draw.as_float(x), axes);
     case 1:
       return draw.among({ops::log_softmax, ops::log_sum_exp, ops::mean})(draw.as_float(x), axes);
@@ -83,9 +77,11 @@ Value reduce_step(Draw& draw, Value x) {
                             : ops::layer_norm(x, axes, scale, draw.partner(x), 1e-3);
     }
     case 4: return ops::position_of(Reduction::Max, draw.as_number(x), axes[0], draw.one_in(2));
-    case 5: return pointwise(Fn::Max, {x, reduce(reduction_for(draw, x), x, axes)});
-    case 6: draw.values.push_back(reduce(reduction_for(draw, x), x, axes)); [[fallthrough]];
-    default: return reduce(reduction_for(draw, x), x, axes);
+    case 5: return pointwise(Fn::Max, {x, reduce(draw.reduction_for(x), x, axes)});
+    case 7:
+    case 8: return draw.graph.add(Scan{draw.reduction_for(x), axes[0]}, {x});
+    case 6: draw.values.push_back(reduce(draw.reduction_for(x), x, axes)); [[fallthrough]];
+    default: return reduce(draw.reduction_for(x), x, axes);
   }
 }
 
@@ -118,7 +114,7 @@ Value sliding_step(Draw& draw, Value x) {
   const Geometry geometry = geometry_for(draw, x);
   const Value result = x.size(-1).is_constant() && !draw.one_in(3)
                            ? convolved(draw, draw.as_number(x), geometry)
-                           : draw.graph.add(Window{reduction_for(draw, x), geometry}, {x});
+                           : draw.graph.add(Window{draw.reduction_for(x), geometry}, {x});
   return transposes ? transpose(result, inverse(perm)) : result;
 }
 

@@ -1,4 +1,4 @@
-// Steps that move elements: views, pads, concats and gathers.
+// Steps that move elements: views, pads, concats, gathers and scatters.
 #include <cmath>
 
 #include "base/error.h"
@@ -92,6 +92,18 @@ Value gather_step(Draw& draw, Value x) {
                  : draw.indices(shape, extent));
   }
   return draw.graph.add(Gather{axis}, operands);
+}
+
+Value scatter_step(Draw& draw, Value x) {
+  const Value picked = gather_step(draw, x);
+  std::vector<Value> operands = picked.operands();
+  const Value updates =
+      draw.one_in(4) ? pointwise(Fn::Max, {picked, draw.operand(picked.dtype(), picked.shape())})
+                     : draw.operand(picked.dtype(), picked.shape());
+  operands.insert(operands.begin() + 1, updates);
+  Scatter scatter{picked.as<Gather>()->axis};
+  if (draw.one_in(2)) scatter.reduction = draw.reduction_for(picked);
+  return draw.graph.add(scatter, operands);
 }
 
 }  // namespace gw::random

@@ -43,14 +43,17 @@ Value float_step(Draw& draw, Value x) {
       return pointwise(Pow, {base, draw.partner(x)});
     }
     case 4: return draw.among({ops::relu, ops::gelu, ops::sigmoid, ops::hard_swish})(x);
-    default: return pointwise(draw.among({Neg, Abs, Exp, Tanh, Tanh, Erf, Sin, Cos}), {x});
+    default:
+      return pointwise(draw.among({Neg, Abs, Exp, Tanh, Tanh, Erf, Sin, Cos, Asin, Acos, Atan}),
+                       {x});
   }
 }
 
 Value integer_step(Draw& draw, Value x) {
   const bool is_bool = x.dtype() == DType::Bool;
   if (draw.one_in(4)) return pointwise(is_bool ? Not : draw.among({Not, Neg, Abs}), {x});
-  const Fn fn = is_bool ? draw.among({And, Or, Xor}) : draw.among({And, Or, Xor, Div, Div, Rem});
+  const Fn fn = is_bool ? draw.among({And, Or, Xor})
+                        : draw.among({And, Or, Xor, Div, Div, Rem, ShiftLeft, ShiftRight});
   return binary(draw, fn, x, draw.partner(x));
 }
 

@@ -9,7 +9,7 @@
 namespace gw::codegen {
 namespace {
 
-const int64_t block_pixels = knob("BP", 224);
+constexpr int64_t block_pixels = 224;
 
 class ConvEmitter {
  public:

@@ -10,7 +10,7 @@ namespace gw::codegen {
 namespace {
 
 // With this many rows, fetching the weights once for each block costs nothing that shows.
-const int64_t rows_for_each_weight = knob("MB", 192);
+constexpr int64_t rows_for_each_weight = 192;
 
 Size choose_block_rows(const Frame& frame, const MatMulStage& stage) {
   const bool constant = std::ranges::all_of(
@@ -19,9 +19,9 @@ Size choose_block_rows(const Frame& frame, const MatMulStage& stage) {
   const Size depth = stage.lhs.extent(column_coordinate);
   if (!contiguous_load(stage.lhs) && constant && depth.is_constant()) {
     // A packed block should stay in the core's cache.
-    const Size fitting = floor_div(frame.target.core_cache_bytes / knob("AD", 2),
+    const Size fitting = floor_div(frame.target.core_cache_bytes / 2,
                                    max(depth, 1) * byte_width(value_type(stage.lhs)));
-    limit = min(limit, max(fitting, knob("FR", 96)));
+    limit = min(limit, max(fitting, rows_for_each_weight / 2));
   }
   return round_up(even_block(stage.lhs.extent(row_coordinate), limit), 12);
 }
@@ -45,7 +45,7 @@ Size emit(Frame& frame, const MatMulStage& stage) {
   const DType dtype = value_type(stage.lhs);
   const int line = frame.target.cache_line_bytes / byte_width(dtype);
   const Size pitch = round_up(depth + line, 2 * line) - line;
-  const Load* in_place = knob("INPLACE", 1) ? contiguous_load(stage.lhs) : nullptr;
+  const Load* in_place = contiguous_load(stage.lhs);
   const Pointer packed = in_place ? Pointer() : frame.scratch(dtype, block_rows * pitch);
 
   const Size batches = stage.lhs.extent(batch_coordinate);

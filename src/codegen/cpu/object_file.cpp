@@ -33,6 +33,7 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
     llvm::InitializeAllTargets();
     llvm::InitializeAllTargetMCs();
     llvm::InitializeAllAsmPrinters();
+    llvm::InitializeAllAsmParsers();
   });
   const llvm::Triple triple(target.machine + "-unknown-linux-gnu");
   std::string problem;

@@ -1,20 +1,15 @@
 #include "codegen/cpu/products.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "codegen/loops.h"
 
 namespace gw::codegen {
-int64_t knob(const char* name, int64_t fallback) {
-  const char* v = std::getenv(name);
-  return v ? std::atoll(v) : fallback;
-}
 namespace {
 
 // Long sums are cut into layers of about this depth, which also keeps their rounding error small.
-const int64_t layer_depth = knob("KC", 256);
-const int64_t widest_band = knob("WB", 256);
+constexpr int64_t layer_depth = 256;
+constexpr int64_t widest_band = 256;
 
 }  // namespace
 
@@ -45,7 +40,7 @@ ProductsEmitter::ProductsEmitter(Frame& frame, const Products& products, Depth d
   const int64_t panel_elements =
       std::max<int64_t>(layer_segments_ * layer_length_.constant(), 1) * columns;
   const int64_t fitting =
-      frame.target.core_cache_bytes / knob("BD", 4) / (panel_elements * byte_width(tiling_.dtype));
+      frame.target.core_cache_bytes / 4 / (panel_elements * byte_width(tiling_.dtype));
   band_panels_ = std::max<int64_t>(std::min(fitting, widest_band / columns), 1);
   if (group_panels_.is_constant())
     band_panels_ = even_block(group_panels_, band_panels_).constant();
@@ -157,7 +152,7 @@ void ProductsEmitter::emit_layer(const RowBlock& block, const Band& band, const 
         product.panel = panels + panel * strip;
         const std::vector<Size> place = digits_of(builder_, panel, {band_panels_, matrices_});
         product.sums = sums + (place[1] * band_panels_ + place[0]) * width;
-        if (weights_ && !stays_in_cache && knob("PF", 1)) {
+        if (weights_ && !stays_in_cache) {
           const Size fetched = number * step * floor_div(layer.rows.count, depth_per_lookahead);
           product.lookahead = {settle(product.panel + (ahead + fetched)), step};
         }

@@ -6,7 +6,6 @@
 
 namespace gw::codegen {
 
-int64_t knob(const char* name, int64_t fallback);
 // The inner dimension as the left operand lies in memory.
 struct Depth {
   int64_t segments = 1;

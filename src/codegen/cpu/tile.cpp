@@ -27,6 +27,17 @@ double efficiency(const Tiling& tiling, const Size& columns) {
          (1 - 0.1 / tiling.rows - 0.5 / sums);
 }
 
+// Rows that are a constant distance from the first share its register.
+std::vector<Pointer> pin_rows(const std::vector<Pointer>& rows, const Size& offset) {
+  std::vector<Pointer> pinned;
+  for (const Pointer& row : rows) {
+    const Size distance = row.offset - rows[0].offset;
+    const bool shares = !pinned.empty() && row.base == rows[0].base && distance.is_constant();
+    pinned.push_back(shares ? pinned[0] + distance : pin(row + offset));
+  }
+  return pinned;
+}
+
 }  // namespace
 
 Tiling choose_tiling(const Target& target, DType dtype, const Size& columns) {
@@ -85,14 +96,15 @@ void multiply_tile(const Tiling& tiling, const TileProduct& product) {
 
   builder.loop(0, depth.segments.count, [&](const Size& segment) {
     const Size offset = builder.let(depth.segment_offset(depth.segments.first + segment));
-    const Pointer panel = settle(product.panel + segment * depth.length * tiling.panel_width());
+    const std::vector<Pointer> rows = pin_rows(product.lhs, offset);
+    const Pointer panel = pin(product.panel + segment * depth.length * tiling.panel_width());
     const auto add_products = [&](const Size& k) {
       std::vector<Val> columns(tiling.vectors);
       for (int v = 0; v < tiling.vectors; ++v)
         columns[v] = load(panel + (k * tiling.panel_width() + v * tiling.lanes), lanes);
       auto sum = sums.begin();
-      for (const Pointer& row : product.lhs) {
-        const Val element = splat(load(row + (offset + k)), tiling.lanes);
+      for (const Pointer& row : rows) {
+        const Val element = splat(load(row + k), tiling.lanes);
         for (const Val& column : columns) {
           sum->set(multiply_add(element, column, sum->get()));
           ++sum;

@@ -7,7 +7,7 @@
 namespace gw {
 
 // A depth-first search on a stack of its own, since a chain of nodes can be very long.
-std::vector<size_t> dependency_order(const Needs& needs,
+std::vector<size_t> dependency_order(const Needs& needs, const std::vector<size_t>& roots,
                                      const std::function<std::string(size_t)>& describe) {
   enum class State : uint8_t { New, Open, Done };
   struct Visit {
@@ -25,7 +25,7 @@ std::vector<size_t> dependency_order(const Needs& needs,
     stack.push_back({node});
   };
   std::vector<size_t> order;
-  for (size_t root = 0; root < needs.size(); ++root) {
+  for (const size_t root : roots) {
     visit(root);
     while (!stack.empty()) {
       const size_t node = stack.back().node;

@@ -11,9 +11,9 @@ namespace gw {
 // For each node, the nodes that it needs.
 using Needs = std::vector<std::vector<size_t>>;
 
-// Each node after those that it needs, and otherwise by number. Throws Error for a cycle, naming a
-// node on it with `describe`.
-std::vector<size_t> dependency_order(const Needs& needs,
+// The roots and all that they need, each after those that it needs, and otherwise in the roots'
+// order. Throws Error for a cycle, naming a node on it with `describe`.
+std::vector<size_t> dependency_order(const Needs& needs, const std::vector<size_t>& roots,
                                      const std::function<std::string(size_t)>& describe);
 
 }  // namespace gw

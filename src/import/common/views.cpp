@@ -38,6 +38,23 @@ Value slice_at(Value x, int axis, const Size& index) {
   return ops::pick(x, axis, from_front(index, x.size(axis)));
 }
 
+std::vector<Value> split_into(Value x, int axis, const Shape& lengths) {
+  const Size& extent = x.size(axis);
+  Size total = 0;
+  for (const Size& length : lengths) total += length;
+  if ((total - extent).is_constant() && total != extent) {
+    fail("can't split a size of {} into {}", to_string(extent), to_string(lengths));
+  }
+  x.graph().require({Requirement::Kind::Equal, total, extent});
+  std::vector<Value> parts;
+  Size start = 0;
+  for (const Size& length : lengths) {
+    parts.push_back(slice(x, axis, start, length));
+    start += length;
+  }
+  return parts;
+}
+
 Value reshape_open(Value x, const Shape& stated) {
   Shape shape = stated;
   const auto open = std::find(shape.begin(), shape.end(), -1);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <vector>
 
 #include "graph/graph.h"
 
@@ -20,6 +21,8 @@ Size clamped_index(const Size& index, const Size& extent, const Size& low, const
 Value slice_between(Value x, int axis, const Size& start, const Size& end, int64_t step);
 // Python's x[index] along one axis, which is removed.
 Value slice_at(Value x, int axis, const Size& index);
+// The lengths must add up to the axis's size.
+std::vector<Value> split_into(Value x, int axis, const Shape& lengths);
 
 // One size may be -1, which stands for what the others leave.
 Value reshape_open(Value x, const Shape& stated);

@@ -1,6 +1,7 @@
 #include "import/tensorflow/schedule.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "import/common/context.h"
 #include "import/common/order.h"
@@ -17,7 +18,9 @@ std::vector<size_t> sort_nodes(const Model& model) {
       if (model.nodes[input.node].type != "NextIteration") needed.push_back(input.node);
     }
   }
-  return dependency_order(needs, [&](size_t node) { return describe(model.nodes[node]); });
+  std::vector<size_t> all(needs.size());
+  std::iota(all.begin(), all.end(), 0);
+  return dependency_order(needs, all, [&](size_t node) { return describe(model.nodes[node]); });
 }
 
 std::optional<bool> stated_truth(const SourceNode& node) {

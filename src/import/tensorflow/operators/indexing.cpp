@@ -85,7 +85,7 @@ std::vector<Value> split_evenly(TfNode& node) {
   const Value x = node.input(1);
   const int axis = node.axis_input(0, x.rank());
   const int64_t count = output_count(node, "num_split");
-  return ops::split(x, axis, Shape(count, floor_div(x.size(axis), count)));
+  return split_into(x, axis, Shape(count, floor_div(x.size(axis), count)));
 }
 
 // One length may be -1, which stands for what the others leave.
@@ -99,13 +99,13 @@ std::vector<Value> split_by_lengths(TfNode& node) {
     for (const Size& length : lengths) rest -= length;
     *open = rest;
   }
-  return ops::split(x, axis, lengths);
+  return split_into(x, axis, lengths);
 }
 
 std::vector<Value> unpack(TfNode& node) {
   const Value x = node.input(0);
   const int axis = to_axis(node.integer("axis", 0), x.rank());
-  std::vector<Value> parts = ops::split(x, axis, Shape(output_count(node, "num"), 1));
+  std::vector<Value> parts = split_into(x, axis, Shape(output_count(node, "num"), 1));
   for (Value& part : parts) part = ops::squeeze(part, {axis});
   return parts;
 }

@@ -1,0 +1,23 @@
+# Outside headers that nearly every file includes. Parsing them once halves the time of the build
+# and of clang-tidy. The project's own headers stay out, so that an edit rebuilds only their users.
+
+find_package(fmt REQUIRED)
+set(common_headers
+    <algorithm> <array> <chrono> <cmath> <deque> <filesystem> <fmt/format.h> <functional> <map>
+    <memory> <numeric> <optional> <set> <span> <string> <unordered_map> <variant> <vector>)
+
+# A precompiled header serves only targets of the same kind and optimisation level as its own.
+set(placeholder ${PROJECT_BINARY_DIR}/placeholder.cpp)
+file(CONFIGURE OUTPUT ${placeholder} CONTENT "")
+
+add_library(library_headers OBJECT ${placeholder})
+target_link_libraries(library_headers PRIVATE fmt::fmt)
+target_precompile_headers(library_headers PRIVATE ${common_headers})
+
+if(GRAPHWELD_TESTS)
+  add_executable(test_headers ${placeholder})
+  target_link_libraries(test_headers PRIVATE fmt::fmt GTest::gmock_main)
+  target_compile_options(test_headers PRIVATE -O0)
+  target_precompile_headers(test_headers PRIVATE ${common_headers} <gmock/gmock.h> <random>)
+  set_target_properties(test_headers PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endif()
