@@ -37,6 +37,32 @@ pool = window max x [2] strides=[2] before=[1]
 u = transpose x [0, 2, 1]
 dot = matmul x u
 y = conv x w dilations=[2] after=[n] groups=2
+put = scatter axis g "input:0" axis=2 reduction=sum
+running = scan max x axis=1
+order = sort x descending=1
+limit = size 3
+counts = iota n
+kept = suppress x counts limit fill
+found = read_size limit k
+yes = constant bool[] 1
+{
+  a = input f32[]
+  return a
+}
+{
+  a = input f32[]
+  b = neg a
+  return b
+}
+choice = if yes fill results=[f32[]]
+chosen = part choice 0
+{
+  trip = input i64[]
+  a = input f32[]
+  more = constant bool[] 1
+  return more, a
+}
+repeated = loop limit yes chosen carried=1 results=[f32[]]
 return y, x as copy, y as "y again"
 )";
   const Graph graph = parse_graph(text);

@@ -120,6 +120,8 @@ class Analysis {
     return are_exact(in_) ? Tensor(DType::F64, centre_.dims()) : all_unknown(centre_);
   }
 
+  Tensor operator()(const ReadSize& /*op*/) const { return in_[0].radius; }
+
   Tensor operator()(const Scan& op) const {
     return reduced(op.reduction, Scan{Reduction::Sum, op.axis});
   }

@@ -220,7 +220,7 @@ TEST(Interpreter, RefusesUnsuitableInputs) {
   expect_error({{"x", x}}, "input 'y' (f32[n]) is missing");
   expect_error({{"x", Tensor(DType::I8, {4, 2})}},
                "input 'x': expected float32 elements, but got int8");
-  expect_error({{"x", Tensor(DType::F32, {4})}},
+  expect_error({{"x", Tensor(DType::F32, {4})}, {"y", Tensor(DType::F32, {4})}},
                "input 'x': expected the sizes [n, 2], but got [4]");
   expect_error({{"x", x}, {"y", Tensor(DType::F32, {5})}},
                "input 'y': expected the sizes [n] with n = 4, but got [5]");
