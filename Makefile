@@ -22,7 +22,7 @@ export DEMO_MODEL := $(or $(value MODEL),build/demo/model.onnx)
 # ONNX Runtime, which tests compare with, otherwise reports its use over the network.
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: help demo build runtime wheel check-wheel test fuzz lint format models frozen bench
+.PHONY: help demo build runtime wheel check-wheel test fuzz lint format models frozen reduced bench
 .NOTPARALLEL:  # Package managers take locks, and Ninja already uses every core.
 
 help: ## List these targets
@@ -85,6 +85,9 @@ models: ## Export the benchmark models, or only MODELS="resnet50 minilm"
 
 frozen: ## Export the frozen TensorFlow models, or only MODELS="mobilenetv1"
 	scripts/tensorflow-python.sh -m bench.export.frozen $(MODELS)
+
+reduced: .venv/bench.installed ## Make the fp16, int8 and int4 models from the exported ones
+	$(PYTHON) -m bench.export.reduced $(MODELS)
 
 bench: models build $(PROBE) .venv/bench.installed ## Time them beside ONNX Runtime and OpenVINO
 	@$(INSTALL) time

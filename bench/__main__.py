@@ -10,6 +10,7 @@ from bench.commands import (
     time_fusions,
     time_matmuls,
     time_models,
+    time_precisions,
     time_startup,
     verify_models,
 )
@@ -39,6 +40,7 @@ def parse_options() -> argparse.Namespace:
     commands.add_parser("time", parents=[models, threads, turns], help=time_models.__doc__)
     commands.add_parser("matmul", parents=[threads, turns], help=time_matmuls.__doc__)
     commands.add_parser("fusions", parents=[threads, turns], help=time_fusions.__doc__)
+    commands.add_parser("precisions", parents=[threads, turns], help=time_precisions.__doc__)
     commands.add_parser("verify", parents=[models, threads], help=verify_models.__doc__)
     commands.add_parser("embeddings", parents=[threads], help=check_embeddings.__doc__)
     commands.add_parser("startup", parents=[models, threads, rounds], help=time_startup.__doc__)
@@ -72,6 +74,8 @@ def main() -> bool:
         return time_matmuls.time_matmuls(method)
     if options.command == "fusions":
         return time_fusions.time_fusions(method)
+    if options.command == "precisions":
+        return time_precisions.time_precisions(method)
     return time_models.time_models(exported_models(options.models), method)
 
 

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.models import Arrays
+from bench.models import Arrays, Model
 
 FP32_TOLERANCE = 1e-3
+FP16_TOLERANCE = 2e-2
+# In a quantised network one flipped rounding spreads, so two right engines differ by this drift.
+INT8_DRIFT = 0.1
 
 
 def array_error(got: NDArray[Any], want: NDArray[Any]) -> float:
@@ -38,3 +41,21 @@ def worst_error(got: Arrays, want: Arrays) -> float:
     if got.keys() != want.keys():
         return math.inf
     return max(array_error(got[name], want[name]) for name in want)
+
+
+def drift(got: NDArray[Any], want: NDArray[Any]) -> float:
+    """The distance from `want`, over its length."""
+    wanted = want.astype(np.float64)
+    return float(np.linalg.norm(got - wanted) / np.linalg.norm(wanted))
+
+
+def tolerance_for(model: Model) -> float:
+    """The limit on `model_error`."""
+    return {"fp16": FP16_TOLERANCE, "int8": INT8_DRIFT}.get(model.variant, FP32_TOLERANCE)
+
+
+def model_error(model: Model, got: Arrays, want: Arrays) -> float:
+    error = worst_error(got, want)
+    if model.variant != "int8" or math.isinf(error):
+        return error
+    return max(drift(got[name], want[name]) for name in want)

@@ -36,7 +36,8 @@ void escape(T& value) {
   asm volatile("" : "+m"(value));
 }
 
-void multiply_add() {
+// Without the attribute, Clang splits 512-bit vectors on some processors that have them.
+[[clang::min_vector_width(8 * sizeof(Vector))]] void multiply_add() {
   std::array<Vector, chains> start{};
   Vector factor = Vector{} + 0.5f;
   escape(start);

@@ -26,6 +26,11 @@ class Model:
         return f"{self.folder.name}-{self.case}" if self.case else self.folder.name
 
     @property
+    def variant(self) -> str:
+        """Such as `dynamo` or `fp16`."""
+        return self.folder.name.rpartition("-")[2]
+
+    @property
     def onnx(self) -> Path:
         return self.folder / "model.onnx"
 

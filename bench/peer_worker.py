@@ -8,7 +8,9 @@ import json
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from bench.models import Arrays, load_arrays, save_arrays
 
@@ -19,13 +21,22 @@ Run = Callable[[], Arrays]
 
 # Each loader imports its own engine, so that a process holds only one. Each also fixes the
 # model's dynamic sizes to those of the inputs, as `--shape` does for graphweld.
-def load_onnxruntime(model: Path, inputs: Arrays, threads: int) -> Run:
-    import onnx
+def onnxruntime_options(threads: int, exact: bool = True) -> Any:
+    """Unless it is `exact`, ONNX Runtime lets int8 sums saturate on x86 without VNNI."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.x64quantprecision", str(int(exact)))
+    return options
+
+
+def load_onnxruntime(model: Path, inputs: Arrays, threads: int, exact: bool = True) -> Run:
+    import onnx
+    import onnxruntime
+
+    options = onnxruntime_options(threads, exact)
     for value in onnx.load(model, load_external_data=False).graph.input:
         for axis, size in enumerate(value.type.tensor_type.shape.dim):
             if size.dim_param:
@@ -59,7 +70,11 @@ def load_openvino(model: Path, inputs: Arrays, threads: int) -> Run:
     return run
 
 
-LOADERS = {"ONNX Runtime": load_onnxruntime, "OpenVINO": load_openvino}
+LOADERS: dict[str, Callable[[Path, Arrays, int], Run]] = {
+    "ONNX Runtime": load_onnxruntime,
+    "ONNX Runtime's default": partial(load_onnxruntime, exact=False),
+    "OpenVINO": load_openvino,
+}
 
 
 def median_ms(run: Run, iterations: int) -> float:

@@ -6,6 +6,10 @@ set(common_headers
     <algorithm> <array> <chrono> <cmath> <deque> <filesystem> <fmt/format.h> <functional> <map>
     <memory> <numeric> <optional> <set> <span> <string> <unordered_map> <variant> <vector>)
 
+# An upgraded system header keeps its package's old date, so Ninja doesn't see it, and Clang would
+# then refuse to go on.
+add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,Clang>:SHELL:-Xclang -fno-validate-pch>")
+
 # A precompiled header serves only targets of the same kind and optimisation level as its own.
 set(placeholder ${PROJECT_BINARY_DIR}/placeholder.cpp)
 file(CONFIGURE OUTPUT ${placeholder} CONTENT "")

@@ -10,10 +10,11 @@ from collections.abc import Container, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-import graphweld
 import numpy as np
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
+
+import graphweld
 
 PAST = "past_key_values."
 PRESENT = "present."

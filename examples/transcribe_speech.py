@@ -9,11 +9,12 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import graphweld
 import numpy as np
 import soundfile
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
+
+import graphweld
 
 Floats = NDArray[np.floating]
 

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from bench.accuracy import FP32_TOLERANCE, worst_error
+from bench.accuracy import model_error, tolerance_for
 from bench.engines import (
     GRAPHWELD,
     ONNX_RUNTIME,
@@ -39,11 +39,13 @@ class Verdict:
     # None where there is nothing to compare: ONNX Runtime can't run a TensorFlow graph, and a
     # model may have no dynamic size to fix.
     errors: list[float | None]
+    tolerance: float
+    is_verified: bool
     compile_seconds: float
 
     @property
     def passed(self) -> bool:
-        return all(error is None or error <= FP32_TOLERANCE for error in self.errors)
+        return self.is_verified and all((error or 0) <= self.tolerance for error in self.errors)
 
     def cells(self) -> list[str]:
         return [
@@ -58,29 +60,33 @@ def _has_dynamic_sizes(weld: Path) -> bool:
     return any(isinstance(size, str) for port in inputs for size in port["shape"])
 
 
-def _reference_error(weld: Path, model: Model, threads: int) -> float:
+def _from_reference(weld: Path, model: Model, threads: int) -> tuple[bool, float]:
     options = ["--source", model.source, "--inputs", model.inputs, "--threads", threads, "--json"]
     report = json.loads(output_of(GRAPHWELD, "verify", weld, *options, accept=(0, 1)))
     # JSON can't hold an infinite error, so null stands for it.
     errors = [output["error"] for output in report["outputs"]]
-    return max(math.inf if error is None else float(error) for error in errors)
+    return report["passed"], max(math.inf if error is None else float(error) for error in errors)
 
 
 def _fixed_error(model: Model, weld: Path, threads: int) -> float:
     compile_model(model, weld, fixed_shapes(model))
-    return worst_error(graphweld(weld, threads).run(model.inputs), load_arrays(model.expected))
+    return model_error(
+        model, graphweld(weld, threads).run(model.inputs), load_arrays(model.expected)
+    )
 
 
 def _verify(model: Model, weld: Path, cost: CompileCost, threads: int) -> Verdict:
     ours = graphweld(weld, threads).run(model.inputs)
     peer_error = fixed_error = None
-    if model.source == model.onnx:
-        peer_error = worst_error(ours, peer(ONNX_RUNTIME, model, threads).run(model.inputs))
+    # In fp16, ONNX Runtime rounds between operators. The expected outputs are its fp32 ones.
+    if model.source == model.onnx and model.variant != "fp16":
+        peer_error = model_error(model, ours, peer(ONNX_RUNTIME, model, threads).run(model.inputs))
     if _has_dynamic_sizes(weld):
         fixed_error = _fixed_error(model, weld.with_stem("fixed"), threads)
-    framework_error = worst_error(ours, load_arrays(model.expected))
-    errors = [_reference_error(weld, model, threads), peer_error, framework_error, fixed_error]
-    return Verdict(errors, cost.seconds)
+    framework_error = model_error(model, ours, load_arrays(model.expected))
+    is_verified, reference_error = _from_reference(weld, model, threads)
+    errors = [reference_error, peer_error, framework_error, fixed_error]
+    return Verdict(errors, tolerance_for(model), is_verified, cost.seconds)
 
 
 def _verify_cases(cases: Sequence[Model], threads: int) -> Iterator[Verdict | None]:

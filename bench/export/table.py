@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from torch import nn
 
-from bench.export import small, speech, text, vision
+from bench.export import small, speech, text, unets, vision
 from bench.export.exporters import Dynamo, Exporter, Published, TorchScript
 from bench.export.networks import Network, Sizes
 
@@ -71,6 +71,9 @@ TABLE = [
         {"dynamic": TorchScript(dynamic=TOKEN_SIZES)},
         cases={"3x37": Sizes(batch=3, sequence=37)},
     ),
+    Row("bert-large", text.random_bert_large, TORCHSCRIPT),
+    Row("image-unet", unets.image_unet, TORCHSCRIPT),
+    Row("diffusion-unet", unets.diffusion_unet, TORCHSCRIPT),
     Row(
         "minilm",
         lambda: text.text_encoder("sentence-transformers/all-MiniLM-L6-v2", ["last_hidden_state"]),

@@ -31,6 +31,15 @@ def text_encoder(repository: str, outputs: list[str]) -> Network:
     return _text_network(model, ["input_ids", "attention_mask", "token_type_ids"], outputs)
 
 
+def random_bert_large() -> Network:
+    config = transformers.BertConfig(
+        hidden_size=1024, intermediate_size=4096, num_hidden_layers=24, num_attention_heads=16
+    )
+    model = seeded(lambda: transformers.BertModel(config))
+    inputs = ["input_ids", "attention_mask", "token_type_ids"]
+    return _text_network(model, inputs, ["last_hidden_state"], tokens=384)
+
+
 def language_model(repository: str) -> Network:
     model = transformers.AutoModelForCausalLM.from_pretrained(repository, use_cache=False)
     return _text_network(model, ["input_ids", "attention_mask"], ["logits"])
@@ -47,10 +56,10 @@ def random_tinyllama() -> Network:
 
 
 def _text_network(
-    model: transformers.PreTrainedModel, inputs: list[str], outputs: list[str]
+    model: transformers.PreTrainedModel, inputs: list[str], outputs: list[str], tokens: int = TOKENS
 ) -> Network:
     def make_inputs(sizes: Sizes) -> Arrays:
-        length = sizes.sequence or TOKENS
+        length = sizes.sequence or tokens
         position = np.broadcast_to(np.arange(length), (sizes.batch, length))
         arrays = {
             "input_ids": indices(model.config.vocab_size, sizes.batch, length),

@@ -24,6 +24,9 @@ gw_status gw_compile_options_add_output(gw_compile_options* options, const char*
 gw_status gw_compile_options_set_arch(gw_compile_options* options, const char* arch);
 gw_status gw_compile_options_set_split_reduce_size(gw_compile_options* options, int64_t elements);
 gw_status gw_compile_options_disable(gw_compile_options* options, const char* optimisation);
+/* "fp16", "bf16", "int8" or "int4". A group size of 0 means the default. */
+gw_status gw_compile_options_set_weights(gw_compile_options* options, const char* type,
+                                         int64_t group_size);
 /* The most threads that one run of the program uses. 0 means the cores that the process may use. */
 gw_status gw_compile_options_set_threads(gw_compile_options* options, int threads);
 /* 0 neither reads nor writes the cache. */

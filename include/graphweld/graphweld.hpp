@@ -205,6 +205,9 @@ class CompileOptions {
   CompileOptions& arch(const std::string& name) {
     return set(gw_compile_options_set_arch, name.c_str());
   }
+  CompileOptions& weights(const std::string& type, int64_t group_size = 0) {
+    return set(gw_compile_options_set_weights, type.c_str(), group_size);
+  }
   CompileOptions& split_reduce_size(int64_t elements) {
     return set(gw_compile_options_set_split_reduce_size, elements);
   }

@@ -34,7 +34,13 @@ enum {
   GW_FLOAT64 = 11,
   GW_UINT32 = 12,
   GW_UINT64 = 13,
-  GW_BFLOAT16 = 16
+  GW_BFLOAT16 = 16,
+  GW_FLOAT8E4M3FN = 17,
+  GW_FLOAT8E4M3FNUZ = 18,
+  GW_FLOAT8E5M2 = 19,
+  GW_FLOAT8E5M2FNUZ = 20,
+  GW_UINT4 = 21, /* Each 4-bit element takes the low half of a byte. */
+  GW_INT4 = 22
 };
 
 typedef struct gw_load_options gw_load_options;

@@ -40,4 +40,5 @@ def verify(
     atol: float | None,
     rtol: float | None,
     bisect: bool,
+    max_drift: float | None,
 ) -> _Report: ...

@@ -1,5 +1,6 @@
 """Checks the arguments that name a model and say how to compile it."""
 
+import copy
 import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -28,6 +29,10 @@ class Keywords(SizeKeywords, total=False):
     target: str
     arch: str
     threads: int | None
+    weights: str | None
+    group_size: int | None
+    int8: bool
+    calibration: Iterable[Mapping[str, object]] | None
     split_reduce_size: int | None
     disable: Iterable[str] | None
 
@@ -64,6 +69,16 @@ def _names(names: Iterable[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(names or [])
 
 
+def _feeds(sets: Iterable[Mapping[str, object]]) -> list[dict[str, object]]:
+    """Copies, because a generator may fill the same arrays each time."""
+    feeds = []
+    for each in [sets] if isinstance(sets, Mapping) else sets:
+        if not isinstance(each, Mapping):
+            raise Error(f"calibration: expected inputs by name, but found {type(each).__name__}")
+        feeds.append(copy.deepcopy(dict(each)))
+    return feeds
+
+
 class Options:
     """The keywords of `compile`, with the plain types that the extension module reads."""
 
@@ -77,6 +92,10 @@ class Options:
         target: str = "cpu",
         arch: str = "native",
         threads: int | None = None,
+        weights: str | None = None,
+        group_size: int | None = None,
+        int8: bool = False,
+        calibration: Iterable[Mapping[str, object]] | None = None,
         split_reduce_size: int | None = None,
         disable: Iterable[str] | None = None,
     ) -> None:
@@ -95,5 +114,9 @@ class Options:
         self.target = target
         self.arch = arch
         self.threads = thread_count(threads)
+        self.weights = weights
+        self.group_size = _optional_number("group_size", group_size, 1)
+        self.int8 = bool(int8)
+        self.calibration = None if calibration is None else _feeds(calibration)
         self.split_reduce_size = _optional_number("split_reduce_size", split_reduce_size, -1)
         self.disable = _names(disable)

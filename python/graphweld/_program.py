@@ -26,6 +26,8 @@ from graphweld._reports import Explanation, Verification
 
 Arrays = Mapping[str, object]
 
+_RUN_TIME_KEYWORDS = ("shapes", "dims", "batch", "target", "threads")
+
 
 @dataclass(frozen=True)
 class Port:
@@ -120,6 +122,10 @@ def compile(model: Model, *, cache: bool = True, **options: Unpack[Keywords]) ->
         target: "cpu", or "reference" for the slow f64 interpreter.
         arch: Such as "x86-64-v3"; "native" by default. Code for another CPU can only be saved.
         threads: The most that one run uses. By default, the cores that the process may use.
+        weights: "fp16", "bf16", "int8" or "int4" stores the weights smaller, which is lossy.
+        group_size: How many int8 or int4 weights share a scale.
+        int8: Quantises weights and activations, which is lossy and needs `calibration`.
+        calibration: Typical feeds.
         split_reduce_size: Reductions of at least this many elements may be split; -1 for none.
         disable: Optimisations to turn off, such as "attention" or "fusion".
     """
@@ -148,8 +154,8 @@ def load(
 def _subject(model: Model | Program, options: Keywords) -> str | memoryview | _native.Runnable:
     subject = model._runnable if isinstance(model, Program) else source_of(model)
     if isinstance(subject, _native.Runnable) or _native.is_weld(subject):
-        for name in ("outputs", "values", "arch", "split_reduce_size", "disable"):
-            if options.get(name) is not None:
+        for name, value in options.items():
+            if name not in _RUN_TIME_KEYWORDS and value is not None and value is not False:
                 raise Error(f"{name} applies when compiling, but this model is already compiled")
     return subject
 
@@ -175,6 +181,7 @@ def verify(
     rtol: float | None = None,
     seed: int = 0,
     bisect: bool = False,
+    max_drift: float | None = None,
     **options: Unpack[Keywords],
 ) -> Verification:
     """Compares a model's outputs with the reference interpreter's, or with `expect`.
@@ -188,9 +195,10 @@ def verify(
         tol: An element passes if |got - want| <= tol * (|want| + the median |want|).
         atol: With `rtol`, chooses NumPy's rule instead.
         bisect: Also finds the first kernel of a source model that is off.
+        max_drift: The furthest that a lossy option may move an output, relative to its length.
         options: Those of `compile`. For a compiled model, sizes only shape made-up inputs.
     """
-    for name, value in {"tol": tol, "atol": atol, "rtol": rtol}.items():
+    for name, value in {"tol": tol, "atol": atol, "rtol": rtol, "max_drift": max_drift}.items():
         if value is not None and not value >= 0:
             raise Error(f"{name}: expected a number of at least 0, but found {value!r}")
     if tol is not None and (atol, rtol) != (None, None):
@@ -210,5 +218,6 @@ def verify(
         atol,
         rtol,
         bool(bisect),
+        max_drift,
     )
     return Verification._parse(*report)

@@ -51,12 +51,22 @@ class Explanation:
 
 @dataclass(frozen=True)
 class Check:
-    """One tensor's comparison. `error` is the least `tol` that passes: infinity if none does."""
+    """One tensor's comparison. `error` is the least `tol` that passes: infinity if none does.
+
+    `drift` is how far a lossy option moved it, relative to its length, and None without one.
+    """
 
     name: str
     passed: bool
     error: float
     detail: str
+    drift: float | None = None
+
+
+def _drift(check: dict[str, Any]) -> float | None:
+    if "drift" not in check:
+        return None
+    return math.inf if check["drift"] is None else float(check["drift"])
 
 
 @dataclass(frozen=True)
@@ -78,6 +88,7 @@ class Verification:
                 each["passed"],
                 math.inf if each["error"] is None else each["error"],
                 each["detail"],
+                _drift(each),
             )
             for each in report["outputs"]
         ]

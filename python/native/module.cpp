@@ -85,6 +85,17 @@ NamedTensors tensors_from(const nb::dict& arrays) {
   return tensors;
 }
 
+Calibration calibration_from(nb::handle feeds) {
+  Calibration calibration;
+  std::vector<NamedTensors> sets;
+  for (const nb::handle arrays : feeds) {
+    calibration.names.push_back(fmt::format("calibration[{}]", sets.size()));
+    sets.push_back(tensors_from(nb::cast<nb::dict>(arrays)));
+  }
+  calibration.read = [sets](size_t set) { return sets[set]; };
+  return calibration;
+}
+
 // From a _options.Options, which has checked the types.
 ModelOptions options_from(nb::handle given) {
   const auto number = [&](const char* name) {
@@ -108,6 +119,13 @@ ModelOptions options_from(nb::handle given) {
     options.import.dims[name_from(name)] = nb::cast<int64_t>(size);
   }
   apply_environment(options.compile);
+  options.precision = {.group_size = number("group_size"),
+                       .int8 = nb::cast<bool>(given.attr("int8"))};
+  if (!given.attr("weights").is_none())
+    options.precision.weights = name_from(given.attr("weights"));
+  if (!given.attr("calibration").is_none()) {
+    options.precision.calibration = calibration_from(given.attr("calibration"));
+  }
   return options;
 }
 
@@ -176,10 +194,10 @@ nb::tuple explain(nb::handle model, nb::handle given) {
 nb::tuple verify(nb::handle model, nb::handle given, const nb::dict& feeds, uint64_t seed,
                  nb::handle source, const std::optional<nb::dict>& expect,
                  std::optional<double> tol, std::optional<double> atol, std::optional<double> rtol,
-                 bool bisect) {
+                 bool bisect, std::optional<double> max_drift) {
   const ModelOptions options = options_from(given);
   const InputOptions inputs{.given = tensors_from(feeds), .seed = seed};
-  VerifyOptions checks{.tolerance = {tol, atol, rtol}, .bisect = bisect};
+  VerifyOptions checks{.tolerance = {tol, atol, rtol}, .bisect = bisect, .max_drift = max_drift};
   std::optional<HeldSource> held;
   if (!source.is_none()) checks.source = held.emplace(source);
   if (expect) checks.expected = tensors_from(*expect);
@@ -237,7 +255,8 @@ void define(nb::module_& module) {
   module.def("unpickle", unpickle);
   module.def("explain", explain);
   module.def("verify", verify, "model"_a, "options"_a, "feeds"_a, "seed"_a, "source"_a.none(),
-             "expect"_a.none(), "tol"_a.none(), "atol"_a.none(), "rtol"_a.none(), "bisect"_a);
+             "expect"_a.none(), "tol"_a.none(), "atol"_a.none(), "rtol"_a.none(), "bisect"_a,
+             "max_drift"_a.none());
 }
 
 }  // namespace

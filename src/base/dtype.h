@@ -21,13 +21,25 @@ enum class DType : uint8_t {
   U32 = 12,
   U64 = 13,
   BF16 = 16,
+  F8E4M3FN = 17,
+  F8E4M3FNUZ = 18,
+  F8E5M2 = 19,
+  F8E5M2FNUZ = 20,
+  U4 = 21,
+  I4 = 22,
 };
 
+// A 4-bit element takes the low half of a byte, as in ml_dtypes. Only packed weights hold two.
 int byte_width(DType type);
+int bit_width(DType type);
 bool is_float(DType type);
 bool is_signed_integer(DType type);
 // Signed or unsigned, but not bool.
 bool is_integer(DType type);
+// The type in which kernels compute with elements of a type.
+DType compute_type(DType type);
+// 8-bit floats and 4-bit integers, which can be moved and cast but take no arithmetic.
+bool is_only_stored(DType type);
 
 // The text form's spelling, such as "f32".
 std::string_view to_string(DType type);

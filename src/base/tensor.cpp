@@ -9,46 +9,42 @@
 
 #include "base/checked.h"
 #include "base/error.h"
+#include "base/float_format.h"
 
 namespace gw {
 namespace {
 
 constexpr size_t alignment = 64;
 
-// A 16-bit float with `Fraction` stored bits of significand.
-template <int Fraction>
-struct Float16 {
-  static constexpr int bias = (1 << (14 - Fraction)) - 1;
-  static constexpr int infinity = (2 * bias + 1) << Fraction;
-  static constexpr int sign = 0x8000;
-  uint16_t bits;
+template <DType Type>
+struct NarrowFloat {
+  static constexpr FloatFormat format = float_format(Type);
+  std::conditional_t<format.bits == 8, uint8_t, uint16_t> bits;
 
-  explicit Float16(double value) {
-    const double magnitude = std::abs(value);
-    int encoded = infinity;
-    if (std::isnan(value)) {
-      encoded |= 1 << (Fraction - 1);
-    } else if (magnitude < std::ldexp(1.0, bias + 1)) {
-      const int exponent = magnitude == 0 ? 1 - bias : std::max(std::ilogb(magnitude), 1 - bias);
-      const double significand = std::nearbyint(std::ldexp(magnitude, Fraction - exponent));
-      // A significand that rounds up to a power of two carries into the exponent.
-      encoded = ((exponent + bias - 1) << Fraction) + static_cast<int>(significand);
-    }
-    bits = static_cast<uint16_t>(encoded | (std::signbit(value) ? sign : 0));
-  }
-
-  explicit operator double() const {
-    const int encoded = bits & ~sign;
-    if (encoded > infinity) return std::numeric_limits<double>::quiet_NaN();
-    const int field = std::max(encoded >> Fraction, 1);
-    const double magnitude = encoded == infinity ? std::numeric_limits<double>::infinity()
-                                                 : std::ldexp(encoded - ((field - 1) << Fraction),
-                                                              field - bias - Fraction);
-    return (bits & sign) != 0 ? -magnitude : magnitude;
-  }
+  explicit NarrowFloat(double value) : bits(format.encode(value)) {}
+  explicit NarrowFloat(int64_t value) : NarrowFloat(static_cast<double>(value)) {}
+  explicit operator double() const { return format.decode(bits); }
 };
-using Half = Float16<10>;
-using Brain = Float16<7>;
+
+template <typename Integer>
+Integer saturate(double value) {
+  using Limits = std::numeric_limits<Integer>;
+  if (std::isnan(value)) return 0;
+  if (value <= static_cast<double>(Limits::min())) return Limits::min();
+  if (value >= static_cast<double>(Limits::max())) return Limits::max();
+  return static_cast<Integer>(value);
+}
+
+// The 16 integers from `Least` on. The byte's high half is written as 0, and never read.
+template <int Least>
+struct Nibble {
+  uint8_t bits;
+
+  explicit Nibble(int64_t value) : bits(value & 0xF) {}
+  explicit Nibble(double value)
+      : Nibble(std::clamp<int64_t>(saturate<int64_t>(value), Least, Least + 15)) {}
+  explicit operator double() const { return ((bits - Least) & 0xF) + Least; }
+};
 
 // Calls `function` with `data` as a pointer to its element type. Bools are read as bytes.
 template <typename Function>
@@ -56,8 +52,16 @@ auto with_elements(DType type, std::byte* data, const Function& function) {
   switch (type) {
     case DType::F32: return function(reinterpret_cast<float*>(data));
     case DType::F64: return function(reinterpret_cast<double*>(data));
-    case DType::F16: return function(reinterpret_cast<Half*>(data));
-    case DType::BF16: return function(reinterpret_cast<Brain*>(data));
+    case DType::F16: return function(reinterpret_cast<NarrowFloat<DType::F16>*>(data));
+    case DType::BF16: return function(reinterpret_cast<NarrowFloat<DType::BF16>*>(data));
+    case DType::F8E4M3FN: return function(reinterpret_cast<NarrowFloat<DType::F8E4M3FN>*>(data));
+    case DType::F8E4M3FNUZ:
+      return function(reinterpret_cast<NarrowFloat<DType::F8E4M3FNUZ>*>(data));
+    case DType::F8E5M2: return function(reinterpret_cast<NarrowFloat<DType::F8E5M2>*>(data));
+    case DType::F8E5M2FNUZ:
+      return function(reinterpret_cast<NarrowFloat<DType::F8E5M2FNUZ>*>(data));
+    case DType::I4: return function(reinterpret_cast<Nibble<-8>*>(data));
+    case DType::U4: return function(reinterpret_cast<Nibble<0>*>(data));
     case DType::I8: return function(reinterpret_cast<int8_t*>(data));
     case DType::I16: return function(reinterpret_cast<int16_t*>(data));
     case DType::I32: return function(reinterpret_cast<int32_t*>(data));
@@ -69,15 +73,6 @@ auto with_elements(DType type, std::byte* data, const Function& function) {
     case DType::U64: return function(reinterpret_cast<uint64_t*>(data));
   }
   fail_internally("unknown element type");
-}
-
-template <typename Integer>
-Integer saturate(double value) {
-  using Limits = std::numeric_limits<Integer>;
-  if (std::isnan(value)) return 0;
-  if (value <= static_cast<double>(Limits::min())) return Limits::min();
-  if (value >= static_cast<double>(Limits::max())) return Limits::max();
-  return static_cast<Integer>(value);
 }
 
 }  // namespace
@@ -93,9 +88,9 @@ int64_t element_count(std::span<const int64_t> dims) {
 
 double round_to(DType type, double value) {
   if (type == DType::F32) return static_cast<float>(value);
-  if (type == DType::F16) return static_cast<double>(Half(value));
-  if (type == DType::BF16) return static_cast<double>(Brain(value));
-  return value;
+  if (type == DType::F64 || !is_float(type)) return value;
+  const FloatFormat format = float_format(type);
+  return format.decode(format.encode(value));
 }
 
 Tensor::Tensor(DType dtype, Dims dims)
@@ -160,11 +155,7 @@ void Tensor::set_double(int64_t index, double value) {
 void Tensor::set_integer(int64_t index, int64_t value) {
   if (dtype_ == DType::Bool) value = value != 0 ? 1 : 0;
   with_elements(dtype_, data_, [&]<typename Element>(Element* elements) {
-    if constexpr (std::is_arithmetic_v<Element>) {
-      elements[index] = static_cast<Element>(value);
-    } else {
-      elements[index] = Element(static_cast<double>(value));
-    }
+    elements[index] = static_cast<Element>(value);
   });
 }
 

@@ -84,6 +84,15 @@ gw_status gw_compile_options_disable(gw_compile_options* options, const char* op
   });
 }
 
+gw_status gw_compile_options_set_weights(gw_compile_options* options, const char* type,
+                                         int64_t group_size) {
+  return guarded([&] {
+    gw::PrecisionOptions& precision = given(options, "options")->precision;
+    precision.weights = given(type, "type");
+    precision.group_size = group_size == 0 ? std::nullopt : std::optional(group_size);
+  });
+}
+
 gw_status gw_compile_options_set_threads(gw_compile_options* options, int threads) {
   return guarded([&] { given(options, "options")->load.threads = threads; });
 }

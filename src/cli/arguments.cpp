@@ -17,9 +17,12 @@ class Options {
       : command_(*app.add_subcommand(name, purpose)), to_(arguments) {
     command_.group("Commands")->footer("Examples:\n" + examples);
     command_.callback([&arguments, command] { arguments.command = command; });
-    command_.add_option("MODEL", to_.model, "An .onnx file, a frozen TensorFlow .pb or a .weld")
-        ->required()
-        ->type_name("");
+    if (command == Command::Suite || command == Command::Compare) return;
+    file("MODEL", to_.model, "An .onnx file, a frozen TensorFlow .pb or a .weld");
+  }
+
+  void file(const std::string& name, std::string& path, const std::string& help) {
+    command_.add_option(name, path, help)->required()->type_name("");
   }
 
   CLI::Option* value(const std::string& names, const std::string& form, Word& word,
@@ -58,15 +61,18 @@ class Options {
           "Reductions of at least N elements may be split; -1 never");
     repeated("--disable", "NAME,...", to_.disable, "Turn off optimisations, or all `fusion`")
         ->delimiter(',');
+    heading_ = "Lower precision (lossy)";
+    value("--weights", "fp16|bf16|int8|int4", to_.weights, "Store the weights smaller");
+    value("--group-size", "N", to_.group_size, "Weights for each scale; 128 for int8, 32 for int4");
+    flag("--int8", to_.int8, "Quantise weights and activations");
+    value("--calibration", "DIR", to_.calibration, "For --int8: .npz files of typical inputs");
     spelling("--input-dim", "@NAME N...", to_.input_dim, "As --shape");
     spelling("--dim-param", "@NAME N", to_.dim_param, "As --dim");
-    command_.add_flag_callback(
-                "--cpu", [&to = to_] { to.target = "cpu"; }, "As --target cpu")
-        ->group(migraphx_group);
-    command_
-        .add_flag_callback(
-            "--ref", [&to = to_] { to.target = "reference"; }, "As --target reference")
-        ->group(migraphx_group);
+    synonym("--cpu", to_.target, "--target", "cpu");
+    synonym("--ref", to_.target, "--target", "reference");
+    synonym("--fp16", to_.weights, "--weights", "fp16");
+    synonym("--bf16", to_.weights, "--weights", "bf16");
+    synonym("--int4-weights", to_.weights, "--weights", "int4");
     return *this;
   }
 
@@ -95,6 +101,14 @@ class Options {
   void spelling(const std::string& name, const std::string& form, Words& words,
                 const std::string& help) {
     command_.add_option(name, words, help)->type_name(form)->group(migraphx_group);
+  }
+
+  template <typename Text>
+  void synonym(const std::string& name, Text& text, const std::string& option,
+               const std::string& word) {
+    command_.add_flag_callback(
+                name, [&text, word] { text = word; }, "As " + option + " " + word)
+        ->group(migraphx_group);
   }
 
   CLI::App& command_;
@@ -138,6 +152,7 @@ void add_verify(CLI::App& app, Arguments& to) {
                                    "Allow X * (|want| + the median |want|); 1e-3 for float32");
   options.value("--atol", "X", to.atol, "NumPy's absolute tolerance")->excludes(tol);
   options.value("--rtol", "X", to.rtol, "NumPy's relative tolerance")->excludes(tol);
+  options.value("--max-drift", "X", to.max_drift, "Fail if a lossy option moves an output further");
   options.flag("--bisect", to.bisect, "Name the first kernel that is off");
   options.json();
   options.running();
@@ -169,6 +184,25 @@ void add_explain(CLI::App& app, Arguments& to) {
   options.sizes().compiling();
 }
 
+void add_suite(CLI::App& app, Arguments& to) {
+  Options options(app, to, Command::Suite, "suite", "Verify and time a list of models",
+                  "  graphweld suite suite.json -o results.json --label main");
+  options.file("SUITE.json", to.model, "The models, with their inputs and options");
+  options.value("-o,--output", "RESULTS.json", to.output, "The file to write")->required();
+  options.value("--label", "TEXT", to.label, "What `compare` calls these results");
+  options.value("--rounds", "N", to.rounds, "How often each model is timed; default 9");
+  options.value("--threads", "N", to.threads, "Default: the cores that this process may use");
+}
+
+void add_compare(CLI::App& app, Arguments& to) {
+  Options options(app, to, Command::Compare, "compare",
+                  "Print the regression table between two results of a suite, as Markdown",
+                  "  graphweld compare main.json branch.json");
+  options.file("OLD.json", to.model, "The results to compare with");
+  options.file("NEW.json", to.new_results, "The results to judge");
+  options.value("--threshold", "PERCENT", to.threshold, "The least change that counts; default 3");
+}
+
 }  // namespace
 
 std::optional<Arguments> parse_arguments(int count, const char* const* words) {
@@ -185,7 +219,8 @@ std::optional<Arguments> parse_arguments(int count, const char* const* words) {
       "  graphweld perf --help\n\n"
       "Exit status: 0 success, 1 a check failed, 2 bad usage or bad input, 3 a fault of ours.");
   app.require_subcommand(0, 1);
-  for (const auto add : {add_inspect, add_compile, add_run, add_verify, add_perf, add_explain}) {
+  for (const auto add : {add_inspect, add_compile, add_run, add_verify, add_perf, add_explain,
+                         add_suite, add_compare}) {
     add(app, arguments);
   }
   try {

@@ -7,14 +7,14 @@
 
 namespace gw::cli {
 
-enum class Command : uint8_t { Inspect, Compile, Run, Verify, Perf, Explain };
+enum class Command : uint8_t { Inspect, Compile, Run, Verify, Perf, Explain, Suite, Compare };
 
 using Word = std::optional<std::string>;
 using Words = std::vector<std::string>;
 
 struct Arguments {
   Command command = Command::Inspect;
-  std::string model;
+  std::string model;  // Or the suite, or the old results.
   Word output;
   bool json = false;
 
@@ -31,6 +31,11 @@ struct Arguments {
   Words disable;
   Word threads;
 
+  Word weights;
+  Word group_size;
+  bool int8 = false;
+  Word calibration;
+
   Words archives;
   Words arrays;
   Words fills;
@@ -43,12 +48,18 @@ struct Arguments {
   Word tol;
   Word atol;
   Word rtol;
+  Word max_drift;
   bool bisect = false;
 
   Word iterations;
   bool kernels = false;
 
   Word emit;
+
+  Word label;
+  Word rounds;
+  std::string new_results;
+  Word threshold;
 };
 
 // Nothing if the user asked for help or the version, which it has printed.

@@ -5,8 +5,11 @@
 #include "format/atomic_file.h"
 #include "format/writer.h"
 #include "tools/array_files.h"
+#include "tools/compare.h"
 #include "tools/explain_html.h"
 #include "tools/reports.h"
+#include "tools/settings.h"
+#include "tools/suite.h"
 #include "tools/text.h"
 
 namespace gw::cli {
@@ -81,9 +84,57 @@ Outcome explain_model(Model& model, const Arguments& arguments) {
   return {printable(listing(model, stage), "\n\t")};
 }
 
+SuiteOptions::Parsed parse_entry(const SuiteEntry& entry, const Word& threads) {
+  std::vector<const char*> words{"graphweld", "verify"};
+  for (const std::string& word : entry.words) words.push_back(word.c_str());
+  words.insert(words.end(), {"--", entry.model.c_str()});
+  std::optional<Arguments> arguments =
+      parse_arguments(static_cast<int>(words.size()), words.data());
+  if (!arguments) fail("its options ask for help");
+  if (!arguments->threads) arguments->threads = threads;
+  return {model_options(*arguments), input_options(*arguments), verify_options(*arguments)};
+}
+
+Outcome run_models(const Arguments& arguments, const Progress& progress) {
+  SuiteOptions options{
+      [&](const SuiteEntry& entry) { return parse_entry(entry, arguments.threads); }};
+  options.progress = progress;
+  if (arguments.threads) options.threads = parse_number("--threads", *arguments.threads, 1);
+  if (arguments.rounds) options.rounds = parse_number<int64_t>("--rounds", *arguments.rounds, 1);
+  check_destination(arguments);
+  SuiteResults results = run_suite(read_suite(arguments.model), options);
+  results.label = arguments.label.value_or("");
+  const std::string json = to_json(results);
+  write_file(*arguments.output, std::as_bytes(std::span(json)));
+
+  using Status = ModelResult::Status;
+  Outcome outcome;
+  std::vector<Row> rows;
+  for (const ModelResult& model : results.models) {
+    const bool failed = model.status == Status::Wrong || model.status == Status::Error;
+    outcome.check_failed = outcome.check_failed || failed;
+    rows.push_back({model.name,
+                    failed                       ? "FAILED"
+                    : model.status == Status::Ok ? "ok"
+                                                 : "known failure",
+                    model.rate ? fmt::format("{:.2f} a second", *model.rate) : "", model.message});
+  }
+  outcome.result = table("<<><", std::move(rows));
+  return outcome;
+}
+
+Outcome compare_results(const Arguments& arguments) {
+  const double threshold = parse_number("--threshold", arguments.threshold.value_or("3"), 0.0);
+  const Comparison comparison =
+      compare(read_results(arguments.model), read_results(arguments.new_results), threshold);
+  return {.result = comparison.markdown, .check_failed = !comparison.passed};
+}
+
 }  // namespace
 
 Outcome execute(const Arguments& arguments, const Progress& progress) {
+  if (arguments.command == Command::Suite) return run_models(arguments, progress);
+  if (arguments.command == Command::Compare) return compare_results(arguments);
   if (arguments.command == Command::Inspect) return {report(arguments, inspect(arguments.model))};
   ModelOptions options = model_options(arguments);
   options.compile.progress = progress;

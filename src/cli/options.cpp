@@ -1,5 +1,8 @@
 #include "cli/options.h"
 
+#include <strings.h>
+
+#include <algorithm>
 #include <sstream>
 
 #include "base/error.h"
@@ -70,6 +73,28 @@ ImportOptions import_options(const Arguments& arguments) {
   return options;
 }
 
+Calibration calibration_from(const std::string& folder) {
+  std::error_code problem;
+  std::vector<std::string> files;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, problem)) {
+    const std::string name = entry.path().filename().string();
+    // A Mac leaves hidden files of the same name beside those that it copies.
+    const bool is_archive = strcasecmp(entry.path().extension().c_str(), ".npz") == 0;
+    if (is_archive && !name.starts_with('.')) files.push_back(entry.path().string());
+  }
+  if (problem) fail("{}: expected a folder of .npz files: {}", folder, problem.message());
+  if (files.empty()) fail("{}: expected .npz files of the model's inputs, but found none", folder);
+  std::ranges::sort(files);
+  return {files, [files](size_t set) { return read_npz(files[set]); }};
+}
+
+PrecisionOptions precision_options(const Arguments& arguments) {
+  return {arguments.weights, optional_number<int64_t>("--group-size", arguments.group_size, 1),
+          arguments.int8,
+          arguments.calibration ? std::optional(calibration_from(*arguments.calibration))
+                                : std::nullopt};
+}
+
 void refuse_compile_options(const Arguments& arguments) {
   const auto refuse = [&](bool is_given, std::string_view option) {
     if (!is_given) return;
@@ -80,6 +105,10 @@ void refuse_compile_options(const Arguments& arguments) {
   refuse(arguments.arch.has_value(), "--arch");
   refuse(arguments.split_reduce_size.has_value(), "--split-reduce-size");
   refuse(!arguments.disable.empty(), "--disable");
+  refuse(arguments.weights.has_value(), "--weights");
+  refuse(arguments.group_size.has_value(), "--group-size");
+  refuse(arguments.int8, "--int8");
+  refuse(arguments.calibration.has_value(), "--calibration");
 }
 
 }  // namespace
@@ -96,6 +125,7 @@ ModelOptions model_options(const Arguments& arguments) {
       .backend = arguments.target == "reference" ? Backend::Reference : Backend::Cpu};
   apply_environment(options.compile);
   if (is_weld(arguments.model)) refuse_compile_options(arguments);
+  options.precision = precision_options(arguments);
   return options;
 }
 
@@ -125,7 +155,8 @@ VerifyOptions verify_options(const Arguments& arguments) {
                         optional_number("--rtol", arguments.rtol, 0.0)},
           .source = arguments.source ? std::optional(Source{*arguments.source}) : std::nullopt,
           .expected = arguments.expect ? std::optional(read_npz(*arguments.expect)) : std::nullopt,
-          .bisect = arguments.bisect};
+          .bisect = arguments.bisect,
+          .max_drift = optional_number("--max-drift", arguments.max_drift, 0.0)};
 }
 
 PerfOptions perf_options(const Arguments& arguments) {

@@ -9,7 +9,6 @@
 #include "base/error.h"
 #include "codegen/narrow_floats.h"
 #include "codegen/transcendental.h"
-#include "fusion/kernel.h"
 
 namespace gw::codegen {
 namespace {
@@ -144,22 +143,36 @@ Val apply_to_integers(Fn fn, const std::vector<Val>& in) {
 Val cast_to_float(Val value, DType to) {
   const DType wide = compute_type(to);
   if (!is_float(value.dtype)) {
-    // A narrow float is rounded once, from f64.
+    // A narrow float is rounded once, from a float that holds the integer.
     value = convert(is_signed_integer(value.dtype) ? "arith.sitofp" : "arith.uitofp", value,
-                    wide == to ? to : DType::F64);
+                    wide == to || byte_width(value.dtype) <= 2 ? wide : DType::F64);
   }
   if (wide != to) return widen(narrow(value, to), to);
   if (value.dtype == to) return value;
   return convert(to == DType::F64 ? "arith.extf" : "arith.truncf", value, to);
 }
 
+// LLVM's saturating conversion goes lane by lane on x86, so a range that floats hold is clamped.
+Val saturated_to_i32(Val value, DType to) {
+  const bool is_signed = is_signed_integer(to);
+  const double count = std::ldexp(1, bit_width(to));
+  const double least = is_signed ? -count / 2 : 0;
+  if (is_signed) value = select(apply(Fn::IsNan, {value}), real_like(value, 0), value);
+  value = smaller(larger(value, real_like(value, least)), real_like(value, least + count - 1));
+  return convert("arith.fptosi", value, DType::I32);
+}
+
 Val cast_to_integer(Val value, DType to) {
+  if (is_float(value.dtype) && bit_width(to) <= 16) value = saturated_to_i32(value, to);
+  if (bit_width(to) == 4) {
+    const Val byte = cast_to_integer(value, compute_type(to));
+    const auto number = [&](int64_t bits) { return byte.builder->integer(byte.dtype, bits); };
+    const Val low = apply(Fn::And, {byte, number(0xF)});
+    return to == DType::I4 ? apply(Fn::Xor, {low, number(8)}) - number(8) : low;
+  }
   if (is_float(value.dtype)) {
-    return value.builder->define(
-        to, value.lanes,
-        fmt::format(R"(llvm.call_intrinsic "llvm.fpto{}i.sat"({}) : ({}) -> {})",
-                    is_signed_integer(to) ? 's' : 'u', value.name, value.type(),
-                    type_name(to, value.lanes)));
+    return call_intrinsic(is_signed_integer(to) ? "fptosi.sat" : "fptoui.sat", {value}, to,
+                          value.lanes);
   }
   const int from_bytes = value.dtype == DType::Bool ? 0 : byte_width(value.dtype);
   if (from_bytes > byte_width(to)) return convert("arith.trunci", value, to);
@@ -178,6 +191,7 @@ Val apply(Fn fn, std::vector<Val> operands) {
 }
 
 Val cast(const Val& value, DType to) {
+  if (value.dtype == to) return value;
   if (to == DType::Bool) {
     return compare(is_float(value.dtype) ? "une" : "ne", value,
                    zeros(*value.builder, value.dtype, 1));
@@ -188,7 +202,7 @@ Val cast(const Val& value, DType to) {
 Val literal(Builder& builder, const Tensor& scalar) {
   if (is_float(scalar.dtype()))
     return builder.real(compute_type(scalar.dtype()), scalar.double_at(0));
-  return builder.integer(scalar.dtype(), scalar.integer_at(0));
+  return builder.integer(compute_type(scalar.dtype()), scalar.integer_at(0));
 }
 
 Val splat(const Val& value, int lanes) {
@@ -270,6 +284,27 @@ Val convert(std::string_view operation, const Val& value, DType to) {
   return value.builder->define(to, value.lanes,
                                fmt::format("{} {} : {} to {}", operation, value.name, value.type(),
                                            type_name(to, value.lanes)));
+}
+
+Val reinterpret(const Val& value, DType to) {
+  const int lanes = value.lanes * byte_width(value.dtype) / byte_width(to);
+  return value.builder->define(
+      to, lanes,
+      fmt::format("llvm.bitcast {} : {} to {}", value.name, value.type(), type_name(to, lanes)));
+}
+
+Val call_intrinsic(std::string_view name, const std::vector<Val>& operands, DType dtype,
+                   int lanes) {
+  std::vector<std::string> names;
+  std::vector<std::string> types;
+  for (const Val& operand : operands) {
+    names.push_back(operand.name);
+    types.push_back(operand.type());
+  }
+  return operands[0].builder->define(
+      dtype, lanes,
+      fmt::format(R"(llvm.call_intrinsic "llvm.{}"({}) : ({}) -> {})", name, fmt::join(names, ", "),
+                  fmt::join(types, ", "), type_name(dtype, lanes)));
 }
 
 Val compare(std::string_view predicate, Val lhs, Val rhs) {

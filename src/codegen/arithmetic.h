@@ -32,6 +32,10 @@ void transpose_lanes(std::span<Val> vectors);
 Val elementwise(std::string_view operation, std::vector<Val> operands);
 // An MLIR conversion, such as "arith.bitcast".
 Val convert(std::string_view operation, const Val& value, DType to);
+// The same bytes as elements of another type, and so perhaps in another number of lanes.
+Val reinterpret(const Val& value, DType to);
+// One of LLVM's, named without "llvm.".
+Val call_intrinsic(std::string_view name, const std::vector<Val>& operands, DType dtype, int lanes);
 // By an MLIR predicate, such as "olt" or "slt".
 Val compare(std::string_view predicate, Val lhs, Val rhs);
 Val select(const Val& condition, Val if_true, Val if_false);

@@ -36,7 +36,9 @@ struct KernelCode {
   Size scratch_bytes;
 };
 
-KernelCode generate(const Kernel& kernel, std::span<const Storage> storages, const Target& target);
+// The code of each kernel. That of a call is empty.
+std::vector<KernelCode> generate(const Schedule& schedule, const Target& target,
+                                 const Progress& progress);
 
 struct Function {
   std::string symbol;

@@ -5,25 +5,25 @@
 #include "base/error.h"
 #include "codegen/arithmetic.h"
 #include "codegen/narrow_floats.h"
-#include "fusion/kernel.h"
 
 namespace gw::codegen {
 namespace {
 
 // The type of an element's bits in memory.
 DType stored_type(DType dtype) {
-  if (dtype == DType::Bool) return DType::U8;
+  if (dtype == DType::Bool || is_only_stored(dtype)) return DType::U8;
   return compute_type(dtype) == dtype ? dtype : DType::U16;
 }
 
 Val from_stored(const Val& bits, DType dtype) {
-  if (dtype == DType::Bool) return cast(bits, dtype);
-  return bits.dtype == dtype ? bits : widen(bits, dtype);
+  if (bits.dtype == dtype) return bits;
+  return is_float(dtype) ? widen(bits, dtype) : cast(bits, dtype);
 }
 
 Val to_stored(const Val& value, DType dtype) {
-  if (dtype == DType::Bool) return cast(value, DType::U8);
-  return stored_type(dtype) == dtype ? value : narrow(value, dtype);
+  if (stored_type(dtype) == dtype) return value;
+  if (is_float(dtype)) return narrow(value, dtype);
+  return cast(value, dtype == DType::Bool ? DType::U8 : DType::U4);
 }
 
 // The constant part is added last, where it can become an instruction's displacement.
@@ -122,6 +122,10 @@ Pointer operator+(Pointer pointer, const Size& elements) {
 
 Pointer settle(const Pointer& pointer) {
   return {pointer.builder, address_of(pointer), pointer.dtype, 0};
+}
+
+Pointer as_bytes(const Pointer& pointer) {
+  return {pointer.builder, address_of(pointer), DType::U8, 0};
 }
 
 Pointer pin(const Pointer& pointer) {

@@ -16,6 +16,7 @@ struct Pointer {
 Pointer operator+(Pointer pointer, const Size& elements);
 // The same address with its offset computed here, once.
 Pointer settle(const Pointer& pointer);
+Pointer as_bytes(const Pointer& pointer);
 // Like settle, but LLVM can't see through it, and so can't move the arithmetic into inner loops.
 Pointer pin(const Pointer& pointer);
 Pointer select(const Condition& condition, const Pointer& if_true, const Pointer& if_false);

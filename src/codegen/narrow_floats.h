@@ -1,4 +1,4 @@
-// f16 and bf16, which are stored as 16 bits and computed with as f32.
+// Floats that are stored as 8 or 16 bits and computed with as f32.
 #pragma once
 
 #include "codegen/builder.h"

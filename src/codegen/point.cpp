@@ -84,7 +84,7 @@ Variable Point::result_variable(ExprId id) const {
 }
 
 Pointer Point::address(const Load& load) const {
-  return buffers_(load.storage) + resolve(load.offset);
+  return memory_->buffer(load.storage) + resolve(load.offset);
 }
 
 Val Point::value(ExprId id) {
@@ -97,6 +97,9 @@ Val Point::compute(ExprId id) {
   const Expr& expr = formula_->exprs[id];
   const Overloaded cases{
       [&](const Load& source) {
+        if (const auto read = is_gathering_ ? memory_->packed_table(source.storage) : nullptr) {
+          return lanes_.width > 1 && varying_[id] ? lane_by_lane(id) : read(resolve(source.offset));
+        }
         const std::optional<Size> stride = lane_stride(source.offset);
         if (!stride) return lane_by_lane(id);
         return *stride == 0 ? load(address(source)) : load(address(source), lanes_, *stride);
@@ -157,6 +160,7 @@ Val Point::looked_up(ExprId id, const Lookup& lookup) {
   with_checked_index(value(lookup.index), lookup.extent, [&](const Size& index) {
     Point inner = *this;
     inner.indices_[lookup.symbol] = index;
+    inner.is_gathering_ = true;
     result.set(splat(inner.value(lookup.body), result.slot.lanes));
   });
   return result.get();

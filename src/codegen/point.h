@@ -15,15 +15,25 @@ namespace gw::codegen {
 void with_checked_index(const Val& given, const Size& extent,
                         const std::function<void(const Size&)>& body);
 
+// Where the storages of a formula lie.
+class Memory {
+ public:
+  virtual ~Memory() = default;
+  virtual Pointer buffer(int storage) = 0;
+  // Reads one element for a gather, from a constant that is stored only in another order.
+  using Reader = std::function<Val(const Size& offset)>;
+  // Null for a storage that gathers read from its buffer.
+  virtual Reader packed_table(int storage) = 0;
+};
+
 // A point remembers the values that it has emitted, so use it only in the region that made it.
 class Point {
  public:
-  using Buffers = std::function<Pointer(int storage)>;
   using Visit = std::function<void(Point& point, const Size& position)>;
 
   // A point with no coordinate set.
-  Point(Builder& builder, const Formula& formula, Buffers buffers)
-      : builder_(&builder), formula_(&formula), buffers_(std::move(buffers)) {}
+  Point(Builder& builder, const Formula& formula, Memory& memory)
+      : builder_(&builder), formula_(&formula), memory_(&memory) {}
 
   const Formula& formula() const { return *formula_; }
   Builder& builder() const { return *builder_; }
@@ -65,7 +75,8 @@ class Point {
 
   Builder* builder_;
   const Formula* formula_;
-  Buffers buffers_;
+  Memory* memory_;
+  bool is_gathering_ = false;
   std::map<std::string, Size> indices_;
   Lanes lanes_;
   std::string lane_index_;

@@ -30,13 +30,13 @@ struct Lowering {
     progress("fusing", 0, 0);
     const Schedule schedule = fuse(graph, fusion);
     Planner planner(graph, schedule, library);
-    for (const Kernel& kernel : schedule.kernels) {
-      progress("generating kernels", std::ssize(planner.plan.launches),
-               std::ssize(schedule.kernels));
+    std::vector<KernelCode> codes = generate(schedule, target, progress);
+    for (size_t i = 0; i < codes.size(); ++i) {
+      const Kernel& kernel = schedule.kernels[i];
       if (const auto* stage = std::get_if<CallStage>(&kernel.stage)) {
         planner.add_call(kernel, *stage, plan_bodies(stage->call));
       } else {
-        planner.add_launch(kernel, generate(kernel, schedule.storages, target));
+        planner.add_launch(kernel, std::move(codes[i]));
       }
     }
     into.package.plan = std::move(planner.plan);

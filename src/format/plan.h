@@ -82,6 +82,7 @@ struct Plan {
   std::vector<Buffer> buffers;
   std::vector<Launch> launches;  // In the order in which they run.
   std::vector<Declined> declined;
+  std::string lossy;  // What was traded for size or speed, in words that `verify` can repeat.
 };
 
 // Visits the launches of a plan and of its bodies, each call before its bodies.

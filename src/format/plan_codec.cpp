@@ -71,6 +71,7 @@ class Encoder {
   schema::PlanT encode(const Plan& plan) && {
     for (const TensorInfo& input : plan.inputs) encode(input, append(root_.inputs));
     for (const TensorInfo& output : plan.outputs) encode(output, append(root_.outputs));
+    root_.lossy = plan.lossy;
     for (const auto& [name, value] : plan.metadata) append(root_.metadata) = {{}, name, value};
     for (const auto& [kind, lhs, rhs, context] : plan.requirements) {
       append(root_.requirements) = {{}, stored(relations, kind), index(lhs), index(rhs), context};
@@ -170,6 +171,7 @@ class Decoder {
       plan_.inputs.push_back(is_body ? decode(*port) : decode_input(*port));
     }
     for (const auto& port : root.outputs) plan_.outputs.push_back(decode(*port));
+    plan_.lossy = root.lossy;
     for (const auto& property : root.metadata) plan_.metadata[property->name] = property->value;
     for (const auto& fact : root.requirements) {
       plan_.requirements.push_back(

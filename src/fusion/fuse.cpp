@@ -58,6 +58,7 @@ void append(Kernel kernel, const FusionOptions& options, Schedule& schedule) {
   if (!std::holds_alternative<CallStage>(kernel.stage) &&
       std::ranges::all_of(kernel.results, is_empty))
     return;
+  if (auto* conv = std::get_if<ConvStage>(&kernel.stage)) conv->allows_winograd = options.winograd;
   if (!options.split_reduce) return schedule.kernels.push_back(std::move(kernel));
   std::ranges::move(
       split_reduction(std::move(kernel), options.split_reduce_size, schedule.storages),

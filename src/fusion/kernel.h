@@ -54,8 +54,14 @@ struct ReduceStage {
   int pass_count() const { return *std::max_element(passes.begin(), passes.end()) + 1; }
 };
 
+// Matrix formulas are over (batch, row, column).
+inline constexpr int batch_coordinate = 0;
+inline constexpr int row_coordinate = 1;
+inline constexpr int column_coordinate = 2;
+
 // Products of one width, which share the left operand and an epilogue.
 struct Products {
+  DType dtype;               // Of the sums.
   std::vector<Formula> rhs;  // Over (batch, depth, column).
   Formula epilogue;  // Over (batch, row, column). AnchorResult{i} is the product with rhs[i].
 };
@@ -70,18 +76,21 @@ struct SlidingInput {
   Geometry geometry;
   Shape input_shape;
   Shape output_shape;
-  Formula source;  // Over (line, element): a line is the last spatial axis with its channels.
+  Formula source;    // Over (line, element): a line is the last spatial axis with its channels.
+  uint8_t fill = 0;  // What a convolution's padding reads as.
 };
 
 struct ConvStage {
   SlidingInput input;
   int64_t groups;
   Products products;  // A batch of 1, a row for each output pixel and a column for each filter.
+  bool allows_winograd = true;
 };
 
 // Pooling, or a depthwise convolution: a weighted sum.
 struct WindowStage {
   SlidingInput input;
+  DType dtype;  // Of the result.
   Reduction reduction;
   std::optional<Formula> weights;  // Over (batch of 1, tap, channel).
   Formula epilogue;                // Over (batch of 1, pixel, channel).
@@ -150,10 +159,5 @@ struct Schedule {
   std::vector<Kernel> kernels;
   std::vector<Refusal> refusals;
 };
-
-// The type in which kernels compute with elements of a type.
-inline DType compute_type(DType dtype) {
-  return dtype == DType::F16 || dtype == DType::BF16 ? DType::F32 : dtype;
-}
 
 }  // namespace gw

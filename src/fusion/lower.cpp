@@ -77,9 +77,12 @@ class Lowering {
       return finish("conv", MatMulStage{strided_pixels(root), {std::move(sums)}}, flops);
     }
     SlidingInput input = sliding(root, conv.geometry);
+    input.fill = conv.fill;
     if (root.size(-1) == conv.groups && root.operand(1).size(-2) == 1) {
       return finish(
-          "conv", WindowStage{std::move(input), Reduction::Sum, sums.rhs[0], sums.epilogue}, flops);
+          "conv",
+          WindowStage{std::move(input), sums.dtype, Reduction::Sum, sums.rhs[0], sums.epilogue},
+          flops);
     }
     return finish("conv", ConvStage{std::move(input), conv.groups, std::move(sums)}, flops);
   }
@@ -87,8 +90,8 @@ class Lowering {
   Lowered window(const Group& group) {
     const Value root = group.root();
     const Window& window = *root.as<Window>();
-    WindowStage stage{sliding(root, window.geometry), window.reduction, std::nullopt,
-                      epilogue(group, 0)};
+    WindowStage stage{sliding(root, window.geometry), compute_type(root.dtype()), window.reduction,
+                      std::nullopt, epilogue(group, 0)};
     return finish("window", std::move(stage), root.count() * element_count(window.geometry.window));
   }
 
@@ -263,7 +266,7 @@ class Lowering {
   }
 
   Products products(const Group& group, int batch_rank) {
-    Products products{{}, epilogue(group, batch_rank)};
+    Products products{compute_type(group.root().dtype()), {}, epilogue(group, batch_rank)};
     for (const Value anchor : anchors_of(group))
       products.rhs.push_back(matrix(anchor.operand(1), batch_rank));
     return products;

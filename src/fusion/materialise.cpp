@@ -44,6 +44,7 @@ class FateChooser {
         refusals_(refusals),
         cost_(fates.size()),
         depth_(fates.size()),
+        is_constant_(fates.size()),
         demands_(fates.size()),
         needs_a_place_(fates.size()) {}
 
@@ -63,6 +64,10 @@ class FateChooser {
           value.as<Broadcast>() ? std::min(cost_[operand.id()], load_cost) : cost_[operand.id()];
       depth = std::max(depth, depth_[operand.id()] + 1);
     }
+    is_constant_[value.id()] = !value.as<Input>() && fate != Fate::Anchored &&
+                               std::ranges::all_of(value.operands(), [&](Value operand) {
+                                 return is_constant_[operand.id()];
+                               });
     const bool in_group = in_groups_.contains(value);
     if (fate == Fate::Inlined && (forced || (depth > deepest_formula && !in_group)))
       fate = Fate::Looped;
@@ -188,6 +193,9 @@ class FateChooser {
     const Demand total = total_of(demands);
     // Storing what a view shows is never dearer than storing the view.
     if (is_view(value)) return false;
+    // Narrow weights stay narrow, however many kernels read them.
+    if (is_constant_[value.id()] && cost_[value.id()] <= packing_slack && total.slack > 0)
+      return false;
     if (total.copies > most_copies) return refuse(value, "too many places use it");
     const double count = estimate(value.count());
     if (!pays_to_store(count, cost_[value.id()], total.elements, total.slack)) return false;
@@ -227,6 +235,7 @@ class FateChooser {
   std::vector<Refusal>& refusals_;
   std::vector<double> cost_;  // Of an element, with all that is inlined into it.
   std::vector<int> depth_;
+  std::vector<bool> is_constant_;
   std::vector<Demands> demands_;
   std::vector<bool> needs_a_place_;
   std::set<Value> in_groups_;

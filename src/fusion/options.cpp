@@ -13,7 +13,7 @@ namespace gw {
 
 void disable_fusions(FusionOptions& options, std::span<const std::string> names) {
   using Switch = std::pair<std::string_view, bool FusionOptions::*>;
-  constexpr std::array<Switch, 8> switches{{
+  constexpr std::array<Switch, 9> switches{{
       {"prologue", &FusionOptions::prologue},
       {"epilogue", &FusionOptions::epilogue},
       {"views", &FusionOptions::views},
@@ -21,11 +21,11 @@ void disable_fusions(FusionOptions& options, std::span<const std::string> names)
       {"reduce", &FusionOptions::reduce},
       {"split-reduce", &FusionOptions::split_reduce},
       {"attention", &FusionOptions::attention},
+      {"winograd", &FusionOptions::winograd},
       {"fusion", &FusionOptions::pointwise},
   }};
-  // Convolutions are always direct, so a request for that is already met.
-  std::vector<std::string_view> known{"winograd"};
-  for (const auto& [name, flag] : switches) known.insert(known.end() - 1, name);
+  std::vector<std::string_view> known;
+  for (const auto& [name, flag] : switches) known.push_back(name);
 
   for (const std::string& name : names) {
     if (std::ranges::find(known, name) == known.end()) {

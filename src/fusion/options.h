@@ -16,6 +16,7 @@ struct FusionOptions {
   bool reduce = true;
   bool split_reduce = true;
   bool attention = true;
+  bool winograd = true;
   int64_t split_reduce_size = 0;
 };
 

@@ -29,6 +29,22 @@ double cost_from_results(const Group& group, Value value, const std::set<Value>&
   return cost;
 }
 
+bool is_cheap(const Group& group, Value value, const std::set<Value>& results) {
+  return cost_from_results(group, value, results) < round_trip_cost / 2;
+}
+
+// The bytes that `value` is dequantised from, which are less to store and to load.
+std::optional<Value> narrower_source(const Group& group, Value value, std::set<Value> results) {
+  if (byte_width(value.dtype()) == 1) return std::nullopt;
+  for (const Value member : cone(group, {value}, results)) {
+    if (!is_integer(member.dtype()) || byte_width(member.dtype()) != 1) continue;
+    if (!results.insert(member).second) continue;
+    if (is_cheap(group, value, results)) return member;
+    results.erase(member);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::set<Value> choose_results(Group& group, const Uses& uses, const FusionOptions& options) {
@@ -48,9 +64,9 @@ std::set<Value> choose_results(Group& group, const Uses& uses, const FusionOptio
       // Users read through a view for nothing, and the stores stay contiguous.
       results.erase(*member);
       results.insert(member->operand(0));
-    } else if (options.prologue && options.reduce &&
-               cost_from_results(group, *member, results) < round_trip_cost / 2) {
-      results.erase(*member);
+    } else if (options.prologue && options.reduce) {
+      if (const auto source = narrower_source(group, *member, results)) results.insert(*source);
+      if (is_cheap(group, *member, results)) results.erase(*member);
     }
   }
 

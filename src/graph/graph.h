@@ -77,6 +77,7 @@ class Graph {
   // run time becomes a requirement.
   Value add(Op op, std::vector<Value> operands = {});
   void add_output(std::string name, Value value);
+  void clear_outputs() { outputs_.clear(); }
   // Drops a requirement that provably holds, and throws Error for one that fails on constants.
   // An empty context is filled from the current sources.
   void require(Requirement requirement);

@@ -13,6 +13,7 @@ namespace {
 using Kind = Requirement::Kind;
 
 bool accepts(Fn fn, DType dtype) {
+  if (is_only_stored(dtype)) return fn == Fn::Cast || fn == Fn::Select;
   if (fn >= Fn::Sqrt && fn <= Fn::IsNan) return is_float(dtype);
   switch (fn) {
     case Fn::Pow: return is_float(dtype);
@@ -186,7 +187,7 @@ class Inference {
   }
 
   Type operator()(const MatMul& /*matmul*/) {
-    expect_factors();
+    const DType dtype = product_type();
     const Shape& lhs = in_[0].shape;
     const Shape& rhs = in_[1].shape;
     const bool batches_match = rhs.size() == lhs.size() && rhs.size() > 2 &&
@@ -197,14 +198,14 @@ class Inference {
     if (!can_hold(Kind::Equal, lhs.back(), rhs[rhs.size() - 2])) {
       mismatch("the same inner size", in_[0], in_[1]);
     }
-    Type type = in_[0];
+    Type type{dtype, lhs};
     type.shape.back() = rhs.back();
     return type;
   }
 
   Type operator()(const Conv& conv) {
-    expect_factors();
-    Type type = windowed(conv.geometry);
+    Type type{product_type(), windowed(conv.geometry).shape};
+    if (conv.fill != 0 && in_[0].dtype != DType::U8) fail("only a conv of u8 may have a fill");
     const Shape& weights = in_[1].shape;
     if (weights.size() != rank() || !is_static(weights) ||
         Shape(weights.begin(), weights.end() - 2) != to_shape(conv.geometry.window)) {
@@ -357,10 +358,12 @@ class Inference {
     if (in_.size() != count) fail("{} takes {} operands, but got {}", name_, count, in_.size());
   }
 
-  void expect_factors() const {
+  DType product_type() const {
     expect_operands(2);
+    if (in_[0].dtype == DType::U8 && in_[1].dtype == DType::I8) return DType::I32;
     expect_same_dtype(in_[0], in_[1]);
     expect_accepted(Fn::Mul, in_[0].dtype);
+    return in_[0].dtype;
   }
 
   void expect_accepted(Fn fn, DType dtype) const {

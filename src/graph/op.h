@@ -179,15 +179,17 @@ struct Window {
   bool operator==(const Window&) const = default;
 };
 
-// [batch..., m, k] x [batch..., k, n], or [rows..., k] x [k, n].
+// [batch..., m, k] x [batch..., k, n], or [rows..., k] x [k, n]. Here and in a Conv, both operands
+// have the result's type, except that u8 times i8 gives i32.
 struct MatMul {
   bool operator==(const MatMul&) const = default;
 };
 
-// ([batch, spatial..., channels], [window..., channels / groups, filters]). Padding reads as 0.
+// ([batch, spatial..., channels], [window..., channels / groups, filters]).
 struct Conv {
   Geometry geometry;
   int64_t groups = 1;
+  uint8_t fill = 0;  // What padding reads as. Only a u8 input may have another than 0.
   bool operator==(const Conv&) const = default;
 };
 

@@ -13,7 +13,7 @@
 //   y = reduce sum x [1, 2]             sum, product, max or min
 //   y = matmul a b
 //   y = window max x [3, 3] strides=[2, 2] dilations=[1, 1] before=[1, 1] after=[1, 1]
-//   y = conv x w strides=[2, 2] dilations=[1, 1] before=[1, 1] after=[1, 1] groups=2
+//   y = conv x w strides=[2, 2] dilations=[1, 1] before=[1, 1] after=[1, 1] groups=2 fill=0
 //   y = scatter data updates indices axis=0 reduction=sum
 //   y = scan sum x axis=1               y = sort x descending=1
 //   y = suppress boxes candidates limit threshold
@@ -25,8 +25,8 @@
 //   metadata "key" "value"
 //   return y, x as copy
 //
-// Each `key=` may be left out: it is then 0 for an axis or padding, and otherwise 1. A name that
-// isn't an identifier stands in double quotes, with \", \\ and \n as escapes.
+// Each `key=` may be left out: it is then 0 for an axis, padding or fill, and otherwise 1. A name
+// that isn't an identifier stands in double quotes, with \", \\ and \n as escapes.
 #pragma once
 
 #include <cstdint>

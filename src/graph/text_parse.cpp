@@ -159,7 +159,7 @@ class Parser {
       fail("conv needs weights of fixed sizes and rank 3 or more, but got {}", to_string(weights));
     }
     Conv conv;
-    conv.geometry = geometry(static_dims({weights.begin(), weights.end() - 2}), &conv.groups);
+    conv.geometry = geometry(static_dims({weights.begin(), weights.end() - 2}), &conv);
     return conv;
   }
 
@@ -170,7 +170,7 @@ class Parser {
     return result;
   }
 
-  Geometry geometry(const Dims& window, int64_t* groups) {
+  Geometry geometry(const Dims& window, Conv* conv) {
     const size_t rank = window.size();
     Geometry result{window, Dims(rank, 1), Dims(rank, 1), Shape(rank, 0), Shape(rank, 0)};
     while (true) {
@@ -182,8 +182,10 @@ class Parser {
         result.before = in_.shape();
       } else if (option("after")) {
         result.after = in_.shape();
-      } else if (groups && option("groups")) {
-        *groups = in_.integer();
+      } else if (conv && option("groups")) {
+        conv->groups = in_.integer();
+      } else if (conv && option("fill")) {
+        conv->fill = static_cast<uint8_t>(in_.integer());
       } else {
         return result;
       }

@@ -123,7 +123,8 @@ std::string attributes_text(Value value, int64_t most_elements) {
       [](const Part& op) { return fmt::format(" {}", op.index); },
       [](const Conv& op) {
         return options_text(op.geometry) +
-               (op.groups == 1 ? "" : fmt::format(" groups={}", op.groups));
+               (op.groups == 1 ? "" : fmt::format(" groups={}", op.groups)) +
+               (op.fill == 0 ? "" : fmt::format(" fill={}", op.fill));
       }};
   return std::visit(text, value.op());
 }

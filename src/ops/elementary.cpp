@@ -47,9 +47,7 @@ Value size_value(Graph& graph, const Size& size, DType dtype) {
   return constant(graph, Tensor::from_integers(dtype, {}, {&value, 1}));
 }
 
-Value widened(Value x) {
-  return x.dtype() == DType::F16 || x.dtype() == DType::BF16 ? cast(x, DType::F32) : x;
-}
+Value widened(Value x) { return cast(x, compute_type(x.dtype())); }
 
 Value bit_cast(Value x, DType dtype) {
   if (x.dtype() == dtype) return x;
@@ -63,7 +61,9 @@ Value sign(Value x) {
   return select(less(0, x), scalar_like(x, 1), select(less(x, 0), scalar_like(x, -1), x));
 }
 
-Value is_infinite(Value x) { return equal(abs(x), std::numeric_limits<double>::infinity()); }
+Value is_infinite(Value x) {
+  return equal(abs(widened(x)), std::numeric_limits<double>::infinity());
+}
 
 Value floor_remainder(Value dividend, Value divisor) {
   const Value remainder = pointwise(Fn::Rem, {dividend, divisor});

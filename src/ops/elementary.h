@@ -37,7 +37,7 @@ inline Value select(Value condition, Value if_true, Value if_false) {
 
 // A scalar that holds a size: a constant where the size is one.
 Value size_value(Graph& graph, const Size& size, DType dtype = DType::I64);
-// 16-bit floats as f32, for formulas whose constants or sums they can't hold.
+// Narrow floats as f32, for formulas whose constants or sums they can't hold.
 Value widened(Value x);
 
 // The same bits as another type of the same width.

@@ -91,10 +91,14 @@ Value average_pool(Value x, const Pooling& pooling, bool count_padding) {
   return cast(sums * (count ? share / cast(count, sums.dtype()) : share), x.dtype());
 }
 
+Value to_window_first(Value weights) {
+  Axes order = axis_range(2, weights.rank());
+  order.insert(order.end(), {1, 0});
+  return transpose(weights, order);
+}
+
 Value conv_channels_first(Value x, Value weights, Value bias, const Conv& conv) {
-  Axes window_first = axis_range(2, weights.rank());
-  window_first.insert(window_first.end(), {1, 0});
-  Value result = x.graph().add(conv, {to_channels_last(x), transpose(weights, window_first)});
+  Value result = x.graph().add(conv, {to_channels_last(x), to_window_first(weights)});
   if (bias) {
     if (bias.shape() != Shape{result.size(-1)}) {
       fail("expected a bias for each of {} filters, but got {}", to_string(result.size(-1)),

@@ -9,6 +9,8 @@ namespace gw::ops {
 
 Value to_channels_last(Value x);
 Value to_channels_first(Value x);
+// From [filters, channels / groups, window...] to the layout of Conv's weights.
+Value to_window_first(Value weights);
 
 // Pads so that each output size is the input's divided by the stride, rounded up.
 Geometry with_same_padding(Geometry geometry, const Shape& spatial, bool odd_one_first);

@@ -1,1 +1,1 @@
-graphweld_library(passes USES reference)
+graphweld_library(passes USES ops reference)

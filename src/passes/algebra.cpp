@@ -1,6 +1,7 @@
-// Identities of scalar functions. Each holds for NaN and infinity, so x * 0 and x - x stay.
+// Identities of scalar functions. Each holds for NaN and infinity, so x * 0.0 and x - x stay.
 #include <cmath>
 
+#include "base/float_format.h"
 #include "graph/builder.h"
 #include "passes/constants.h"
 #include "passes/rules.h"
@@ -51,6 +52,15 @@ std::optional<Value> keep_deciding_operand(Value value) {
   return std::nullopt;
 }
 
+// x * 0 -> 0, for integers
+std::optional<Value> multiply_by_zero(Value value) {
+  if (!value.is(Fn::Mul) || !is_integer(value.dtype())) return std::nullopt;
+  for (const Value operand : value.operands()) {
+    if (uniform_number(operand) == 0) return operand;
+  }
+  return std::nullopt;
+}
+
 // -(-x) -> x, and not(not(x)) -> x
 std::optional<Value> cancel_negations(Value value) {
   if (!value.is(Fn::Neg) && !value.is(Fn::Not)) return std::nullopt;
@@ -79,11 +89,11 @@ std::optional<Value> resolve_position_test(Value value) {
 int digits(DType dtype) {
   switch (dtype) {
     case DType::Bool: return 1;
-    case DType::BF16: return 8;
-    case DType::F16: return 11;
     case DType::F32: return 24;
     case DType::F64: return 53;
-    default: return 8 * byte_width(dtype) - (is_signed_integer(dtype) ? 1 : 0);
+    default:
+      return is_float(dtype) ? float_format(dtype).fraction_bits + 1
+                             : bit_width(dtype) - (is_signed_integer(dtype) ? 1 : 0);
   }
 }
 
@@ -134,8 +144,9 @@ std::optional<Value> expand_power(Value value, const Context& context) {
 }  // namespace
 
 std::vector<Rule> algebra_rules() {
-  return {drop_neutral_operand,  keep_deciding_operand, cancel_negations,       resolve_select,
-          resolve_position_test, merge_casts,           divide_by_power_of_two, expand_power};
+  return {drop_neutral_operand,   keep_deciding_operand, cancel_negations,
+          resolve_select,         resolve_position_test, merge_casts,
+          divide_by_power_of_two, expand_power,          multiply_by_zero};
 }
 
 }  // namespace gw::passes

@@ -47,13 +47,17 @@ std::optional<Value> fold_operation(Value value, const Context& context) {
   if (!is_fixed(value)) return std::nullopt;
   std::vector<KnownValue> operands;
   int64_t replaced_bytes = 0;
+  // Sums over a constant, such as those of its columns, are small beside it.
+  bool is_summary = false;
   for (const Value operand : value.operands()) {
     const std::optional<KnownValue> known = KnownValue::of(operand);
     if (!known || !is_cheap(*known, value.count().constant())) return std::nullopt;
     replaced_bytes += known->replaceable_bytes(context);
+    is_summary = is_summary || (value.as<MatMul>() &&
+                                value.count().constant() <= known->root().count().constant() / 16);
     operands.push_back(*known);
   }
-  if (!is_worth_storing(value, replaced_bytes)) return std::nullopt;
+  if (!is_summary && !is_worth_storing(value, replaced_bytes)) return std::nullopt;
 
   std::vector<Tensor> tensors(operands.size());
   std::ranges::transform(operands, tensors.begin(), &KnownValue::compute);
@@ -64,9 +68,18 @@ std::optional<Value> fold_operation(Value value, const Context& context) {
   }
 }
 
-// op(x, view(large constant)) -> op(x, constant), except for weights, which are packed from views
+// cast(a constant of equal elements) -> broadcast(constant)
+std::optional<Value> fold_uniform_cast(Value value) {
+  if (!value.is(Fn::Cast) || value.operand(0).count() == 1) return std::nullopt;
+  const std::optional<Tensor> element = uniform_element(value.operand(0));
+  if (!element) return std::nullopt;
+  return broadcast_to(constant(value.graph(), fold(value.op(), {&*element, 1})), value.shape());
+}
+
+// op(x, view(large constant)) -> op(x, constant), except for weights, which are packed from views,
+// also through a cast
 std::optional<Value> fold_viewed_operand(Value value, const Context& context) {
-  if (is_view(value)) return std::nullopt;
+  if (is_view(value) || value.is(Fn::Cast)) return std::nullopt;
   const bool has_weights = value.as<MatMul>() || value.as<Conv>();
   for (size_t position = 0; position < (has_weights ? 1 : value.operands().size()); ++position) {
     const Value operand = value.operand(position);
@@ -85,7 +98,7 @@ std::optional<Value> fold_viewed_operand(Value value, const Context& context) {
 }  // namespace
 
 std::vector<Rule> folding_rules() {
-  return {fold_empty, fold_view, fold_operation, fold_viewed_operand};
+  return {fold_empty, fold_view, fold_operation, fold_uniform_cast, fold_viewed_operand};
 }
 
 }  // namespace gw::passes

@@ -169,15 +169,23 @@ std::optional<Value> fold_pad_into_window(Value value) {
   const Value padded = order ? value.operand(0).operand(0) : value.operand(0);
   const auto* pad = padded.as<Pad>();
   if (!pad) return std::nullopt;
+  Op op = value.op();
+  Geometry& geometry = window ? std::get<Window>(op).geometry : std::get<Conv>(op).geometry;
+  const std::optional<Tensor> fill = uniform_element(padded.operand(1));
+  if (!fill) return std::nullopt;
+  if (!window && padded.dtype() == DType::U8 && is_zero(geometry.before) &&
+      is_zero(geometry.after)) {
+    std::get<Conv>(op).fill = fill->elements<uint8_t>()[0];
+  }
   // Any other border shows in the result: zeros would beat negative inputs to a max.
-  const Tensor border = identity(window ? window->reduction : Reduction::Sum, value.dtype());
-  if (uniform_element(padded.operand(1)) != border) return std::nullopt;
+  const Tensor border =
+      window ? identity(window->reduction, value.dtype())
+             : Tensor::from_integers(padded.dtype(), {}, Dims{std::get<Conv>(op).fill});
+  if (fill != border) return std::nullopt;
   const Shape before = order ? permuted(pad->before, order->perm) : pad->before;
   const Shape after = order ? permuted(pad->after, order->perm) : pad->after;
   if (!is_zero({before.front(), before.back(), after.front(), after.back()})) return std::nullopt;
 
-  Op op = value.op();
-  Geometry& geometry = window ? std::get<Window>(op).geometry : std::get<Conv>(op).geometry;
   for (int axis = 0; axis < geometry.rank(); ++axis) {
     geometry.before[axis] += before[axis + 1];
     geometry.after[axis] += after[axis + 1];

@@ -1,17 +1,20 @@
 #include "passes/optimise.h"
 
 #include "passes/rules.h"
+#include "passes/widen.h"
 
 namespace gw {
 
 Graph optimise(const Graph& graph) {
   using namespace passes;
+  const Graph typed = rewrite(widen_arithmetic(graph), std::vector<Rule>{multiply_as_integers});
+
   std::vector<Rule> rules;
   for (const auto family :
        {view_rules, indexing_rules, algebra_rules, folding_rules, layout_rules, affine_rules}) {
     for (const Rule& rule : family()) rules.push_back(rule);
   }
-  const Graph simplified = rewrite(graph, rules);
+  const Graph simplified = rewrite(typed, rules);
 
   // These come last: a reshape can't be sunk, and a nested concat hides its operands.
   rules.insert(rules.end(), {transpose_to_reshape, nest_concat});

@@ -20,6 +20,8 @@ std::vector<Rule> affine_rules();
 // Sinks the transposes that follow convolutions and windows, until they cancel.
 std::vector<Rule> layout_rules();
 
+// Runs a product of dequantised bytes as integers. It looks for the form that importers give.
+std::optional<Value> multiply_as_integers(Value value);
 // Turns a transpose that moves only axes of size 1 into a reshape.
 std::optional<Value> transpose_to_reshape(Value value);
 // Builds a concat on an earlier one that holds its first operands.

@@ -54,9 +54,7 @@ struct Evaluation {
     return computed(pool, op.reduction, taps(op.geometry), in[0]);
   }
   Tensor operator()(const MatMul& /*op*/) const { return computed(multiply, in[0], in[1]); }
-  Tensor operator()(const Conv& op) const {
-    return computed(convolve, taps(op.geometry), op.groups, in);
-  }
+  Tensor operator()(const Conv& op) const { return computed(convolve, taps(op.geometry), op, in); }
 
   Tensor operator()(const Scatter& op) const { return computed(scatter, op, in); }
   Tensor operator()(const Scan& op) const { return computed(scan, op.reduction, op.axis, in[0]); }
@@ -182,6 +180,7 @@ std::vector<Tensor> run_graph(const Graph& graph, Operands arguments, Scope scop
     tensors[id] =
         value.as<Input>() ? *next_argument++ : evaluate_node(value, operands, dtype, scope);
     if (!symbols_defined_by(value.op()).empty()) check_known_requirements(graph, scope.bindings);
+    if (options.correct) tensors[id] = options.correct(value, operands, tensors[id]);
     if (options.observe) options.observe(value, convert(tensors[id], widened(value.dtype())));
 
     for (const Value operand : value.operands()) {

@@ -16,6 +16,8 @@ struct InterpretOptions {
   // Sees each value as it is computed, with floats as f64.
   std::function<void(Value, const Tensor&)> observe;
   Progress progress = ignore_progress;
+  // Gives the tensor to go on with in place of each result.
+  std::function<Tensor(Value, std::span<const Tensor> operands, const Tensor& result)> correct;
 };
 
 // The graph's outputs, in order and in their declared types. Floats are computed in f64.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <vector>
 
 namespace gw::reference {
 namespace {
@@ -21,41 +20,24 @@ bool with_native(DType dtype, const Function& function) {
     case DType::U16: function(uint16_t{}); break;
     case DType::U32: function(uint32_t{}); break;
     case DType::U64: function(uint64_t{}); break;
-    case DType::F16:
-    case DType::BF16:
-    case DType::Bool: return false;
+    default: return false;
   }
   return true;
-}
-
-// The value of each bit pattern of a 16-bit float.
-std::vector<float> decode_all(DType dtype) {
-  Tensor patterns(dtype, {1 << 16});
-  std::vector<float> values(patterns.count());
-  for (int bits = 0; bits < patterns.count(); ++bits) {
-    patterns.mutable_elements<uint16_t>()[bits] = static_cast<uint16_t>(bits);
-    values[bits] = static_cast<float>(patterns.double_at(bits));
-  }
-  return values;
-}
-
-const std::vector<float>& decoded(DType dtype) {
-  static const std::array tables{decode_all(DType::F16), decode_all(DType::BF16)};
-  return tables[dtype == DType::F16 ? 0 : 1];
 }
 
 }  // namespace
 
 template <typename Lane>
 void load(const Tensor& tensor, int64_t first, std::span<Lane> lanes) {
-  const auto read = [&]<typename Element>(Element /*zero*/, const auto& decode) {
+  const auto read = [&]<typename Element>(Element /*zero*/) {
     std::ranges::transform(tensor.elements<Element>().subspan(first, lanes.size()), lanes.begin(),
-                           [&](Element element) { return static_cast<Lane>(decode(element)); });
+                           [](Element element) { return static_cast<Lane>(element); });
   };
-  if (with_native(tensor.dtype(), [&](auto zero) { read(zero, std::identity()); })) return;
-  if (tensor.dtype() == DType::Bool) return read(uint8_t{}, [](uint8_t byte) { return byte != 0; });
-  const std::vector<float>& values = decoded(tensor.dtype());
-  read(uint16_t{}, [&](uint16_t bits) { return values[bits]; });
+  if (with_native(tensor.dtype(), read)) return;
+  for (Lane& lane : lanes) {
+    lane = std::is_floating_point_v<Lane> ? static_cast<Lane>(tensor.double_at(first++))
+                                          : static_cast<Lane>(tensor.integer_at(first++));
+  }
 }
 
 template <typename Lane>
@@ -66,7 +48,11 @@ void store(std::span<const Lane> lanes, Tensor& tensor, int64_t first) {
   };
   const bool saturates = std::is_floating_point_v<Lane> && !is_float(tensor.dtype());
   if (!saturates && with_native(tensor.dtype(), write)) return;
-  for (const Lane lane : lanes) tensor.set_double(first++, static_cast<double>(lane));
+  const bool wraps = std::is_integral_v<Lane> && is_integer(tensor.dtype());
+  for (const Lane lane : lanes) {
+    wraps ? tensor.set_integer(first++, static_cast<int64_t>(lane))
+          : tensor.set_double(first++, static_cast<double>(lane));
+  }
 }
 
 template void load(const Tensor&, int64_t, std::span<double>);

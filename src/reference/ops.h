@@ -34,6 +34,6 @@ void suppress(Operands operands, Tensor& result);
 
 // products.cpp
 void multiply(const Tensor& lhs, const Tensor& rhs, Tensor& result);
-void convolve(const Taps& taps, int64_t groups, Operands operands, Tensor& result);
+void convolve(const Taps& taps, const Conv& conv, Operands operands, Tensor& result);
 
 }  // namespace gw::reference

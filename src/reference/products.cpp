@@ -33,7 +33,8 @@ void multiply_as(const Tensor& lhs, const Tensor& rhs, Tensor& result) {
 }
 
 template <typename Lane>
-void convolve_as(const Taps& taps, int64_t groups, Operands operands, Tensor& result) {
+void convolve_as(const Taps& taps, const Conv& conv, Operands operands, Tensor& result) {
+  const int64_t groups = conv.groups;
   const Tensor input = convert(operands[0], lane_dtype<Lane>);
   const int64_t channels = input.dims().back();
   const int64_t group_channels = channels / groups;
@@ -49,7 +50,7 @@ void convolve_as(const Taps& taps, int64_t groups, Operands operands, Tensor& re
     const int64_t rows = std::min(block, outputs - first);
     Dims pixels;
     for (int64_t row = 0; row < rows; ++row) taps.append(first + row, pixels);
-    Dense<Lane> patches = Dense<Lane>::Zero(rows, depth);
+    Dense<Lane> patches = Dense<Lane>::Constant(rows, depth, conv.fill);
     Dense<Lane> sums(rows, filters);
     for (int64_t group = 0; group < groups; ++group) {
       const Lane* source = input.elements<Lane>().data() + group * group_channels;
@@ -72,9 +73,9 @@ void multiply(const Tensor& lhs, const Tensor& rhs, Tensor& result) {
   (is_float(lhs.dtype()) ? multiply_as<double> : multiply_as<uint64_t>)(lhs, rhs, result);
 }
 
-void convolve(const Taps& taps, int64_t groups, Operands operands, Tensor& result) {
+void convolve(const Taps& taps, const Conv& conv, Operands operands, Tensor& result) {
   if (result.count() == 0) return;
-  (is_float(result.dtype()) ? convolve_as<double> : convolve_as<uint64_t>)(taps, groups, operands,
+  (is_float(result.dtype()) ? convolve_as<double> : convolve_as<uint64_t>)(taps, conv, operands,
                                                                            result);
 }
 

@@ -1,6 +1,7 @@
 #include "target/target.h"
 
 #include <fmt/format.h>
+#include <sys/auxv.h>
 
 #include "base/error.h"
 
@@ -19,18 +20,25 @@ std::vector<Target> known_targets() {
       {"x86-64", "x86_64", "x86-64", {}, 16, 16},
       {"x86-64-v2", "x86_64", "x86-64", v2, 16, 16},
       {"x86-64-v3", "x86_64", "x86-64", v3, 32, 16},
+      {"x86-64-v3-vnni", "x86_64", "x86-64", with(v3, {"avxvnni"}), 32, 16},
       {"x86-64-v4", "x86_64", "x86-64", v4, 64, 32},
+      {"x86-64-v4-vnni", "x86_64", "x86-64", with(v4, {"avx512vnni"}), 64, 32},
       {"armv8-a", "aarch64", "generic", {"neon"}, 16, 32},
+      {"armv8-a-dotprod", "aarch64", "generic", {"neon", "dotprod"}, 16, 32},
   };
 }
 
 std::string_view native_name() {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("x86-64-v4")) return "x86-64-v4";
-  if (__builtin_cpu_supports("x86-64-v3")) return "x86-64-v3";
+  if (__builtin_cpu_supports("x86-64-v4")) {
+    return __builtin_cpu_supports("avx512vnni") ? "x86-64-v4-vnni" : "x86-64-v4";
+  }
+  if (__builtin_cpu_supports("x86-64-v3")) {
+    return __builtin_cpu_supports("avxvnni") ? "x86-64-v3-vnni" : "x86-64-v3";
+  }
   return __builtin_cpu_supports("x86-64-v2") ? "x86-64-v2" : "x86-64";
 #else
-  return "armv8-a";
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 ? "armv8-a-dotprod" : "armv8-a";
 #endif
 }
 

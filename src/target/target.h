@@ -1,6 +1,7 @@
 // What a machine has. Schedules read this description, so that instruction sets share their code.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -25,6 +26,7 @@ struct Target {
   int64_t core_cache_bytes = int64_t{512} << 10;
   int64_t split_reduce_size = int64_t{1} << 16;
 
+  bool has(std::string_view feature) const { return std::ranges::count(features, feature) > 0; }
   // How many elements of a type fill a register. Narrow types go in step with f32.
   int lanes(DType dtype) const { return vector_bytes / (byte_width(dtype) == 8 ? 8 : 4); }
 };

@@ -1,7 +1,7 @@
 #include "tools/bisect.h"
 
-#include "reference/interpreter.h"
 #include "runtime/context.h"
+#include "tools/roundings.h"
 #include "tools/strided.h"
 
 namespace gw {
@@ -49,7 +49,8 @@ Bisection bisect_kernels(const Compilation& compilation, const Program& program,
 }  // namespace
 
 Bisection bisect(const Graph& source, const Compilation& compilation, const Program& program,
-                 const NamedTensors& inputs, const Tolerance& tolerance, const Progress& progress) {
+                 const NamedTensors& inputs, const Tolerance& tolerance,
+                 const ModelOptions& options) {
   std::map<Value, Tensor> wanted;
   for (const std::vector<LaunchResult>& results : compilation.results) {
     for (const LaunchResult& result : results) wanted[result.value] = {};
@@ -57,8 +58,11 @@ Bisection bisect(const Graph& source, const Compilation& compilation, const Prog
   const auto keep = [&](Value value, const Tensor& tensor) {
     if (wanted.contains(value)) wanted[value] = rounded(tensor, value.dtype());
   };
-  const std::vector<Tensor> before = interpret(source, inputs, {.progress = progress});
-  const std::vector<Tensor> after = interpret(compilation.optimised, inputs, {keep, progress});
+  const std::vector<Tensor> before =
+      interpret(source, inputs, following_roundings(source, inputs, options));
+  InterpretOptions keeping = following_roundings(compilation.optimised, inputs, options);
+  keeping.observe = keep;
+  const std::vector<Tensor> after = interpret(compilation.optimised, inputs, keeping);
   for (size_t index = 0; index < before.size(); ++index) {
     const Difference outcome = difference(after.at(index), before[index], tolerance);
     if (outcome.passed) continue;

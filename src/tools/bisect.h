@@ -21,6 +21,6 @@ struct Bisection {
 // `program` is `compilation` loaded, and `compilation` is of `source`.
 Bisection bisect(const Graph& source, const Compilation& compilation, const Program& program,
                  const NamedTensors& inputs, const Tolerance& tolerance = {},
-                 const Progress& progress = ignore_progress);
+                 const ModelOptions& options = {});
 
 }  // namespace gw

@@ -40,17 +40,30 @@ std::string options_text(const ModelOptions& options) {
   const auto add = [&](std::string_view kind, std::string_view name, const auto& value) {
     text += fmt::format("{} {}:{} {}\n", kind, name.size(), name, value);
   };
+  const auto add_tensors = [&](std::string_view kind, const NamedTensors& tensors) {
+    for (const auto& [name, tensor] : tensors) {
+      add(kind, name,
+          describe_type(tensor.dtype(), to_shape(tensor.dims())) +
+              digest({tensor.data(), tensor.byte_size()}));
+    }
+  };
   for (const auto& [name, shape] : shapes) add("shape", name, to_string(to_shape(shape)));
   for (const auto& [name, size] : dims) add("dim", name, size);
   if (batch) add("batch", "", *batch);
   for (const std::string& name : outputs) add("output", name, "");
-  for (const auto& [name, value] : values) {
-    add("value", name, to_string(to_shape(value.dims())) + digest({value.data(), value.byte_size()}));
-  }
+  add_tensors("value", values);
   const Target target = find_target(arch);
   add("arch", target.name, target.tune_for_host ? "native " + host_cpu_model() : "");
   if (split_reduce_size) add("split", "", *split_reduce_size);
   for (const std::string& name : disable) add("disable", name, "");
+  const auto& [weights, group_size, int8, calibration] = options.precision;
+  if (weights) add("weights", *weights, "");
+  if (group_size) add("group", "", *group_size);
+  if (int8) add("int8", "", "");
+  if (calibration) add("calibration", "", "");
+  for (size_t set = 0; calibration && set < calibration->names.size(); ++set) {
+    add_tensors("sample", calibration->read(set));
+  }
   return text;
 }
 

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
+#include "passes/optimise.h"
 #include "reference/interpreter.h"
 #include "runtime/context.h"
 #include "tools/importers.h"
@@ -70,6 +72,7 @@ Model::Model(const Source& source, ModelOptions options)
   if (source.is_weld()) {
     adopt(source.read_weld(options_.load.check_weights));
   } else {
+    check(options_.precision);
     progress()("importing", 0, 0);
     adopt(source.bytes ? import_model(*source.bytes, options_.import)
                        : import_model(source.path, options_.import));
@@ -94,6 +97,16 @@ void Model::adopt(Graph graph) {
     outputs_.push_back({name, value.dtype(), value.shape()});
   }
   graph_ = std::move(graph);
+  if (!options_.precision.is_given()) return;
+  check(options_.precision);
+  apply(make_recipe(optimise(*graph_), options_.precision, options_.load.threads, progress()));
+}
+
+void Model::apply(const Recipe& recipe) {
+  progress()("quantising", 0, 0);
+  Graph lossy = gw::apply(recipe, optimise(graph()));
+  original_ = std::exchange(*graph_, std::move(lossy));
+  recipe_ = to_text(recipe);
 }
 
 void Model::adopt(WeldFile file) {
@@ -123,6 +136,7 @@ const Compilation& Model::compilation() {
   } catch (const Error& error) {
     fail("{}: {}", name_, error.what());
   }
+  compilation_->package.plan.lossy = recipe_;
   return *compilation_;
 }
 

@@ -11,6 +11,7 @@
 #include "import/common/options.h"
 #include "runtime/program.h"
 #include "runtime/signature.h"
+#include "tools/precision.h"
 #include "tools/source.h"
 
 namespace gw {
@@ -23,6 +24,7 @@ struct ModelOptions {
   CompileOptions compile;
   LoadOptions load;
   Backend backend = Backend::Cpu;
+  PrecisionOptions precision;
 };
 
 // Gives the outputs in the model's order.
@@ -49,7 +51,11 @@ class Model {
   bool is_source() const { return graph_.has_value(); }
   // Throws an Error that says that `purpose` needs a source model, unless this is one.
   void require_source(std::string_view purpose) const;
+  // With any lossy options applied.
   const Graph& graph() const;
+  // The graph before them, or null if there are none.
+  const Graph* original_graph() const { return original_ ? &*original_ : nullptr; }
+  void apply(const Recipe& recipe);
   const Compilation& compilation();
   // Doesn't load code, so it works for any architecture.
   const Plan& plan();
@@ -69,6 +75,8 @@ class Model {
   std::vector<TensorInfo> outputs_;
   SizeBinder chosen_sizes_;
   std::optional<Graph> graph_;
+  std::optional<Graph> original_;
+  std::string recipe_;
   std::optional<Compilation> compilation_;
   std::optional<WeldFile> file_;
   std::optional<Program> program_;

@@ -177,6 +177,9 @@ std::string encode_npy(const Tensor& tensor) {
   constexpr size_t prefix_bytes = magic.size() + 4;
   const auto* type =
       std::ranges::find(type_codes, tensor.dtype(), [](auto entry) { return entry.first; });
+  if (type == type_codes.end()) {
+    fail("NumPy's files can't hold {} elements", long_name(tensor.dtype()));
+  }
   std::string header =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                   byte_width(tensor.dtype()) == 1 ? '|' : '<', type->second,

@@ -12,7 +12,6 @@ using Milliseconds = std::chrono::duration<double, std::milli>;
 using Action = std::function<void()>;
 
 constexpr double warm_up_ms = 100;
-constexpr double default_total_ms = 2000;
 constexpr int64_t most_kernel_runs = 200;
 
 double time_ms(const Action& action) {
@@ -37,7 +36,7 @@ double warm_up(const Action& run) {
 std::vector<double> sample(const Action& run, const PerfOptions& options,
                            const Progress& progress) {
   progress("warming up", 0, 0);
-  const auto affordable = static_cast<int64_t>(default_total_ms / warm_up(run));
+  const auto affordable = static_cast<int64_t>(options.total_ms / warm_up(run));
   const int64_t count = options.iterations.value_or(std::clamp<int64_t>(affordable, 5, 100'000));
   std::vector<double> samples;
   for (int64_t iteration = 0; iteration < count; ++iteration) {

@@ -10,8 +10,9 @@
 namespace gw {
 
 struct PerfOptions {
-  std::optional<int64_t> iterations;  // Nothing means as many as take about two seconds.
+  std::optional<int64_t> iterations;  // Nothing means as many as take `total_ms`.
   bool kernels = false;
+  double total_ms = 2000;
 };
 
 struct KernelTiming {

@@ -1,11 +1,8 @@
-#include <nlohmann/json.hpp>
-
+#include "tools/json_file.h"
 #include "tools/reports.h"
 
 namespace gw {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 std::string dump(const Json& json) {
   return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
@@ -52,10 +49,12 @@ Json timed_kernel_json(const KernelTiming& kernel) {
 }
 
 Json check_json(const Verification::Check& check) {
-  return {{"name", check.name},
-          {"passed", check.difference.passed},
-          {"error", check.difference.error},
-          {"detail", check.difference.detail}};
+  Json json{{"name", check.name},
+            {"passed", check.difference.passed},
+            {"error", check.difference.error},
+            {"detail", check.difference.detail}};
+  if (check.drift) json["drift"] = *check.drift;
+  return json;
 }
 
 Json bisection_json(const Bisection& bisection) {

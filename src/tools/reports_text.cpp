@@ -135,9 +135,11 @@ std::string text_report(const Inspection& inspection) {
 
 std::string text_report(const Verification& verification) {
   std::vector<Row> rows;
-  for (const auto& [name, outcome] : verification.checks) {
+  for (const auto& [name, outcome, drift] : verification.checks) {
     rows.push_back({name, outcome.passed ? "ok" : "FAILED",
-                    fmt::format("error {:.2e}", outcome.error), outcome.detail});
+                    fmt::format("error {:.2e}", outcome.error) +
+                        (drift ? fmt::format(", drift {:.2e}", *drift) : ""),
+                    outcome.detail});
   }
   for (const std::string& name : verification.unchecked) rows.push_back({name, "not checked"});
   std::string text = table("<<<<", std::move(rows));

@@ -1,9 +1,11 @@
 #include "tools/verify.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "base/error.h"
-#include "reference/interpreter.h"
+#include "tools/roundings.h"
 
 namespace gw {
 namespace {
@@ -18,8 +20,23 @@ NamedTensors outputs_of(Model& model, const NamedTensors& inputs) {
   return name_outputs(model, model.runner()(inputs));
 }
 
-NamedTensors reference_outputs(const Model& model, const NamedTensors& inputs,
-                               const VerifyOptions& options) {
+struct Wanted {
+  NamedTensors outputs;
+  NamedTensors original;  // Those without the lossy options, if there are any.
+};
+
+Wanted interpreted(const Model& source, const NamedTensors& inputs) {
+  const Graph& graph = source.graph();
+  Wanted wanted{name_outputs(
+      source, interpret(graph, inputs, following_roundings(graph, inputs, source.options())))};
+  if (const Graph* original = source.original_graph()) {
+    wanted.original =
+        name_outputs(source, interpret(*original, inputs, {.progress = source.progress()}));
+  }
+  return wanted;
+}
+
+Wanted reference_outputs(Model& model, const NamedTensors& inputs, const VerifyOptions& options) {
   if (!options.source) {
     if (!model.is_source()) {
       fail(
@@ -30,17 +47,36 @@ NamedTensors reference_outputs(const Model& model, const NamedTensors& inputs,
     if (model.options().backend == Backend::Reference) {
       fail("--target reference would compare the reference with itself. Add --expect WANT.npz");
     }
-    return name_outputs(model, interpret(model.graph(), inputs, {.progress = model.progress()}));
+    return interpreted(model, inputs);
   }
   if (options.source->is_weld()) {
     fail("{}: --source needs a source model, but this one is compiled", options.source->name());
   }
   ModelOptions like_model{.import = {.outputs = names_of(model.outputs())},
                           .compile = {.progress = model.progress()},
-                          .backend = Backend::Reference};
+                          .load = model.options().load};
   for (const auto& [name, tensor] : inputs) like_model.import.shapes[name] = tensor.dims();
   Model source(*options.source, like_model);
-  return outputs_of(source, inputs);
+  if (model.options().backend != Backend::Reference && !model.plan().lossy.empty()) {
+    source.apply(parse_recipe(model.plan().lossy));
+  }
+  return interpreted(source, inputs);
+}
+
+// Elements that are equal, or both NaN, add nothing.
+double drift_between(const Tensor& got, const Tensor& original) {
+  if (got.dims() != original.dims()) return std::numeric_limits<double>::infinity();
+  double distance = 0;
+  double length = 0;
+  for (int64_t i = 0; i < got.count(); ++i) {
+    const double found = got.double_at(i);
+    const double wanted = original.double_at(i);
+    if (std::isfinite(wanted)) length += wanted * wanted;
+    if (found == wanted || (std::isnan(found) && std::isnan(wanted))) continue;
+    if (!std::isfinite(found - wanted)) return std::numeric_limits<double>::infinity();
+    distance += (found - wanted) * (found - wanted);
+  }
+  return distance == 0 ? 0 : std::sqrt(distance / length);
 }
 
 // Adds the expected tensors that aren't outputs to `got`, and returns all names in graph order.
@@ -72,8 +108,12 @@ Verification verify(Model& model, const NamedTensors& inputs, const VerifyOption
   if (options.bisect) model.require_source("--bisect");
   if (options.expected && options.expected->empty()) fail("--expect: the file holds no arrays");
   bind_inputs(model.inputs(), inputs);
-  const NamedTensors want =
-      options.expected ? *options.expected : reference_outputs(model, inputs, options);
+  const auto [want, original] =
+      options.expected ? Wanted{*options.expected} : reference_outputs(model, inputs, options);
+  if (options.max_drift && original.empty()) {
+    fail(
+        "a limit on the drift needs a lossy option, and the reference in place of expected arrays");
+  }
   NamedTensors got = outputs_of(model, inputs);
 
   Verification verification;
@@ -92,12 +132,18 @@ Verification verify(Model& model, const NamedTensors& inputs, const VerifyOption
     order = add_inner_tensors(model, inputs, want, got);
   }
   for (const std::string& name : order) {
-    verification.checks.push_back(
-        {name, difference(got.at(name), want.at(name), options.tolerance)});
+    Verification::Check check{name, difference(got.at(name), want.at(name), options.tolerance)};
+    if (original.contains(name)) check.drift = drift_between(got.at(name), original.at(name));
+    if (options.max_drift && check.difference.passed && check.drift > options.max_drift) {
+      check.difference.passed = false;
+      check.difference.detail =
+          fmt::format("the drift is over the limit of {}", *options.max_drift);
+    }
+    verification.checks.push_back(std::move(check));
   }
   if (options.bisect) {
     verification.bisection = bisect(model.graph(), model.compilation(), model.program(), inputs,
-                                    options.tolerance, model.progress());
+                                    options.tolerance, model.options());
   }
   return verification;
 }

@@ -18,12 +18,16 @@ struct VerifyOptions {
   // Replaces the reference. For a source model, it may also name inner tensors.
   std::optional<NamedTensors> expected;
   bool bisect = false;
+  std::optional<double> max_drift;
 };
 
 struct Verification {
   struct Check {
     std::string name;
     Difference difference;
+    // Under a lossy option: the distance from the original model's output, over that output's
+    // length.
+    std::optional<double> drift;
   };
   // In the model's order, or in the graph's when inner tensors are among them.
   std::vector<Check> checks;

@@ -9,17 +9,20 @@ namespace gw {
 namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
-constexpr std::array all_types{DType::F32, DType::F64, DType::F16, DType::BF16, DType::I8,
-                               DType::U8,  DType::I16, DType::U16, DType::I32,  DType::U32,
-                               DType::I64, DType::U64, DType::Bool};
+constexpr std::array all_types{DType::F32,        DType::F64,    DType::F16,       DType::BF16,
+                               DType::I8,         DType::U8,     DType::I16,       DType::U16,
+                               DType::I32,        DType::U32,    DType::I64,       DType::U64,
+                               DType::Bool,       DType::I4,     DType::U4,        DType::F8E4M3FN,
+                               DType::F8E4M3FNUZ, DType::F8E5M2, DType::F8E5M2FNUZ};
 
 Tensor edge_values(DType dtype) {
   if (is_float(dtype)) {
     std::vector<double> values{NAN};
     for (const double magnitude :
-         {0.0,        0x1p-24,     0.3,    0.5,    1.0,    1.5,   2.0,     2.5,     3.0,
-          1 + 0x1p-8, 1 + 0x1p-11, 127.9,  128.0,  255.5,  256.0, 32768.0, 65519.0, 65520.0,
-          0x1p23 + 1, 0x1p31,      0x1p32, 0x1p63, 0x1p64, 3e38,  infinity}) {
+         {0.0,        0x1p-24,     0x1.8p-17, 0x1p-10, 0x1.8p-9, 1.0625, 7.5,     248.0,   464.0,
+          465.0,      61440.0,     0.3,       0.5,     1.0,      1.5,    2.0,     2.5,     3.0,
+          1 + 0x1p-8, 1 + 0x1p-11, 127.9,     128.0,   255.5,    256.0,  32768.0, 65519.0, 65520.0,
+          0x1p23 + 1, 0x1p31,      0x1p32,    0x1p63,  0x1p64,   3e38,   infinity}) {
       values.insert(values.end(), {magnitude, -magnitude});
     }
     return Tensor::from_doubles(dtype, {std::ssize(values)}, values);
@@ -58,7 +61,9 @@ int check_statements(DType dtype, const std::vector<std::string>& statements, do
   const std::string start = fmt::format(R"(
     a = input {0}[{1}, 1]
     b = input {0}[{1}]
-    same = equal a b
+    wide_a = cast a f64
+    wide_b = cast b f64
+    same = equal wide_a wide_b
   )",
                                         to_string(dtype), edges.count());
   std::string text = start;
@@ -95,7 +100,10 @@ TEST(Arithmetic, EveryFunctionOnEveryType) {
     statements.push_back(fmt::format("{} {}", to_string(fn), operands[arity(fn) - 1]));
   }
   for (const DType dtype : all_types) {
-    const int accepted = is_float(dtype) ? 28 : dtype == DType::Bool ? 8 : 19;
+    const int accepted = is_only_stored(dtype)  ? 1
+                         : is_float(dtype)      ? 28
+                         : dtype == DType::Bool ? 8
+                                                : 19;
     EXPECT_EQ(check_statements(dtype, statements, last_place(dtype)), accepted);
   }
 }
@@ -104,7 +112,8 @@ TEST(Arithmetic, EveryCastIsExact) {
   std::vector<std::string> statements;
   for (const DType dtype : all_types)
     statements.push_back(fmt::format("cast b {}", to_string(dtype)));
-  for (const DType dtype : all_types) EXPECT_EQ(check_statements(dtype, statements, 0), 13);
+  for (const DType dtype : all_types)
+    EXPECT_EQ(check_statements(dtype, statements, 0), all_types.size());
 }
 
 struct Function {

@@ -6,7 +6,7 @@ from pathlib import Path
 from string import Template
 
 import onnx
-from node_cases import BOUND, EXPECTED, NAMES, REFUSALS
+from node_cases import BOUND, EXPECTED, MISSTATED, NAMES, PASSING
 
 ROOT = Path(__file__).parents[2]
 PATH = ROOT / "docs/operators.md"
@@ -27,9 +27,10 @@ def page():
         version=onnx.__version__,
         opset=onnx.defs.onnx_opset_version(),
         total=f"{len(NAMES):,}",
-        passed=f"{len(NAMES) - len(REFUSALS):,}",
-        direct=f"{len(NAMES) - len(REFUSALS) - len(BOUND):,}",
+        passed=f"{len(PASSING):,}",
+        direct=f"{len(PASSING) - len(BOUND):,}",
         bound=len(BOUND),
+        misstated=len(MISSTATED),
         refusals="\n".join(rows),
         supported_count=len(supported & standard),
         standard_count=len(standard),

@@ -1,7 +1,7 @@
 """Each of ONNX's node tests passes, or is refused for the reason that cases.toml gives."""
 
 import pytest
-from node_cases import BOUND, NAMES, REFUSALS, arrays_of, model_of
+from node_cases import BOUND, MISSTATED, NAMES, PASSING, REFUSALS, arrays_of, model_of
 from onnx.backend.test.runner import Runner
 from operators_page import PATH, page
 
@@ -18,12 +18,23 @@ def cache_folder():
 
 
 @pytest.mark.parametrize("target", ["cpu", "reference"])
-@pytest.mark.parametrize("name", [name for name in NAMES if name not in REFUSALS])
+@pytest.mark.parametrize("name", PASSING)
 def test_passes(name, target):
     prepared = backend.prepare(model_of(name), target=target, cache=False, threads=1)
     results = prepared.run(arrays_of(name, "input"))
     Runner.assert_similar_outputs(arrays_of(name, "output"), results, RTOL, ATOL)
     assert bool(prepared.bound) == (name in BOUND)
+
+
+@pytest.mark.parametrize("target", ["cpu", "reference"])
+@pytest.mark.parametrize("name", MISSTATED)
+def test_is_right_where_the_case_is_not(name, target):
+    inputs = arrays_of(name, "input")
+    right = MISSTATED[name](*inputs)
+    results = backend.prepare(model_of(name), target=target, cache=False).run(inputs)
+    Runner.assert_similar_outputs(right, results, RTOL, ATOL)
+    with pytest.raises(AssertionError):
+        Runner.assert_similar_outputs(arrays_of(name, "output"), right, RTOL, ATOL)
 
 
 # Only importing refuses a model, and that is the same for every target.
@@ -37,7 +48,7 @@ def test_is_refused(name):
 def test_the_lists_name_only_cases_and_leave_enough():
     assert BOUND | REFUSALS.keys() <= set(NAMES)
     assert not BOUND & REFUSALS.keys()
-    assert len(NAMES) - len(REFUSALS) >= 1300
+    assert len(PASSING) >= 1480
 
 
 def test_the_operators_page_is_current():

@@ -118,7 +118,7 @@ TEST(Affine, AScaleStaysUnlessTheWeightsCanTakeIt) {
   expect_kept(product, "big = constant f32[4] [1, inf, 2, 3]\ny = mul p big");
   expect_kept(product, "zero = constant f32[4] [1, 0, 2, 3]\ny = div p zero");
   expect_kept(channels, "p = matmul x x\ny = mul p s");
-  expect_kept("x = input f16[1, 1]\nw = constant f16[1, 2] 300\ns = constant f16[2] [300, 1]",
+  expect_kept("x = input f32[1, 1]\nw = constant f32[1, 2] 1e20\ns = constant f32[2] [1e20, 1]",
               "p = matmul x w\ny = mul p s");
 }
 

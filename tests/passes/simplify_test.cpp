@@ -156,7 +156,7 @@ TEST(Algebra, KeepsWhatIsNoIdentity) {
     expect_kept(x, std::string("y = ") + formula);
   }
   expect_kept("x = input i32[n]", "a = and x 1\nb = div a 2\nc = neg b\ny = not c");
-  expect_kept("x = input f16[n]", "y = div x 5.9604645e-8");
+  expect_kept(x, "y = div x 1.4e-45");
 }
 
 TEST(Algebra, PositionsAreNeverNegative) {

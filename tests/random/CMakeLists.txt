@@ -1,6 +1,6 @@
 # Drawing graphs and judging results needs no compiler, so the tests of the passes use it too.
 add_library(gw_random STATIC bounds.cpp draw.cpp edit.cpp generator.cpp sample.cpp steps_anchors.cpp
-  steps_control.cpp steps_movement.cpp steps_pointwise.cpp)
+  steps_control.cpp steps_movement.cpp steps_pointwise.cpp steps_weights.cpp)
 target_include_directories(gw_random PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(gw_random PUBLIC gw_ops gw_reference)
 

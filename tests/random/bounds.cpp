@@ -132,8 +132,12 @@ class Analysis {
     return reduced(op.reduction, Window{Reduction::Sum, op.geometry});
   }
   Tensor operator()(const MatMul& /*op*/) const { return products(in_[0].centre.dims().back()); }
-  Tensor operator()(const Conv& /*op*/) const {
-    return products(in_[1].centre.count() / std::max<int64_t>(centre_.dims().back(), 1));
+  Tensor operator()(const Conv& op) const {
+    const Tensor direct =
+        products(in_[1].centre.count() / std::max<int64_t>(centre_.dims().back(), 1));
+    return op.geometry.window == Dims{3, 3} && dtype_ != DType::F64 && is_float(dtype_)
+               ? as_winograd(direct)
+               : direct;
   }
 
   // Radii move with their elements.
@@ -284,6 +288,20 @@ class Analysis {
       if (!std::isfinite(spread) || at(lhs_doubts, i) + at(rhs_doubts, i) > 0) return unknown;
       if (!is_float(dtype_)) return 0.0;
       return with_steps(spread, steps_in_sum(static_cast<double>(depth)), at(scale, i));
+    });
+  }
+
+  // Winograd's rounding errors spread over a square, so they scale with the largest sum nearby. An
+  // infinity there meets weights that were transformed back, of which a zero may not be exact.
+  Tensor as_winograd(const Tensor& direct) const {
+    const Tensor scale =
+        fold(op_, std::vector{mapped(in_[0], magnitude), mapped(in_[1], magnitude)});
+    const Geometry nearby{{7, 7}, {1, 1}, {1, 1}, {3, 3}, {3, 3}};
+    const Tensor largest = fold(Window{Reduction::Max, nearby}, {&scale, 1});
+    const bool has_zero = std::ranges::count(in_[1].centre.elements<double>(), 0) > 0;
+    return tabulate(centre_, [&](int64_t i) {
+      if (has_zero && std::isnan(at(centre_, i))) return unknown;
+      return at(direct, i) + 8 * precision_of(DType::F32).step * at(largest, i);
     });
   }
 

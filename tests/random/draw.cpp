@@ -21,9 +21,9 @@ Draw::Draw(uint64_t seed) : Dice(seed), is_large_(one_in(6)), is_dynamic_(one_in
 
 DType Draw::dtype() {
   using enum DType;
-  return one_in(3)
-             ? among({F64, F64, F16, BF16, I64, I64, I32, I32, I16, I8, U8, U16, U32, U64, Bool})
-             : F32;
+  return one_in(3) ? among({F64, F64, F16, BF16, I64, I64, I32, I32, I16, I8, U8, U16, U32, U64,
+                            Bool, among({I4, U4, F8E4M3FN, F8E5M2FNUZ})})
+                   : F32;
 }
 
 int64_t Draw::extent() {

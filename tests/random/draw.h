@@ -60,5 +60,6 @@ Value reduce_step(Draw& draw, Value x);
 Value matmul_step(Draw& draw, Value x);
 Value sliding_step(Draw& draw, Value x);
 Value attention_step(Draw& draw, Value x);
+Value weights_step(Draw& draw, Value x);
 
 }  // namespace gw::random

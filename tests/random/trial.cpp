@@ -87,7 +87,10 @@ CompileOptions unusual_options(Dice& dice) {
     if (dice.one_in(5)) options.disable.emplace_back(name);
   }
   options.split_reduce_size = dice.among({2, 5, 16, 64});
-  if (dice.one_in(2) && find_target("native").machine == "x86_64") options.arch = "x86-64";
+  const Target native = find_target("native");
+  if (dice.one_in(2) && native.machine == "x86_64") {
+    options.arch = native.has("avx512f") && dice.one_in(2) ? "x86-64-v3" : "x86-64";
+  }
   return options;
 }
 

@@ -3,6 +3,7 @@
 #include "codegen/arithmetic.h"
 #include "codegen/cpu/products.h"
 #include "codegen/cpu/sliding.h"
+#include "codegen/cpu/winograd.h"
 #include "codegen/loops.h"
 #include "fusion/domain.h"
 
@@ -30,13 +31,14 @@ class ConvEmitter {
     region_shape_[0] = rows_under(block_rows_);
     region_shape_.push_back(channels_);
     region_strides_ = row_major_strides(region_shape_);
-    region_ = frame.scratch(value_type(stage.input.source), product(region_shape_));
+    dot_ = choose_dot(frame, {&stage.products, 1}, depth().segments);
+    region_ = frame.scratch(left_type(dot_, stage.products.dtype), product(region_shape_));
   }
 
   Size emit() {
     const Size images = stage_.input.output_shape[0];
     const Size blocks = ceil_div(output_[0], block_rows_);
-    ProductsEmitter products(frame_, stage_.products, depth(), stage_.groups,
+    ProductsEmitter products(frame_, stage_.products, depth(), dot_, stage_.groups,
                              block_rows_ * row_pixels_, product(output_));
     for_each_run(
         builder_, builder_.first_task(), builder_.end_task(), products.panels(),
@@ -85,7 +87,8 @@ class ConvEmitter {
     const Size before = geometry_.before.back() * channels_;
     const Size after = geometry_.after.back() * channels_;
     const auto clear = [&](const Pointer& start, const Size& count) {
-      fill(start, count, zeros(builder_, start.dtype, 1), frame_.target.lanes(start.dtype));
+      fill(start, count, cast(builder_.integer(DType::U8, stage_.input.fill), start.dtype),
+           frame_.target.vector_bytes / byte_width(start.dtype));
     };
     builder_.loop(0, product(lines), [&](const Size& number) {
       std::vector<Size> padded = digits_of(builder_, number, lines);
@@ -113,11 +116,15 @@ class ConvEmitter {
   Size block_rows_;
   Shape region_shape_;
   Shape region_strides_;
+  Dot dot_;
   Pointer region_;
 };
 
 }  // namespace
 
-Size emit(Frame& frame, const ConvStage& stage) { return ConvEmitter(frame, stage).emit(); }
+Size emit(Frame& frame, const ConvStage& stage) {
+  const std::optional<Size> tasks = emit_winograd(frame, stage);
+  return tasks ? *tasks : ConvEmitter(frame, stage).emit();
+}
 
 }  // namespace gw::codegen

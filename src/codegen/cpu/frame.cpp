@@ -2,11 +2,7 @@
 
 #include <algorithm>
 
-#include "base/error.h"
-#include "base/overloaded.h"
-
-namespace gw {
-namespace codegen {
+namespace gw::codegen {
 
 Pointer Frame::buffer(int storage) {
   const auto [known, is_new] = buffers_.try_emplace(storage);
@@ -17,9 +13,25 @@ Pointer Frame::buffer(int storage) {
   return known->second;
 }
 
+Memory::Reader Frame::packed_table(int storage) {
+  if (storages[storage].kind != Storage::Kind::Constant) return nullptr;
+  const auto found = tables.find(identity_of(storages[storage].constant));
+  if (found == tables.end()) {
+    gathered_as_stored.insert(storage);
+    return nullptr;
+  }
+  return [this, &table = found->second](const Size& offset) {
+    return read_element(table, weight(table.weight, table.layout.dtype), offset);
+  };
+}
+
 Pointer Frame::weight(PackedWeight packed, DType dtype) {
-  code_.buffers.emplace_back(std::move(packed));
-  return {&builder, builder.add_buffer(), dtype, 0};
+  const auto [known, is_new] = weights_.try_emplace(packed.key);
+  if (is_new) {
+    known->second = builder.add_buffer();
+    code_.buffers.emplace_back(std::move(packed));
+  }
+  return {&builder, known->second, dtype, 0};
 }
 
 Pointer Frame::scratch(DType dtype, const Size& count) {
@@ -31,9 +43,7 @@ Pointer Frame::scratch(DType dtype, const Size& count) {
   return settle(start);
 }
 
-Point Frame::point(const Formula& formula) {
-  return {builder, formula, [this](int storage) { return buffer(storage); }};
-}
+Point Frame::point(const Formula& formula) { return {builder, formula, *this}; }
 
 int Frame::lanes(const Formula& formula) const {
   const ExprId result = formula.values.empty() ? formula.stores[0].value : formula.values[0];
@@ -51,13 +61,4 @@ Size even_block(const Size& total, const Size& limit) {
   return max(ceil_div(total, max(ceil_div(total, limit), 1)), 1);
 }
 
-}  // namespace codegen
-
-KernelCode generate(const Kernel& kernel, std::span<const Storage> storages, const Target& target) {
-  codegen::Frame frame(storages, target);
-  const Overloaded emit{[](const CallStage&) -> Size { fail_internally("a call has no code"); },
-                        [&](const auto& stage) { return codegen::emit(frame, stage); }};
-  return frame.finish(std::visit(emit, kernel.stage));
-}
-
-}  // namespace gw
+}  // namespace gw::codegen

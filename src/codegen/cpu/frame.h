@@ -2,19 +2,22 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 
 #include "codegen/codegen.h"
+#include "codegen/cpu/panels.h"
 #include "codegen/point.h"
 
 namespace gw::codegen {
 
-class Frame {
+class Frame final : public Memory {
  public:
-  Frame(std::span<const Storage> storages, const Target& target)
-      : storages(storages), target(target) {}
+  Frame(std::span<const Storage> storages, const Target& target, PackedTables& tables)
+      : storages(storages), target(target), tables(tables) {}
 
-  Pointer buffer(int storage);
+  Pointer buffer(int storage) override;
+  Reader packed_table(int storage) override;
   Pointer weight(PackedWeight packed, DType dtype);
   // Memory that lasts for one call. Reading a vector past its end is safe.
   Pointer scratch(DType dtype, const Size& count);
@@ -27,10 +30,13 @@ class Frame {
   Builder builder;
   std::span<const Storage> storages;
   const Target& target;
+  PackedTables& tables;
+  std::set<int> gathered_as_stored;  // Constants that no table was found for.
 
  private:
   KernelCode code_;
   std::map<int, Pointer> buffers_;
+  std::map<std::string, std::string> weights_;  // The buffer of each key.
 };
 
 // The compute type of a formula's first value.

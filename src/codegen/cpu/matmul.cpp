@@ -12,15 +12,15 @@ namespace {
 // With this many rows, fetching the weights once for each block costs nothing that shows.
 constexpr int64_t rows_for_each_weight = 192;
 
-Size choose_block_rows(const Frame& frame, const MatMulStage& stage) {
+Size choose_block_rows(const Frame& frame, const MatMulStage& stage, DType dtype, bool in_place) {
   const bool constant = std::ranges::all_of(
-      stage.parts, [&](const Products& part) { return has_constant_weights(frame, part); });
+      stage.parts, [&](const Products& part) { return Weights::are_constant(frame, part.rhs); });
   Size limit = constant ? rows_for_each_weight : rows_for_each_packing;
   const Size depth = stage.lhs.extent(column_coordinate);
-  if (!contiguous_load(stage.lhs) && constant && depth.is_constant()) {
+  if (!in_place && constant && depth.is_constant()) {
     // A packed block should stay in the core's cache.
-    const Size fitting = floor_div(frame.target.core_cache_bytes / 2,
-                                   max(depth, 1) * byte_width(value_type(stage.lhs)));
+    const Size fitting =
+        floor_div(frame.target.core_cache_bytes / 2, max(depth, 1) * byte_width(dtype));
     limit = min(limit, max(fitting, rows_for_each_weight / 2));
   }
   return round_up(even_block(stage.lhs.extent(row_coordinate), limit), 12);
@@ -32,20 +32,23 @@ Size emit(Frame& frame, const MatMulStage& stage) {
   Builder& builder = frame.builder;
   const Size rows = stage.lhs.extent(row_coordinate);
   const Size depth = stage.lhs.extent(column_coordinate);
-  const Size block_rows = choose_block_rows(frame, stage);
+  const Dot dot = choose_dot(frame, stage.parts, 1);
+  const DType dtype = left_type(dot, stage.parts[0].dtype);
+  // A row's last word mustn't reach past it.
+  const bool is_readable =
+      value_type(stage.lhs) == dtype && builder.is_multiple(depth, unit_of(dot));
+  const Load* in_place = is_readable ? contiguous_load(stage.lhs) : nullptr;
+  const Size block_rows = choose_block_rows(frame, stage, dtype, in_place != nullptr);
   const Size blocks = ceil_div(rows, block_rows);
 
   std::list<ProductsEmitter> parts;
   Size panels;
   for (const Products& part : stage.parts) {
-    panels += parts.emplace_back(frame, part, Depth{.length = depth}, 1, block_rows, rows).panels();
+    panels +=
+        parts.emplace_back(frame, part, Depth{.length = depth}, dot, 1, block_rows, rows).panels();
   }
 
-  // An odd number of cache lines between packed rows keeps them out of each other's cache sets.
-  const DType dtype = value_type(stage.lhs);
-  const int line = frame.target.cache_line_bytes / byte_width(dtype);
-  const Size pitch = round_up(depth + line, 2 * line) - line;
-  const Load* in_place = contiguous_load(stage.lhs);
+  const Size pitch = odd_pitch(frame.target, dtype, depth);
   const Pointer packed = in_place ? Pointer() : frame.scratch(dtype, block_rows * pitch);
 
   const Size batches = stage.lhs.extent(batch_coordinate);

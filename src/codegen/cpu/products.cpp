@@ -2,25 +2,19 @@
 
 #include <algorithm>
 
+#include "codegen/cpu/few_rows.h"
 #include "codegen/loops.h"
 
 namespace gw::codegen {
 namespace {
 
 // Long sums are cut into layers of about this depth, which also keeps their rounding error small.
-constexpr int64_t layer_depth = 256;
+constexpr int64_t layer_words = 256;
 constexpr int64_t widest_band = 256;
 
 }  // namespace
 
-bool has_constant_weights(const Frame& frame, const Products& products) {
-  return std::ranges::all_of(products.rhs, [&](const Formula& matrix) {
-    return matrix.plain_load() &&
-           frame.storages[matrix.plain_load()->storage].kind == Storage::Kind::Constant;
-  });
-}
-
-ProductsEmitter::ProductsEmitter(Frame& frame, const Products& products, Depth depth,
+ProductsEmitter::ProductsEmitter(Frame& frame, const Products& products, Depth depth, Dot dot,
                                  int64_t groups, const Size& block_rows, const Size& run_rows)
     : frame_(frame),
       builder_(frame.builder),
@@ -29,35 +23,40 @@ ProductsEmitter::ProductsEmitter(Frame& frame, const Products& products, Depth d
       groups_(groups),
       matrices_(std::ssize(products.rhs)),
       group_width_(floor_div(products.epilogue.extent(column_coordinate), groups)),
-      tiling_(choose_tiling(frame.target, value_type(products.rhs[0]), group_width_)),
+      tiling_(choose_tiling(frame.target, products.dtype, group_width_, dot)),
       row_tiles_(tiling_, block_rows, run_rows),
       group_panels_(ceil_div(group_width_, tiling_.panel_width())),
-      total_depth_(depth_.segments * depth_.length),
-      weights_(pack_constants(frame, products.rhs, groups, tiling_.panel_width())) {
+      weights_(Weights::pack(frame, products.rhs, tiling_, groups, depth_.segments)) {
+  depth_.length = round_up(depth_.length, tiling_.unit());
   choose_layers();
   // A band's layer, and the next one that is being fetched, take half of the core's cache.
   const int64_t columns = matrices_ * tiling_.panel_width();
   const int64_t panel_elements =
       std::max<int64_t>(layer_segments_ * layer_length_.constant(), 1) * columns;
-  const int64_t fitting =
-      frame.target.core_cache_bytes / 4 / (panel_elements * byte_width(tiling_.dtype));
+  const int64_t fitting = frame.target.core_cache_bytes / 4 /
+                          (panel_elements * (dot == Dot::Plain ? byte_width(tiling_.dtype) : 1));
   band_panels_ = std::max<int64_t>(std::min(fitting, widest_band / columns), 1);
   if (group_panels_.is_constant())
     band_panels_ = even_block(group_panels_, band_panels_).constant();
 
-  if (!weights_) packed_ = frame.scratch(tiling_.dtype, band_panels_ * panel_elements);
+  if (!weights_ || !weights_->are_plain()) {
+    packed_ = frame.scratch(tiling_.dtype,
+                            band_panels_ * (panel_elements + 2 * Weights::octet * columns));
+  }
   sums_pitch_ = band_panels_ * columns;
-  sums_ =
-      frame.scratch(tiling_.dtype, (layers_ == 1 ? Size(tiling_.rows) : block_rows) * sums_pitch_);
+  sums_ = frame.scratch(
+      tiling_.dtype,
+      (layers_ == 1 ? Size(std::max(tiling_.rows, most_few_rows)) : block_rows) * sums_pitch_);
 }
 
 void ProductsEmitter::choose_layers() {
-  const int64_t deepest = layer_depth * 3 / 2;
+  const int64_t usual = layer_words * tiling_.unit();
+  const int64_t deepest = usual * 3 / 2;
   const Size& length = depth_.length;
   if (!length.is_constant()) {
-    layer_length_ = layer_depth;
+    layer_length_ = usual;
   } else if (length.constant() > deepest) {
-    layer_length_ = round_up(even_block(length, layer_depth), depth_per_lookahead);
+    layer_length_ = round_up(even_block(length, usual), words_per_lookahead * tiling_.unit());
   } else {
     layer_length_ = length;
     for (int64_t count = 2; count <= depth_.segments && count * length.constant() <= deepest;
@@ -92,9 +91,7 @@ void ProductsEmitter::emit(const RowBlock& block, const Size& first_panel, const
       Size width = count * tiling_.panel_width();
       if (!builder_.is_multiple(group_width_, tiling_.panel_width()))
         width = builder_.let(min(width, group_width_ - column));
-      const Band band{group, {panel, count}, {group * group_width_ + column, width}};
-      builder_.loop(0, layers_,
-                    [&](const Size& number) { emit_layer(block, band, layer(number)); });
+      emit_band(block, {group, {panel, count}, {group * group_width_ + column, width}});
     });
   };
   if (group_panels_ == 1)
@@ -102,6 +99,58 @@ void ProductsEmitter::emit(const RowBlock& block, const Size& first_panel, const
                          [&](const Size& group) { emit_group(group, 0, 1); });
   if (groups_ == 1) return emit_group(0, first_panel, end_panel);
   for_each_run(builder_, first_panel, end_panel, group_panels_, emit_group);
+}
+
+void ProductsEmitter::emit_band(const RowBlock& block, const Band& band) {
+  const auto in_layers = [&] {
+    builder_.loop(0, layers_, [&](const Size& number) { emit_layer(block, band, layer(number)); });
+  };
+  if (!weights_ || !is_float(tiling_.dtype) || depth_.segments > 1) return in_layers();
+  builder_.when(builder_.less(most_few_rows, block.rows.count), in_layers,
+                [&] { emit_few_rows(block, band); });
+}
+
+void ProductsEmitter::emit_few_rows(const RowBlock& block, const Band& band) {
+  for (int height = 1; height <= most_few_rows; ++height) {
+    builder_.when(builder_.equal(block.rows.count, height), [&] {
+      std::vector<Pointer> rows(height);
+      for (int row = 0; row < height; ++row) {
+        rows[row] = settle(block.row_start(row) + band.group * depth_.group_offset);
+      }
+      builder_.loop(0, band.panels.count * matrices_, [&](const Size& strip) {
+        multiply_few_rows(tiling_, *weights_, builder_.let(first_strip(band) + strip),
+                          depth_.length.constant(), rows, place_of_sums(sums_, strip), sums_pitch_);
+      });
+    });
+  }
+  emit_epilogue(block, band, {0, block.rows.count}, sums_);
+}
+
+Size ProductsEmitter::first_strip(const Band& band) const {
+  return (band.group * group_panels_ + band.panels.first) * matrices_;
+}
+
+Pointer ProductsEmitter::place_of_sums(const Pointer& sums, const Size& strip) {
+  const std::vector<Size> place = digits_of(builder_, strip, {band_panels_, matrices_});
+  return sums + (place[1] * band_panels_ + place[0]) * tiling_.panel_width();
+}
+
+std::pair<Pointer, Size> ProductsEmitter::prepare_strips(const RowBlock& block, const Band& band,
+                                                         const Layer& layer) {
+  const int width = tiling_.panel_width();
+  if (!weights_) {
+    pack_right_operands(block, band, layer);
+    return {packed_, layer.rows.count * width};
+  }
+  if (weights_->are_plain()) {
+    return {settle(weights_->codes(first_strip(band), layer.rows.first)),
+            weights_->layout().rows * width};
+  }
+  const Size pitch = (layer_segments_ * layer_length_ + 2 * Weights::octet) * width;
+  builder_.loop(0, band.panels.count * matrices_, [&](const Size& strip) {
+    weights_->decode(builder_.let(first_strip(band) + strip), layer.rows, packed_ + strip * pitch);
+  });
+  return {settle(packed_ + floor_mod(layer.rows.first, Weights::octet) * width), pitch};
 }
 
 void ProductsEmitter::pack_right_operands(const RowBlock& block, const Band& band,
@@ -119,24 +168,25 @@ void ProductsEmitter::pack_right_operands(const RowBlock& block, const Band& ban
 }
 
 void ProductsEmitter::emit_layer(const RowBlock& block, const Band& band, const Layer& layer) {
-  const int width = tiling_.panel_width();
-  if (!weights_) pack_right_operands(block, band, layer);
-  const Size strip = (weights_ ? total_depth_ : layer.rows.count) * width;
-  const Pointer panels = settle(
-      weights_ ? *weights_ + ((band.group * group_panels_ + band.panels.first) * matrices_ * strip +
-                              layer.rows.first * width)
-               : packed_);
+  const auto [strips, strip_pitch] = prepare_strips(block, band, layer);
 
-  // Between them, the tiles fetch the same panels' next layer, or else the next band's first.
-  const Size is_last = builder_.let(floor_div(layer.number + 1, layers_));
-  const Size ahead = builder_.let(layer.rows.count * width +
-                                  is_last * (band.panels.count * matrices_ - 1) * strip);
-  const int64_t line = frame_.target.cache_line_bytes / byte_width(panels.dtype);
-  const Size step = builder_.let(
-      min(ceil_div(depth_per_lookahead * width, row_tiles_.count(block.rows.count)), line));
+  // Between them, the tiles fetch the same strips' next layer, or else the next band's first.
   const bool stays_in_cache =
-      provably_at_most(this->panels() * matrices_ * strip * byte_width(panels.dtype),
+      !weights_ ||
+      provably_at_most(panels() * matrices_ * weights_->layout().bytes(weights_->layout().rows),
                        frame_.target.core_cache_bytes / 8);
+  const int64_t round_rows = words_per_lookahead * tiling_.unit();
+  Size next_strip;
+  Size next_row;
+  Size step;
+  if (!stays_in_cache) {
+    const Size is_last = builder_.let(floor_div(layer.number + 1, layers_));
+    next_strip = builder_.let(first_strip(band) + is_last * band.panels.count * matrices_);
+    next_row = builder_.let((1 - is_last) * layer.rows.end());
+    step = builder_.let(
+        min(ceil_div(weights_->layout().bytes(round_rows), row_tiles_.count(block.rows.count)),
+            frame_.target.cache_line_bytes));
+  }
 
   row_tiles_.for_each(builder_, block.rows.count, [&](const Size& number, const Range& tile) {
     const Pointer sums = settle(layers_ == 1 ? sums_ : sums_ + tile.first * sums_pitch_);
@@ -148,13 +198,13 @@ void ProductsEmitter::emit_layer(const RowBlock& block, const Band& band, const 
         product.lhs.push_back(block.row_start(tile.first + row) +
                               (band.group * depth_.group_offset + layer.start));
       }
-      builder_.loop(0, band.panels.count * matrices_, [&](const Size& panel) {
-        product.panel = panels + panel * strip;
-        const std::vector<Size> place = digits_of(builder_, panel, {band_panels_, matrices_});
-        product.sums = sums + (place[1] * band_panels_ + place[0]) * width;
-        if (weights_ && !stays_in_cache) {
-          const Size fetched = number * step * floor_div(layer.rows.count, depth_per_lookahead);
-          product.lookahead = {settle(product.panel + (ahead + fetched)), step};
+      builder_.loop(0, band.panels.count * matrices_, [&](const Size& strip) {
+        product.panel = strips + strip * strip_pitch;
+        product.sums = place_of_sums(sums, strip);
+        if (!stays_in_cache) {
+          const Size fetched = number * step * floor_div(layer.rows.count, round_rows);
+          product.lookahead = {
+              settle(as_bytes(weights_->codes(next_strip + strip, next_row)) + fetched), step};
         }
         multiply_tile(tiling_, product);
       });

@@ -2,7 +2,7 @@
 // operand times some panels of the right ones, and the epilogue.
 #pragma once
 
-#include "codegen/cpu/tile.h"
+#include "codegen/cpu/weights.h"
 
 namespace gw::codegen {
 
@@ -24,7 +24,7 @@ struct RowBlock {
 class ProductsEmitter {
  public:
   // Blocks have `block_rows` rows, but for the last of each `run_rows`.
-  ProductsEmitter(Frame& frame, const Products& products, Depth depth, int64_t groups,
+  ProductsEmitter(Frame& frame, const Products& products, Depth depth, Dot dot, int64_t groups,
                   const Size& block_rows, const Size& run_rows);
 
   // The panels of all groups. Each is one task for each block of rows.
@@ -48,6 +48,13 @@ class ProductsEmitter {
 
   void choose_layers();
   Layer layer(const Size& number);
+  void emit_band(const RowBlock& block, const Band& band);
+  void emit_few_rows(const RowBlock& block, const Band& band);
+  Size first_strip(const Band& band) const;
+  Pointer place_of_sums(const Pointer& sums, const Size& strip);
+  // Where the band's first strip starts in this layer, and how far apart the strips are.
+  std::pair<Pointer, Size> prepare_strips(const RowBlock& block, const Band& band,
+                                          const Layer& layer);
   void pack_right_operands(const RowBlock& block, const Band& band, const Layer& layer);
   void emit_layer(const RowBlock& block, const Band& band, const Layer& layer);
   void emit_epilogue(const RowBlock& block, const Band& band, const Range& tile,
@@ -63,7 +70,6 @@ class ProductsEmitter {
   Tiling tiling_;
   RowTiles row_tiles_;
   Size group_panels_;
-  Size total_depth_;
 
   int64_t layer_segments_ = 1;
   Size layer_length_;
@@ -71,13 +77,10 @@ class ProductsEmitter {
   Size layers_;
   int64_t band_panels_ = 1;
 
-  std::optional<Pointer> weights_;
-  Pointer packed_;  // In place of weights: [panel][matrix][layer's depth][panel width].
+  std::optional<Weights> weights_;
+  Pointer packed_;  // In place of plain weights: [panel][matrix][layer's depth][panel width].
   Pointer sums_;    // [row][matrix][column of the band]
   Size sums_pitch_;
 };
-
-// Whether the right operands are constants that are packed when compiling.
-bool has_constant_weights(const Frame& frame, const Products& products);
 
 }  // namespace gw::codegen

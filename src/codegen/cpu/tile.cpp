@@ -40,12 +40,14 @@ std::vector<Pointer> pin_rows(const std::vector<Pointer>& rows, const Size& offs
 
 }  // namespace
 
-Tiling choose_tiling(const Target& target, DType dtype, const Size& columns) {
+Tiling choose_tiling(const Target& target, DType dtype, const Size& columns, Dot dot) {
   std::vector<Tiling> candidates;
   for (int vectors = 1; vectors <= 4; ++vectors) {
     // Registers hold the sums, a row of the panel, and one element of the left operand.
-    const int rows = std::min((target.vector_registers - vectors - 1) / vectors, most_rows);
-    candidates.push_back({dtype, target.lanes(dtype), vectors, rows});
+    const int rows =
+        std::min((target.vector_registers - vectors - 1 - spare_registers(dot, vectors)) / vectors,
+                 most_rows);
+    candidates.push_back({&target, dtype, dot, target.lanes(dtype), vectors, rows});
   }
   return std::ranges::max(candidates, {},
                           [&](const Tiling& tiling) { return efficiency(tiling, columns); });
@@ -91,36 +93,47 @@ void multiply_tile(const Tiling& tiling, const TileProduct& product) {
   Builder& builder = *product.panel.builder;
   const DepthBlock& depth = product.depth;
   const Lanes lanes{tiling.lanes};
-  std::vector<Variable> sums(product.lhs.size() * tiling.vectors);
+  const bool has_zero_row = tiling.dot == Dot::SignedQuads;
+  const size_t count = product.lhs.size() * tiling.vectors;
+  std::vector<Variable> sums(count + (has_zero_row ? tiling.vectors : 0));
   for (Variable& sum : sums) sum = builder.variable(zeros(builder, tiling.dtype, tiling.lanes));
 
   builder.loop(0, depth.segments.count, [&](const Size& segment) {
     const Size offset = builder.let(depth.segment_offset(depth.segments.first + segment));
     const std::vector<Pointer> rows = pin_rows(product.lhs, offset);
     const Pointer panel = pin(product.panel + segment * depth.length * tiling.panel_width());
-    const auto add_products = [&](const Size& k) {
+    const auto add_products = [&](const Size& word) {
+      const Size k = word * tiling.unit();
       std::vector<Val> columns(tiling.vectors);
-      for (int v = 0; v < tiling.vectors; ++v)
-        columns[v] = load(panel + (k * tiling.panel_width() + v * tiling.lanes), lanes);
+      for (int v = 0; v < tiling.vectors; ++v) {
+        const Size column = k * tiling.panel_width() + v * tiling.lanes * tiling.unit();
+        columns[v] = load_right(tiling.dot, panel + column, tiling.lanes);
+      }
       auto sum = sums.begin();
-      for (const Pointer& row : rows) {
-        const Val element = splat(load(row + k), tiling.lanes);
+      const auto add_row = [&](const Val& left) {
         for (const Val& column : columns) {
-          sum->set(multiply_add(element, column, sum->get()));
+          sum->set(add_dot(*tiling.target, tiling.dot, left, column, sum->get()));
           ++sum;
         }
-      }
+      };
+      for (const Pointer& row : rows) add_row(load_left(tiling.dot, row + k, tiling.lanes));
+      if (has_zero_row) add_row(zero_word(builder, tiling.lanes));
     };
-    const Size rounds = builder.let(floor_div(depth.length, depth_per_lookahead));
+    const Size words = builder.let(floor_div(depth.length, tiling.unit()));
+    const Size rounds = builder.let(floor_div(words, words_per_lookahead));
     builder.loop(0, rounds, [&](const Size& round) {
       if (product.lookahead)
         prefetch(product.lookahead->start + (segment * rounds + round) * product.lookahead->step);
-      for (int k = 0; k < depth_per_lookahead; ++k) add_products(round * depth_per_lookahead + k);
+      for (int k = 0; k < words_per_lookahead; ++k) add_products(round * words_per_lookahead + k);
     });
-    if (!builder.is_multiple(depth.length, depth_per_lookahead)) {
-      builder.loop(rounds * depth_per_lookahead, depth.length, add_products);
+    if (!builder.is_multiple(depth.length, words_per_lookahead * tiling.unit())) {
+      builder.loop(rounds * words_per_lookahead, words, add_products);
     }
   });
+  for (size_t i = 0; i < count && has_zero_row; ++i) {
+    sums[i].set(sums[i].get() - sums[count + i % tiling.vectors].get());
+  }
+  sums.resize(count);
 
   const auto place = [&](size_t i) {
     return product.sums +

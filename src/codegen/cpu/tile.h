@@ -6,20 +6,24 @@
 #include <set>
 #include <vector>
 
+#include "codegen/cpu/dot.h"
 #include "codegen/cpu/packing.h"
 
 namespace gw::codegen {
 
 struct Tiling {
-  DType dtype;
+  const Target* target;
+  DType dtype;  // Of the sums.
+  Dot dot;
   int lanes;
   int vectors;  // Across a panel.
   int rows;
   int panel_width() const { return lanes * vectors; }
+  int unit() const { return unit_of(dot); }
 };
 
 // The tile that wastes least on a matrix with this many columns.
-Tiling choose_tiling(const Target& target, DType dtype, const Size& columns);
+Tiling choose_tiling(const Target& target, DType dtype, const Size& columns, Dot dot = Dot::Plain);
 
 // A block of rows, cut into tiles whose heights differ by at most one: a very low tile is slow.
 class RowTiles {
@@ -44,20 +48,21 @@ class RowTiles {
 // operand, as the rows of a convolution's window are.
 struct DepthBlock {
   Range segments;
-  Size length;
+  Size length;  // A multiple of the unit.
   std::function<Size(const Size& segment)> segment_offset = [](const Size&) { return Size(0); };
 };
 
-// While a tile computes, it fetches lines that are `step` elements apart.
+// While a tile computes, it fetches lines that are `step` elements apart, one for each few words
+// of the inner dimension.
 struct Lookahead {
   Pointer start;
   Size step;
 };
-inline constexpr int depth_per_lookahead = 4;
+inline constexpr int words_per_lookahead = 4;
 
 struct TileProduct {
   std::vector<Pointer> lhs;  // The start of each row.
-  Pointer panel;             // [depth][panel width]
+  Pointer panel;             // [depth / unit][panel width][unit]
   DepthBlock depth;
   Pointer sums;
   Size sums_pitch;

@@ -21,14 +21,15 @@ class WindowEmitter {
         output_(spatial(input_.output_shape)),
         channels_(input_.output_shape.back()),
         taps_(element_count(geometry_.window)),
-        dtype_(value_type(input_.source)),
+        dtype_(stage.dtype),
         width_(frame.target.lanes(dtype_)),
         identity_(literal(builder_, identity(stage.reduction, dtype_))),
         in_place_(contiguous_load(input_.source)),
         line_length_(input_.source.extent(element_coordinate)),
         row_lines_(product(std::span(input_.input_shape).subspan(2, geometry_.rank() - 2))),
-        padding_(frame.scratch(dtype_, channels_)) {
-    if (!in_place_) ring_ = frame.scratch(dtype_, geometry_.span(0) * row_lines_ * line_length_);
+        padding_(frame.scratch(value_type(input_.source), channels_)) {
+    if (!in_place_)
+      ring_ = frame.scratch(padding_.dtype, geometry_.span(0) * row_lines_ * line_length_);
     if (stage.weights) weights_ = prepare_weights(*stage.weights);
   }
 
@@ -40,7 +41,9 @@ class WindowEmitter {
     const Size begin = builder_.let(builder_.first_task() * rows_per_task);
     const Size end = builder_.let(min(builder_.end_task() * rows_per_task, rows));
 
-    fill(padding_, channels_, identity_, width_);
+    const Val border =
+        weights_ ? cast(builder_.integer(DType::U8, input_.fill), padding_.dtype) : identity_;
+    fill(padding_, channels_, border, width_);
     for_each_run(builder_, begin, end, output_[0],
                  [&](const Size& image, const Size& first, const Size& last) {
                    builder_.loop(first, last, [&](const Size& row) {
@@ -59,8 +62,15 @@ class WindowEmitter {
  private:
   // As [tap][channel].
   Pointer prepare_weights(const Formula& weights) {
-    if (auto packed = pack_constants(frame_, {&weights, 1}, 1, channels_.constant()))
-      return *packed;
+    ExprId stored = weights.values[0];
+    const auto* step = weights.exprs[stored].as<Apply>();
+    if (step && step->fn == Fn::Cast && weights.exprs[stored].dtype == dtype_)
+      stored = step->operands[0];
+    if (const auto view = view_of(weights, stored, frame_.storages)) {
+      const PanelLayout layout{view->tensor.dtype(), taps_,
+                               std::max<int64_t>(channels_.constant(), 1)};
+      return frame_.weight(pack_panels({&*view, 1}, layout, frame_.tables), layout.dtype);
+    }
     const Pointer packed = frame_.scratch(dtype_, taps_ * channels_);
     pack_block(frame_.point(weights).at(batch_coordinate, 0), {0, taps_}, {0, channels_}, packed,
                channels_, width_);
@@ -115,9 +125,10 @@ class WindowEmitter {
     origin.sweep(column_coordinate, 0, channels_, width_, [&](Point& point, const Size& channel) {
       const auto take_in = [&](const std::optional<Val>& total, const Size& tap,
                                const Pointer& source) {
-        const Val value = load(source + channel, point.lanes());
+        const Val value = cast(load(source + channel, point.lanes()), dtype_);
         if (!weights_) return total ? apply(combiner(stage_.reduction), {*total, value}) : value;
-        const Val weight = load(*weights_ + (tap * channels_ + channel), point.lanes());
+        const Val weight =
+            cast(load(*weights_ + (tap * channels_ + channel), point.lanes()), dtype_);
         return total ? multiply_add(value, weight, *total) : value * weight;
       };
       std::optional<Val> total;

@@ -10,8 +10,9 @@ Operators merged_families() {
   for (const auto family :
        {activation_operators, arithmetic_operators, attention_operators, control_operators,
         creation_operators, indexing_operators, linear_operators, normalisation_operators,
-        recurrent_operators, reduction_operators, resampling_operators, selection_operators,
-        sequence_operators, shape_operators, signal_operators, window_operators}) {
+        quantised_operators, recurrent_operators, reduction_operators, resampling_operators,
+        selection_operators, sequence_operators, shape_operators, signal_operators,
+        window_operators}) {
     Operators members = family();
     table.merge(members);
     ensure(members.empty(), "an operator is in two families");

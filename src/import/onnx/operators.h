@@ -35,6 +35,7 @@ Operators creation_operators();
 Operators indexing_operators();
 Operators linear_operators();
 Operators normalisation_operators();
+Operators quantised_operators();
 Operators recurrent_operators();
 Operators reduction_operators();
 Operators resampling_operators();

@@ -106,35 +106,53 @@ Tensor load_field(const Message& message, const Field& field, DType dtype, Dims 
   return tensor;
 }
 
+Tensor load_as(const Message& message, DType dtype, const Dims& dims, ExternalData& files) {
+  if (message->data_location() == external_location) {
+    return load_external(*message, dtype, dims, files);
+  }
+  if (const std::string& raw = message->raw_data(); !raw.empty()) {
+    expect_amount(byte_size(*message), raw.size(), "bytes");
+    if (reinterpret_cast<uintptr_t>(raw.data()) % byte_width(dtype) == 0) {
+      return {dtype, dims, raw.data(), message};
+    }
+    Tensor tensor(dtype, dims);
+    std::memcpy(tensor.mutable_data(), raw.data(), raw.size());
+    return tensor;
+  }
+  switch (dtype) {
+    case DType::F32: return load_field(message, message->float_data(), dtype, dims);
+    case DType::F64: return load_field(message, message->double_data(), dtype, dims);
+    case DType::I64: return load_field(message, message->int64_data(), dtype, dims);
+    case DType::U32:
+    case DType::U64: return load_field(message, message->uint64_data(), dtype, dims);
+    default: return load_field(message, message->int32_data(), dtype, dims);
+  }
+}
+
 Tensor load(const Message& message, ExternalData& files) {
   const std::optional<DType> dtype = dtype_from_number(message->data_type());
   if (!dtype) fail("{} elements aren't supported", element_type_name(message->data_type()));
   const Dims dims(message->dims().begin(), message->dims().end());
-  if (message->data_location() == external_location) {
-    return load_external(*message, *dtype, dims, files);
-  }
-  if (const std::string& raw = message->raw_data(); !raw.empty()) {
-    expect_amount(byte_size(*message), raw.size(), "bytes");
-    if (reinterpret_cast<uintptr_t>(raw.data()) % byte_width(*dtype) == 0) {
-      return {*dtype, dims, raw.data(), message};
-    }
-    Tensor tensor(*dtype, dims);
-    std::memcpy(tensor.mutable_data(), raw.data(), raw.size());
-    return tensor;
-  }
-  switch (*dtype) {
-    case DType::F32: return load_field(message, message->float_data(), *dtype, dims);
-    case DType::F64: return load_field(message, message->double_data(), *dtype, dims);
-    case DType::I64: return load_field(message, message->int64_data(), *dtype, dims);
-    case DType::U32:
-    case DType::U64: return load_field(message, message->uint64_data(), *dtype, dims);
-    default: return load_field(message, message->int32_data(), *dtype, dims);
-  }
+  if (bit_width(*dtype) != 4) return load_as(message, *dtype, dims, files);
+  return unpack_nibbles(load_as(message, DType::U8, {byte_size(*message)}, files), *dtype, dims);
 }
 
 }  // namespace
 
+Tensor unpack_nibbles(const Tensor& bytes, DType dtype, Dims dims) {
+  Tensor result(dtype, std::move(dims));
+  const std::span<const uint8_t> pairs = bytes.elements<uint8_t>();
+  const std::span<uint8_t> elements = result.mutable_elements<uint8_t>();
+  ensure(elements.size() <= 2 * pairs.size(), "too few bytes to unpack");
+  for (size_t i = 0; i < elements.size(); ++i) elements[i] = pairs[i / 2] >> (i % 2 * 4) & 0xF;
+  return result;
+}
+
 std::string element_type_name(int64_t number) {
+  if (const auto dtype =
+          is_listed(number) ? dtype_from_number(static_cast<int>(number)) : std::nullopt) {
+    return std::string(long_name(*dtype));
+  }
   return is_listed(number) ? std::string(element_types[number].name)
                            : fmt::format("type {}", number);
 }

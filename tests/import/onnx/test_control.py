@@ -68,9 +68,9 @@ def sequences(m):
     yield m.ConcatFromSequence(m.SequenceErase(m.SequenceInsert(parts, x, np.array(1))), axis=0)
     rows = m.SplitToSequence(x, keepdims=0)
     yield m.SequenceAt(rows, m.feed(np.array(-2)))
-    added = m.SequenceMap(
-        rows, m.floats(2), body=m.subgraph(lambda b, p, q: [b.Add(p, q)], VECTOR, VECTOR)
-    )
+    add = m.subgraph(lambda b, p, q: [b.Add(p, q)], VECTOR, VECTOR)
+    add.output[0].type.CopyFrom(add.input[0].type)  # ONNX Runtime doesn't infer it.
+    added = m.SequenceMap(rows, m.floats(2), body=add)
     yield m.ConcatFromSequence(added, axis=1, new_axis=1)
     kind = helper.make_sequence_type_proto(helper.make_tensor_type_proto(TensorProto.FLOAT, None))
     append = m.subgraph(
@@ -79,7 +79,9 @@ def sequences(m):
         FLAG,
         kind,
     )
-    yield m.ConcatFromSequence(m.Loop(np.array(3), FLAG, m.SequenceEmpty(dtype=1), body=append), axis=0)
+    yield m.ConcatFromSequence(
+        m.Loop(np.array(3), FLAG, m.SequenceEmpty(dtype=1), body=append), axis=0
+    )
 
 
 @case(21)

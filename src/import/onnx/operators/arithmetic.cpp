@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "import/onnx/operators.h"
 #include "ops/elementary.h"
+#include "ops/quantisation.h"
 
 namespace gw::onnx {
 namespace {
@@ -45,7 +46,7 @@ Value modulo(OnnxNode& node) {
 }
 
 Value is_infinite(OnnxNode& node) {
-  const Value x = node.input(0);
+  const Value x = ops::widened(node.input(0));
   const bool negative = node.flag("detect_negative", true);
   const bool positive = node.flag("detect_positive", true);
   if (negative && positive) return ops::is_infinite(x);
@@ -55,10 +56,15 @@ Value is_infinite(OnnxNode& node) {
 }
 
 Value convert(OnnxNode& node, DType dtype) {
-  // Both concern 8-bit floats alone.
-  node.ignore("saturate");
-  node.ignore("round_mode");
-  return cast(node.input(0), dtype);
+  node.ignore("round_mode");  // It concerns float8e8m0 alone.
+  const Value x = node.input(0);
+  if (!node.flag("saturate", true)) return cast(x, dtype);
+  // A float wraps into 4 bits, as in ONNX's tests.
+  if (bit_width(dtype) == 4) return cast(cast(x, DType::I32), dtype);
+  const Value saturated = ops::saturating_cast(x, dtype);
+  const bool infinity_is_nan = node.opset() < 24 && is_float(x.dtype()) &&
+                               (dtype == DType::F8E4M3FNUZ || dtype == DType::F8E5M2FNUZ);
+  return infinity_is_nan ? ops::select(ops::is_infinite(x), cast(x, dtype), saturated) : saturated;
 }
 
 Value cast_to(OnnxNode& node) { return convert(node, to_dtype(node.integer("to"))); }
@@ -121,7 +127,7 @@ Operators arithmetic_operators() {
       {"Greater", mirrored(Fn::Less)},
       {"GreaterOrEqual", mirrored(Fn::LessEqual)},
       {"IsInf", is_infinite},
-      {"IsNaN", primitive(Fn::IsNan)},
+      {"IsNaN", [](OnnxNode& node) { return ops::is_nan(ops::widened(node.input(0))); }},
       {"Less", primitive(Fn::Less)},
       {"LessOrEqual", primitive(Fn::LessEqual)},
       {"Log", primitive(Fn::Log)},

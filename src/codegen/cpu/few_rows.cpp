@@ -1,0 +1,72 @@
+#include "codegen/cpu/few_rows.h"
+
+#include <numeric>
+
+#include "codegen/arithmetic.h"
+#include "codegen/loops.h"
+
+namespace gw::codegen {
+namespace {
+
+// Sums go in blocks of at most this depth, which keeps their rounding error small.
+constexpr int64_t deepest_block = 256;
+constexpr int64_t prefetch_distance = 4096;
+// Enough independent sums to hide a multiply-add's latency.
+constexpr int least_sums = 6;
+
+}  // namespace
+
+void multiply_few_rows(const Tiling& tiling, const Weights& weights, const Size& strip,
+                       int64_t depth, std::span<const Pointer> rows, const Pointer& sums,
+                       const Size& sums_pitch) {
+  constexpr int64_t octet = Weights::octet;
+  Builder& builder = *sums.builder;
+  const int count = static_cast<int>(rows.size()) * tiling.vectors;
+  const int ways = count < least_sums ? 2 : 1;
+  const Val zero = zeros(builder, tiling.dtype, tiling.lanes);
+  std::vector<Variable> totals(count);
+  for (Variable& total : totals) total = builder.variable(zero);
+
+  const int64_t block_depth = std::gcd(weights.block_rows(), deepest_block);
+  for_each_block(builder, 0, depth, block_depth, [&](const Size& first, const Size& length) {
+    const Weights::Block block = weights.block(strip, first);
+    std::vector<Variable> partial(static_cast<size_t>(ways) * count);
+    for (Variable& sum : partial) sum = builder.variable(zero);
+
+    const auto add_octet = [&](const Size& k, int64_t steps) {
+      const Pointer codes = settle(weights.codes(strip, k));
+      const int64_t bytes = weights.layout().bytes(octet).constant();
+      for (int64_t line = 0; line < bytes; line += tiling.target->cache_line_bytes) {
+        prefetch(as_bytes(codes) + (prefetch_distance + line));
+      }
+      for (int step = 0; step < steps; ++step) {
+        for (int v = 0; v < tiling.vectors; ++v) {
+          const Val weight = weights.centred(codes, step, v, block);
+          for (size_t row = 0; row < rows.size(); ++row) {
+            const Variable& sum = partial[step % ways * count + row * tiling.vectors + v];
+            sum.set(multiply_add(load(rows[row] + (k + step)), weight, sum.get()));
+          }
+        }
+      }
+    };
+    const Size whole = builder.let(first + floor_div(length, octet) * octet);
+    builder.loop(first, whole, octet, [&](const Size& k) { add_octet(k, octet); });
+    if (depth % octet != 0) {
+      builder.when(builder.equal(first + length, depth), [&] { add_octet(whole, depth % octet); });
+    }
+
+    for (int i = 0; i < count; ++i) {
+      const Val sum = ways == 1 ? partial[i].get() : partial[i].get() + partial[count + i].get();
+      totals[i].set(block.scales.empty()
+                        ? totals[i].get() + sum
+                        : multiply_add(sum, block.scales[i % tiling.vectors], totals[i].get()));
+    }
+  });
+  for (int i = 0; i < count; ++i) {
+    store(totals[i].get(),
+          sums + (i / tiling.vectors * sums_pitch + i % tiling.vectors * tiling.lanes),
+          {tiling.lanes});
+  }
+}
+
+}  // namespace gw::codegen

@@ -1,0 +1,17 @@
+// A product of one or two rows, which reads each weight once and so runs at the memory's speed.
+#pragma once
+
+#include <span>
+
+#include "codegen/cpu/weights.h"
+
+namespace gw::codegen {
+
+inline constexpr int most_few_rows = 2;
+
+// Multiplies the rows by a whole strip, decoding it in registers, into rows of `sums`.
+void multiply_few_rows(const Tiling& tiling, const Weights& weights, const Size& strip,
+                       int64_t depth, std::span<const Pointer> rows, const Pointer& sums,
+                       const Size& sums_pitch);
+
+}  // namespace gw::codegen

@@ -1,0 +1,58 @@
+// The constant right operands of products, packed in the type that the model stores them in.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "codegen/cpu/tile.h"
+
+namespace gw::codegen {
+
+// Each weight is (code - zero) * scale, where the last two may be absent, and change only from one
+// block of rows to the next. Strips are numbered as PanelLayout orders them.
+class Weights {
+ public:
+  // Narrow codes are decoded this many rows at a time.
+  static constexpr int64_t octet = 8;
+
+  // Nothing if the matrices have another form, or differ in it. Their rows are in equal `segments`.
+  static std::optional<Weights> pack(Frame& frame, std::span<const Formula> matrices,
+                                     const Tiling& tiling, int64_t groups, int64_t segments);
+  // Whether `pack` is likely to take them.
+  static bool are_constant(const Frame& frame, std::span<const Formula> matrices);
+
+  // Whether a tile can read the codes as they are.
+  bool are_plain() const { return are_plain_; }
+  const PanelLayout& layout() const { return codes_.layout; }
+  Pointer codes(const Size& strip, const Size& row) const;
+  // A multiple of an octet, or 0 if the zero points and scales are the same in all rows.
+  int64_t block_rows() const;
+
+  // What a block's rows share, for each vector across the strip. Either may be empty.
+  struct Block {
+    std::vector<Val> zeros;
+    std::vector<Val> scales;
+  };
+  Block block(const Size& strip, const Size& row) const;
+  // code - zero, for a row of the octet at `codes`.
+  Val centred(const Pointer& codes, int row, int vector, const Block& block) const;
+
+  // Writes the octets that cover `rows` to [row][width].
+  void decode(const Size& strip, const Range& rows, const Pointer& to) const;
+
+ private:
+  struct Part {
+    Pointer start;
+    PanelLayout layout;
+    int64_t period = 0;
+  };
+  std::vector<Val> load_row(const Part& part, const Size& strip, const Size& row) const;
+
+  Tiling tiling_;
+  bool are_plain_ = false;
+  Part codes_;
+  std::optional<Part> zeros_;
+  std::optional<Part> scales_;
+};
+
+}  // namespace gw::codegen

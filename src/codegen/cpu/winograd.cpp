@@ -1,0 +1,294 @@
+// A task is one panel of filters for a block of squares of the output.
+#include "codegen/cpu/winograd.h"
+
+#include "codegen/arithmetic.h"
+#include "codegen/cpu/sliding.h"
+#include "codegen/cpu/tile.h"
+#include "codegen/cpu/winograd_weights.h"
+#include "codegen/loops.h"
+
+namespace gw::codegen {
+namespace {
+
+// With fewer, a block would wait for its weights. With more, it would leave the core's cache.
+constexpr int64_t block_squares = 32;
+
+class WinogradEmitter {
+ public:
+  WinogradEmitter(Frame& frame, const ConvStage& stage, const WinogradChoice& choice)
+      : frame_(frame),
+        builder_(frame.builder),
+        stage_(stage),
+        input_(stage.input),
+        transform_(choice.transform),
+        side_(transform_.points()),
+        step_(transform_.outputs),
+        channels_(std::ssize(choice.weights.rows) / 9),
+        filters_(std::ssize(choice.weights.columns)),
+        grid_{input_.output_shape[0], ceil_div(input_.output_shape[1], step_),
+              ceil_div(input_.output_shape[2], step_)},
+        tiling_(choose_tiling(frame.target, DType::F32, filters_)),
+        lanes_{tiling_.lanes},
+        width_(tiling_.panel_width()),
+        block_(even_block(product(grid_), block_squares)),
+        row_tiles_(tiling_, block_, product(grid_)),
+        inputs_pitch_(odd_pitch(frame.target, DType::F32, side_ * side_ * channels_)),
+        products_pitch_(odd_pitch(frame.target, DType::F32, side_ * side_ * width_)),
+        weights_(frame.weight(transformed_weights(choice, width_), DType::F32)),
+        patch_(scratch(side_ * side_ * channels_)),
+        inputs_(scratch(block_ * inputs_pitch_)),
+        products_(scratch(block_ * products_pitch_)),
+        results_(scratch(step_ * step_ * width_)) {}
+
+  Size emit() {
+    const Size panels = ceil_div(filters_, width_);
+    const Size squares = product(grid_);
+    for_each_run(builder_, builder_.first_task(), builder_.end_task(), panels,
+                 [&](const Size& block, const Size& first_panel, const Size& end_panel) {
+                   const Size first = builder_.let(block * block_);
+                   const Size count = builder_.is_multiple(squares, block_)
+                                          ? block_
+                                          : builder_.let(min(block_, squares - first));
+                   builder_.loop(0, count, [&](const Size& i) {
+                     transform_square_of_input(first + i, settle(inputs_ + i * inputs_pitch_));
+                   });
+                   builder_.loop(first_panel, end_panel, [&](const Size& panel) {
+                     multiply(count, panel);
+                     builder_.loop(0, count, [&](const Size& i) {
+                       finish(first + i, panel, settle(products_ + i * products_pitch_));
+                     });
+                   });
+                 });
+    return ceil_div(squares, block_) * panels;
+  }
+
+ private:
+  Pointer scratch(const Size& count) { return frame_.scratch(DType::F32, count); }
+
+  // The start of each row of the input under a square, padded and through its prologue.
+  struct Patch {
+    Pointer start;
+    Size pitch;
+  };
+
+  Patch fetch(const Size& square) {
+    const std::vector<Size> place = digits_of(builder_, square, grid_);
+    const Size top = place[1] * step_ - input_.geometry.before[0];
+    const Size left = place[2] * step_ - input_.geometry.before[1];
+    const Size& height = input_.input_shape[1];
+    const Size& width = input_.input_shape[2];
+    const auto clipped = [&](const Size& position) {
+      return builder_.let(min(max(position, 0), side_));
+    };
+    const Size first_row = clipped(-top);
+    const Size end_row = clipped(height - top);
+    const Size first = clipped(-left);
+    const Size end = builder_.let(max(clipped(width - left), first));
+    const Condition is_whole = builder_.both(builder_.equal(end_row - first_row, side_),
+                                             builder_.equal(end - first, side_));
+    const auto line = [&](const Size& row) {
+      return frame_.point(input_.source)
+          .at(line_coordinate, builder_.let(max(place[0] * height + top + row, 0)));
+    };
+    const auto copy = [&] {
+      builder_.loop(first_row, end_row, [&](const Size& row) {
+        const Pointer to = settle(patch_ + (row * side_ - left) * channels_);
+        line(row).sweep(element_coordinate, builder_.let(max(left + first, 0)) * channels_,
+                        builder_.let(max(left + end, 0)) * channels_, lanes_.width,
+                        [&](Point& point, const Size& element) {
+                          store(point.value(), to + element, point.lanes());
+                        });
+      });
+    };
+    builder_.when(
+        is_whole, [] {},
+        [&] {
+          fill(patch_, side_ * side_ * channels_, builder_.real(DType::F32, 0), lanes_.width);
+        });
+    const Load* in_place = contiguous_load(input_.source);
+    const Coordinate& lines = input_.source.coordinates[line_coordinate];
+    const std::optional<Size> stride = in_place && lines.size() == 1
+                                           ? stride_along(in_place->offset, lines[0].index)
+                                           : std::nullopt;
+    if (!stride || !provably_nonnegative(*stride)) {
+      copy();
+      return {patch_, side_ * channels_};
+    }
+    builder_.when(is_whole, [] {}, copy);
+    const Size pitch = *stride;
+    const Pointer corner =
+        settle(line(0).at(element_coordinate, 0).address(*in_place)) + left * channels_;
+    return {select(is_whole, corner, patch_),
+            builder_.symbol_for(
+                is_whole.known ? builder_.index(*is_whole.known ? pitch : Size(side_ * channels_))
+                               : select(is_whole.value, builder_.index(pitch),
+                                        builder_.index(side_ * channels_)))};
+  }
+
+  void transform_square_of_input(const Size& square, const Pointer& to) {
+    const Patch patch = fetch(square);
+    for_each_vector(
+        builder_, 0, channels_, lanes_.width, [&](const Size& channel, const Lanes& lanes) {
+          std::vector<Pointer> rows(side_);
+          for (int row = 0; row < side_; ++row)
+            rows[row] = settle(patch.start + (row * patch.pitch + channel));
+          const Pointer points = settle(to + channel);
+          transform_square(
+              side_,
+              [&](int row, int column) { return load(rows[row] + column * channels_, lanes); },
+              [&](const std::vector<Val>& line) { return transform_.transform_inputs(line); },
+              [&](int row, int column, const Val& value) {
+                store(value, points + (row * side_ + column) * channels_, lanes);
+              });
+        });
+  }
+
+  Pointer strip(const Size& panel, const Size& point) const {
+    return weights_ + (panel * side_ * side_ + point) * channels_ * width_;
+  }
+
+  void multiply(const Size& count, const Size& panel) {
+    const int64_t line = frame_.target.cache_line_bytes / byte_width(DType::F32);
+    const Size step =
+        builder_.let(min(ceil_div(words_per_lookahead * width_, row_tiles_.count(count)), line));
+    builder_.loop(0, side_ * side_, [&](const Size& point) {
+      row_tiles_.for_each(builder_, count, [&](const Size& number, const Range& tile) {
+        const Size fetched = number * step * (channels_ / words_per_lookahead);
+        TileProduct product{
+            .panel = settle(strip(panel, point)),
+            .depth = {{0, 1}, channels_},
+            .sums = settle(products_ + (tile.first * products_pitch_ + point * width_)),
+            .sums_pitch = products_pitch_,
+            .adds_to_sums = {false, {}},
+            .lookahead = Lookahead{settle(strip(panel, point + 1) + fetched), step}};
+        const Pointer first = settle(inputs_ + (tile.first * inputs_pitch_ + point * channels_));
+        row_tiles_.with_height(builder_, tile.count, [&](int height) {
+          product.lhs.clear();
+          for (int row = 0; row < height; ++row) product.lhs.push_back(first + row * inputs_pitch_);
+          multiply_tile(tiling_, product);
+        });
+      });
+    });
+  }
+
+  void finish(const Size& square, const Size& panel, const Pointer& products) {
+    const Variable doubt = builder_.variable(zeros(builder_, DType::F32, lanes_.width));
+    builder_.loop(0, width_, lanes_.width, [&](const Size& column) {
+      const Pointer from = settle(products + column);
+      const Pointer to = settle(results_ + column);
+      transform_square(
+          side_,
+          [&](int row, int across) { return load(from + (row * side_ + across) * width_, lanes_); },
+          [&](const std::vector<Val>& line) { return transform_.transform_products(line); },
+          [&](int row, int across, const Val& value) {
+            store(value, to + (row * step_ + across) * width_, lanes_);
+            // Between them, the corners depend on every point.
+            const auto is_edge = [&](int position) {
+              return position == 0 || position == step_ - 1;
+            };
+            if (is_edge(row) && is_edge(across)) doubt.set(doubt.get() + (value - value));
+          });
+    });
+    builder_.when({{}, reduce_lanes(Fn::Or, apply(Fn::IsNan, {doubt.get()}))},
+                  [&] { convolve_directly(square, panel); });
+    emit_epilogue(square, panel);
+  }
+
+  // The transforms would spread a NaN or an infinity over the whole square. This is slow, and rare.
+  void convolve_directly(const Size& square, const Size& panel) {
+    const Patch patch = fetch(square);
+    fill(results_, step_ * step_ * width_, builder_.real(DType::F32, 0), lanes_.width);
+    builder_.loop(0, channels_ * tiling_.vectors, [&](const Size& number) {
+      const std::vector<Size> place = digits_of(builder_, number, {channels_, tiling_.vectors});
+      const Pointer points = settle(strip(panel, 0) + number * lanes_.width);
+      std::vector<Val> taps;
+      for (int tap = 0; tap < 9; ++tap) taps.push_back(original_weight(points, tap));
+      builder_.loop(0, step_ * step_, [&](const Size& pixel) {
+        const std::vector<Size> at = digits_of(builder_, pixel, {step_, step_});
+        const Pointer corner =
+            settle(patch.start + (at[0] * patch.pitch + at[1] * channels_ + place[0]));
+        const Pointer result = settle(results_ + (pixel * width_ + place[1] * lanes_.width));
+        Val sum = load(result, lanes_);
+        for (int tap = 0; tap < 9; ++tap) {
+          sum = multiply_add(load(corner + (tap / 3 * patch.pitch + tap % 3 * channels_)),
+                             taps[tap], sum);
+        }
+        store(sum, result, lanes_);
+      });
+    });
+  }
+
+  Val original_weight(const Pointer& points, int tap) {
+    const std::vector<double> down = transform_.tap_row(tap / 3);
+    const std::vector<double> across = transform_.tap_row(tap % 3);
+    Val weight = zeros(builder_, DType::F32, lanes_.width);
+    for (int point = 0; point < side_ * side_; ++point) {
+      const double factor = down[point / side_] * across[point % side_];
+      if (factor == 0) continue;
+      weight =
+          weight + load(points + point * channels_ * width_, lanes_) * real_like(weight, factor);
+    }
+    return weight;
+  }
+
+  void emit_epilogue(const Size& square, const Size& panel) {
+    const std::vector<Size> place = digits_of(builder_, square, grid_);
+    const Shape& shape = input_.output_shape;
+    const auto extent_along = [&](int axis) {
+      return builder_.is_multiple(shape[axis], step_)
+                 ? Size(step_)
+                 : builder_.let(min(step_, shape[axis] - place[axis] * step_));
+    };
+    const Size first = panel * width_;
+    const Size end =
+        filters_ % width_ == 0 ? first + width_ : builder_.let(min(first + width_, filters_));
+    const Point origin = frame_.point(stage_.products.epilogue).at(batch_coordinate, 0);
+    const Size across = extent_along(2);
+    builder_.loop(0, extent_along(1), [&](const Size& row) {
+      const Size start = builder_.let((place[0] * shape[1] + place[1] * step_ + row) * shape[2] +
+                                      place[2] * step_);
+      builder_.loop(0, across, [&](const Size& pixel) {
+        const Pointer sums = settle(results_ + ((row * step_ + pixel) * width_ - first));
+        origin.at(row_coordinate, start + pixel)
+            .sweep(column_coordinate, first, end, lanes_.width,
+                   [&](Point& point, const Size& column) {
+                     point.anchor_results = {load(sums + column, lanes_)};
+                     point.store_all();
+                   });
+      });
+    });
+  }
+
+  Frame& frame_;
+  Builder& builder_;
+  const ConvStage& stage_;
+  const SlidingInput& input_;
+  WinogradTransform transform_;
+  int side_;
+  int step_;
+  int64_t channels_;
+  int64_t filters_;
+  Shape grid_;  // Of squares: [images, rows, columns].
+  Tiling tiling_;
+  Lanes lanes_;
+  int64_t width_;
+  Size block_;
+  RowTiles row_tiles_;
+  Size inputs_pitch_;
+  Size products_pitch_;
+
+  Pointer weights_;
+  Pointer patch_;     // [row][column][channel]
+  Pointer inputs_;    // [square][point][channel]
+  Pointer products_;  // [square][point][filter of the panel]
+  Pointer results_;   // [pixel of a square][filter of the panel]
+};
+
+}  // namespace
+
+std::optional<Size> emit_winograd(Frame& frame, const ConvStage& stage) {
+  const std::optional<WinogradChoice> choice = choose_winograd(frame, stage);
+  return choice ? std::optional(WinogradEmitter(frame, stage, *choice).emit()) : std::nullopt;
+}
+
+}  // namespace gw::codegen

@@ -1,0 +1,11 @@
+// Makes f16 and bf16 storage types: all arithmetic, and what it gives, becomes f32.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace gw::passes {
+
+// Inputs, constants and the results of casts stay narrow for as long as they are only moved.
+Graph widen_arithmetic(const Graph& graph);
+
+}  // namespace gw::passes

@@ -1,0 +1,150 @@
+// Narrow weights, and products of bytes.
+#include "target/target.h"
+#include "tests/support/compiled.h"
+
+namespace gw {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+size_t weight_bytes(const Compiled& compiled) {
+  size_t total = 0;
+  for (const Weight& weight : compiled.package().weights) total += weight.bytes;
+  return total;
+}
+
+// Elements that cover [least, most], in no simple order.
+std::string codes_text(int64_t count, int least, int most) {
+  std::vector<int> codes(count);
+  std::mt19937 random(count);
+  for (int& code : codes) code = least + static_cast<int>(random() % (most - least + 1));
+  return fmt::format("[{}]", fmt::join(codes, ", "));
+}
+
+std::vector<std::string> runnable_architectures() {
+  const Target native = find_target("native");
+  if (native.machine != "x86_64") return {"armv8-a", "native"};
+  std::vector<std::string> names{"x86-64", "native"};
+  if (native.has("avx2")) names.insert(names.end(), {"x86-64-v2", "x86-64-v3"});
+  return names;
+}
+
+TEST(Weights, StayNarrowAndAreStoredOnceWhenTied) {
+  const std::vector<std::tuple<std::string, std::string, double>> types{
+      {"f16", "random 1", 2},
+      {"bf16", "random 1", 2},
+      {"f8e4m3fn", "random 1", 1},
+      {"i8", codes_text(192 * 64, -128, 127), 1},
+      {"i4", codes_text(192 * 64, -8, 7), 0.5}};
+  for (const auto& [type, elements, bytes] : types) {
+    const Compiled compiled = expect_kernels("pointwise matmul",
+                                             fmt::format(R"(
+      ids = input i64[n]
+      table = constant {}[192, 64] {}
+      wide = cast table f32
+      x = gather wide ids axis=0
+      turned = transpose wide [1, 0]
+      y = matmul x turned
+      return x, y)",
+                                                         type, elements),
+                                             each("n", {1, 2, 3, 20}));
+    EXPECT_EQ(weight_bytes(compiled), 192 * 64 * bytes) << type;
+  }
+}
+
+TEST(Weights, AreDequantisedInBlocksInMergedMatmuls) {
+  const auto matrix = [](const std::string& name, int columns) {
+    return fmt::format(R"(
+      {0}_codes = constant u4[{1}, 3, 32] {2}
+      {0}_zeros = constant u4[{1}, 3, 1] {3}
+      {0}_scales = constant f32[{1}, 3, 1] random {1}
+      {0}_a = cast {0}_codes f32
+      {0}_z = cast {0}_zeros f32
+      {0}_b = sub {0}_a {0}_z
+      {0}_c = mul {0}_b {0}_scales
+      {0}_d = reshape {0}_c [{1}, 96]
+      {0}_w = transpose {0}_d [1, 0]
+      {0} = matmul x {0}_w)",
+                       name, columns, codes_text(96 * columns, 0, 15),
+                       codes_text(3 * columns, 0, 15));
+  };
+  const std::string text =
+      "x = input f32[n, 96]" + matrix("q", 384) + matrix("k", 192) + "\nreturn q, k";
+  for (const std::string& arch : runnable_architectures()) {
+    const Compiled compiled = expect_kernels("matmul", text, each("n", {1, 2, 9}), {.arch = arch});
+    EXPECT_LE(weight_bytes(compiled), 576 * (96 / 2 + 3 * 8));
+  }
+}
+
+std::string byte_products_text(int largest) {
+  return fmt::format(R"(
+    a = input u8[n, 1700]
+    w = constant i8[1700, 21] {}
+    y = matmul a w
+    image = input u8[1, 7, 6, 5]
+    filters = constant i8[3, 3, 5, 19] {}
+    padded = pad image 131 [0, 1, 1, 0] [0, 1, 1, 0]
+    c = conv padded filters
+    each = constant i8[3, 3, 1, 5] {}
+    d = conv padded each groups=5
+    return y, c, d)",
+                     codes_text(1700 * 21, -largest - 1, largest),
+                     codes_text(45 * 19, -largest - 1, largest), codes_text(45, -128, 127));
+}
+
+// Inputs near 255 would saturate a 16-bit sum of two products with the larger weights.
+TEST(ByteProducts, AreExact) {
+  for (const std::string& arch : runnable_architectures()) {
+    for (const int largest : {63, 127}) {
+      const Compiled compiled(byte_products_text(largest), {.arch = arch});
+      EXPECT_EQ(compiled.kinds(), "matmul conv conv");
+      NamedTensors inputs = compiled.inputs({{"n", 11}});
+      for (auto& [name, tensor] : inputs)
+        rewrite(tensor, [](int64_t, double x) { return 255 - 20 * x; });
+      compiled.expect_values(inputs);
+    }
+  }
+}
+
+TEST(ByteProducts, UseTheBestExactInstruction) {
+  const auto assembly = [](const std::string& arch, int largest) {
+    const std::string text =
+        fmt::format("a = input u8[8, 64]\nw = constant i8[64, 48] {}\ny = matmul a w\nreturn y",
+                    codes_text(64 * 48, -largest - 1, largest));
+    return compile(parse_graph(text), {.arch = arch, .keep_listings = true}).assembly;
+  };
+  EXPECT_THAT(assembly("x86-64-v3", 63), HasSubstr("vpmaddubsw"));
+  EXPECT_THAT(assembly("x86-64-v3", 127),
+              AllOf(HasSubstr("vpmaddwd"), Not(HasSubstr("vpmaddubsw"))));
+  EXPECT_THAT(assembly("x86-64-v3-vnni", 127), HasSubstr("{vex}\tvpdpbusd"));
+  EXPECT_THAT(assembly("x86-64-v4-vnni", 127), testing::ContainsRegex("vpdpbusd[^\n]*zmm"));
+  EXPECT_THAT(assembly("armv8-a-dotprod", 127), HasSubstr("sdot"));
+}
+
+TEST(Halves, AreOnlyStorage) {
+  expect_kernels("reduce", R"(
+    x = input f16[1, 65536]
+    shifted = add x 8
+    total = reduce sum shifted [1]
+    mean = div total 32768
+    return mean)",
+                 {{}}, {.split_reduce_size = -1});
+  // Scores of 300,000, also where they are stored.
+  for (const char* disabled : {"winograd", "fusion"}) {
+    const Compiled compiled(R"(
+      q = input f16[4, 30]
+      k = input f16[30, 5]
+      v = input f16[5, 3]
+      scores = matmul q k)" + softmax_text("p", "scores", 1) +
+                                "y = matmul p v\nreturn y",
+                            {.disable = {disabled}});
+    NamedTensors inputs = compiled.inputs();
+    for (const char* name : {"q", "k"})
+      rewrite(inputs[name], [](int64_t, double x) { return 100 + x; });
+    compiled.expect_values(inputs, 1e-3);
+  }
+}
+
+}  // namespace
+}  // namespace gw
