@@ -51,11 +51,11 @@ def drift(got: NDArray[Any], want: NDArray[Any]) -> float:
 
 def tolerance_for(model: Model) -> float:
     """The limit on `model_error`."""
-    return {"fp16": FP16_TOLERANCE, "int8": INT8_DRIFT}.get(model.variant, FP32_TOLERANCE)
+    return {"fp16": FP16_TOLERANCE, "int8": INT8_DRIFT}.get(model.precision, FP32_TOLERANCE)
 
 
 def model_error(model: Model, got: Arrays, want: Arrays) -> float:
     error = worst_error(got, want)
-    if model.variant != "int8" or math.isinf(error):
+    if model.precision != "int8" or math.isinf(error):
         return error
     return max(drift(got[name], want[name]) for name in want)

@@ -14,6 +14,7 @@ GRAPHWELD = ROOT / "build/bin/graphweld"
 OURS = "graphweld"
 ONNX_RUNTIME = "ONNX Runtime"
 PEERS = (ONNX_RUNTIME, "OpenVINO")
+INEXACT_PEER = "ONNX Runtime's default"  # Its int8 sums may saturate.
 
 
 @dataclass(frozen=True)

@@ -26,9 +26,9 @@ class Model:
         return f"{self.folder.name}-{self.case}" if self.case else self.folder.name
 
     @property
-    def variant(self) -> str:
-        """Such as `dynamo` or `fp16`."""
-        return self.folder.name.rpartition("-")[2]
+    def precision(self) -> str:
+        variant = self.folder.name.rpartition("-")[2]
+        return variant if variant in ("fp16", "int8", "int4") else "fp32"
 
     @property
     def onnx(self) -> Path:

@@ -2,7 +2,6 @@
 
 import os
 import statistics
-import sys
 import timeit
 from collections.abc import Callable
 
@@ -10,7 +9,6 @@ import numpy as np
 import onnx.parser
 
 from bench.errors import BenchError
-from bench.process import PACKAGE
 from bench.report import markdown_table
 
 MODEL = """
@@ -22,7 +20,6 @@ CALLS = 20_000
 
 def time_calls(threads: int, rounds: int) -> bool:
     os.environ["GRAPHWELD_CACHE_MB"] = "0"
-    sys.path.insert(0, str(PACKAGE))
     import onnxruntime
 
     import graphweld

@@ -18,7 +18,7 @@ SIZES = [(1024, 1024, 1024), (2048, 2048, 2048), (512, 768, 3072)]
 
 HEADER = [
     "M x K x N",
-    *(f"{engine} GFLOP/s (of peak)" for engine in (OURS, *PEERS)),
+    *(f"{engine} GFLOP/s (of peak): median, best round" for engine in (OURS, *PEERS)),
     *(f"Speed-up over {engine}" for engine in PEERS),
 ]
 
@@ -44,8 +44,12 @@ def _measure(rows: int, depth: int, columns: int, method: Method, peak: float) -
         write_matmul(model, rows, depth, columns)
         timing = time_model(model, method)
     flops = 2 * rows * depth * columns
-    rates = [flops / timing.median_ms(engine) / 1e6 for engine in (OURS, *PEERS)]
-    return [*(f"{rate:.0f} ({rate / peak:.0%})" for rate in rates), *timing.speedups()]
+    cells = []
+    for engine in (OURS, *PEERS):
+        usual = flops / timing.median_ms(engine) / 1e6
+        best = flops / min(timing.rounds_ms[engine]) / 1e6
+        cells.append(f"{usual:.0f} ({usual / peak:.0%}), {best:.0f} ({best / peak:.0%})")
+    return [*cells, *timing.speedups()]
 
 
 def time_matmuls(method: Method) -> bool:

@@ -79,7 +79,7 @@ def _verify(model: Model, weld: Path, cost: CompileCost, threads: int) -> Verdic
     ours = graphweld(weld, threads).run(model.inputs)
     peer_error = fixed_error = None
     # In fp16, ONNX Runtime rounds between operators. The expected outputs are its fp32 ones.
-    if model.source == model.onnx and model.variant != "fp16":
+    if model.source == model.onnx and model.precision != "fp16":
         peer_error = model_error(model, ours, peer(ONNX_RUNTIME, model, threads).run(model.inputs))
     if _has_dynamic_sizes(weld):
         fixed_error = _fixed_error(model, weld.with_stem("fixed"), threads)

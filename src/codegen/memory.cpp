@@ -169,10 +169,10 @@ void store(const Val& value, const Pointer& to, const Lanes& lanes, const Size& 
   store_strided(bits, to, lanes, stride);
 }
 
-void prefetch(const Pointer& at) {
+void prefetch(const Pointer& at, Cache into) {
   at.builder->write(fmt::format(
-      R"("llvm.intr.prefetch"({}) {{rw = 0 : i32, hint = 2 : i32, cache = 1 : i32}} : (!llvm.ptr) -> ())",
-      address_of(at)));
+      R"("llvm.intr.prefetch"({}) {{rw = 0 : i32, hint = {} : i32, cache = 1 : i32}} : (!llvm.ptr) -> ())",
+      address_of(at), static_cast<int>(into)));
 }
 
 }  // namespace gw::codegen

@@ -34,6 +34,7 @@ Val only_active(const Val& value, const Lanes& lanes, const Val& otherwise);
 Val load(const Pointer& from, const Lanes& lanes = {}, const Size& stride = 1);
 void store(const Val& value, const Pointer& to, const Lanes& lanes = {}, const Size& stride = 1);
 // Starts fetching a cache line. Any address is safe.
-void prefetch(const Pointer& at);
+enum class Cache : uint8_t { Second = 2, Nearest = 3 };
+void prefetch(const Pointer& at, Cache into = Cache::Second);
 
 }  // namespace gw::codegen

@@ -342,7 +342,10 @@ class Lowering {
       const bool picks = (user.as<Slice>() || user.as<Gather>()) && user.operand(0) == value;
       picked += picks ? user.count() : value.count();
     }
-    return (picked == 0 ? value.count() : min(picked, value.count())) * byte_width(value.dtype());
+    const int bits = value.as<Constant>() && is_integer(value.dtype())
+                         ? bit_width(value.dtype())
+                         : 8 * byte_width(value.dtype());
+    return floor_div((picked == 0 ? value.count() : min(picked, value.count())) * bits, 8);
   }
 
   const Placements& placements_;

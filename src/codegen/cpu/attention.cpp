@@ -15,18 +15,30 @@ constexpr int64_t most_block_queries = 144;
 constexpr int64_t most_block_keys = 128;
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
+// How many neighbouring batches read the same matrix, as the heads of a group do.
+int64_t sharing_batches(Formula matrix) {
+  const Axis& inner = matrix.lane_axis(batch_coordinate);
+  bool is_used = false;
+  for_each_size(matrix, [&](Size& size) { is_used = is_used || mentions(size, inner.index); });
+  return is_used || !inner.extent.is_constant() ? 1 : std::max<int64_t>(inner.extent.constant(), 1);
+}
+
+// Batches that share their keys and values count as one, with the queries of each in turn.
 class AttentionEmitter {
  public:
   AttentionEmitter(Frame& frame, const AttentionStage& stage)
       : frame_(frame),
         builder_(frame.builder),
         stage_(stage),
-        queries_(stage.score.extent(row_coordinate)),
+        heads_(std::gcd(sharing_batches(stage.keys), sharing_batches(stage.values))),
+        head_queries_(stage.score.extent(row_coordinate)),
+        queries_(heads_ * head_queries_),
         keys_(stage.score.extent(column_coordinate)),
         depth_(stage.queries.extent(column_coordinate)),
         columns_(stage.values.extent(column_coordinate)),
         // Both products use one tile, so that the scores pass from one to the other in place.
-        tiling_(choose_tiling(frame.target, DType::F32, most_block_keys)),
+        tiling_(choose_tiling(frame.target, DType::F32,
+                              columns_.is_constant() ? columns_ : Size(most_block_keys))),
         lanes_{tiling_.lanes},
         panel_(tiling_.panel_width()),
         block_queries_(even_block(queries_, most_block_queries)),
@@ -43,10 +55,11 @@ class AttentionEmitter {
         totals_(scratch(block_queries_)) {}
 
   Size emit() {
-    const Shape tasks{stage_.score.extent(batch_coordinate), ceil_div(queries_, block_queries_)};
+    const Shape tasks{floor_div(stage_.score.extent(batch_coordinate), heads_),
+                      ceil_div(queries_, block_queries_)};
     builder_.loop(builder_.first_task(), builder_.end_task(), [&](const Size& task) {
       const std::vector<Size> digits = digits_of(builder_, task, tasks);
-      batch_ = digits[0];
+      batch_ = digits[0] * heads_;
       const Size first = digits[1] * block_queries_;
       rows_ = {first, builder_.is_multiple(queries_, block_queries_)
                           ? block_queries_
@@ -62,10 +75,18 @@ class AttentionEmitter {
   Point in_batch(const Formula& formula) {
     return frame_.point(formula).at(batch_coordinate, batch_);
   }
+  // `row` counts from the task's first.
+  Point at_query(const Formula& formula, const Size& row) {
+    if (heads_ == 1) return in_batch(formula).at(row_coordinate, rows_.first + row);
+    const std::vector<Size> place = digits_of(builder_, rows_.first + row, {heads_, head_queries_});
+    return frame_.point(formula)
+        .at(batch_coordinate, batch_ + place[0])
+        .at(row_coordinate, place[1]);
+  }
   bool can_skip() const { return stage_.score.values.size() > 1; }
 
   void emit_task() {
-    pack_block(in_batch(stage_.queries), rows_, {0, depth_}, packed_queries_, depth_, lanes_.width);
+    pack_queries();
     fill(maxima_, rows_.count, real(-infinity), lanes_.width);
     fill(totals_, rows_.count, real(0), lanes_.width);
     fill(sums_, rows_.count * sums_pitch_, real(0), lanes_.width);
@@ -87,6 +108,17 @@ class AttentionEmitter {
       });
     });
     builder_.loop(0, rows_.count, [&](const Size& row) { finish_row(row); });
+  }
+
+  void pack_queries() {
+    const auto pack = [&](const Size& head, const Size& first, const Size& last) {
+      pack_block(frame_.point(stage_.queries).at(batch_coordinate, batch_ + head),
+                 {first, last - first}, {0, depth_},
+                 packed_queries_ + (head * head_queries_ + first - rows_.first) * depth_, depth_,
+                 lanes_.width);
+    };
+    if (heads_ == 1) return pack(0, rows_.first, rows_.end());
+    for_each_run(builder_, rows_.first, rows_.end(), head_queries_, pack);
   }
 
   void pack_keys_and_values(const Range& keys) {
@@ -121,8 +153,7 @@ class AttentionEmitter {
       const Val maximum = load(maxima_ + row);
       const Val reference = select(compare("oeq", maximum, real(-infinity)),
                                    real(std::numeric_limits<float>::lowest()), maximum);
-      in_batch(stage_.score)
-          .at(row_coordinate, rows_.first + row)
+      at_query(stage_.score, row)
           .sweep(column_coordinate, keys.first, keys.end(), lanes_.width,
                  [&](Point& point, const Size&) {
                    point.anchor_results = {bound};
@@ -188,8 +219,7 @@ class AttentionEmitter {
   void weigh(const Size& row, const Range& keys, const Pointer& scores) {
     const Val old_maximum = load(maxima_ + row);
     const Variable largest = builder_.variable(splat(old_maximum, lanes_.width));
-    in_batch(stage_.score)
-        .at(row_coordinate, rows_.first + row)
+    at_query(stage_.score, row)
         .sweep(column_coordinate, keys.first, keys.end(), lanes_.width,
                [&](Point& point, const Size& key) {
                  const Pointer place = scores + (key - keys.first);
@@ -229,8 +259,7 @@ class AttentionEmitter {
     const Val no_keys = compare("eq", builder_.index(keys_), builder_.index(0));
     const Val is_zero = stage_.zero_nan_rows ? compare("ueq", total, real(0)) : no_keys;
     const Val scale = real(1) / total;
-    in_batch(stage_.epilogue)
-        .at(row_coordinate, rows_.first + row)
+    at_query(stage_.epilogue, row)
         .sweep(column_coordinate, 0, columns_, lanes_.width, [&](Point& point, const Size& column) {
           point.anchor_results = {
               select(is_zero, real(0), load(sums_ + (row * sums_pitch_ + column), lanes_) * scale)};
@@ -241,6 +270,8 @@ class AttentionEmitter {
   Frame& frame_;
   Builder& builder_;
   const AttentionStage& stage_;
+  int64_t heads_;
+  Size head_queries_;
   Size queries_;
   Size keys_;
   Size depth_;

@@ -8,8 +8,6 @@
 namespace gw::codegen {
 namespace {
 
-// Each row may need a general register for its address.
-constexpr int most_rows = 8;
 // Enough independent sums to keep two multiply-add units with a latency of four cycles busy.
 constexpr double sums_in_flight = 8;
 
@@ -40,7 +38,8 @@ std::vector<Pointer> pin_rows(const std::vector<Pointer>& rows, const Size& offs
 
 }  // namespace
 
-Tiling choose_tiling(const Target& target, DType dtype, const Size& columns, Dot dot) {
+Tiling choose_tiling(const Target& target, DType dtype, const Size& columns, Dot dot,
+                     int most_rows) {
   std::vector<Tiling> candidates;
   for (int vectors = 1; vectors <= 4; ++vectors) {
     // Registers hold the sums, a row of the panel, and one element of the left operand.
@@ -93,6 +92,10 @@ void multiply_tile(const Tiling& tiling, const TileProduct& product) {
   Builder& builder = *product.panel.builder;
   const DepthBlock& depth = product.depth;
   const Lanes lanes{tiling.lanes};
+  // At a cache line for each vector, the hardware's own prefetching falls behind.
+  const bool reads_lines =
+      tiling.dot == Dot::Plain && tiling.target->vector_bytes >= tiling.target->cache_line_bytes;
+  constexpr int near_distance = 512;
   const bool has_zero_row = tiling.dot == Dot::SignedQuads;
   const size_t count = product.lhs.size() * tiling.vectors;
   std::vector<Variable> sums(count + (has_zero_row ? tiling.vectors : 0));
@@ -108,6 +111,7 @@ void multiply_tile(const Tiling& tiling, const TileProduct& product) {
       for (int v = 0; v < tiling.vectors; ++v) {
         const Size column = k * tiling.panel_width() + v * tiling.lanes * tiling.unit();
         columns[v] = load_right(tiling.dot, panel + column, tiling.lanes);
+        if (reads_lines) prefetch(as_bytes(panel + column) + near_distance, Cache::Nearest);
       }
       auto sum = sums.begin();
       const auto add_row = [&](const Val& left) {

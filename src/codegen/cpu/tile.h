@@ -22,8 +22,13 @@ struct Tiling {
   int unit() const { return unit_of(dot); }
 };
 
+// Each row needs a general register for its address, unless the rows are a constant distance apart.
+inline constexpr int most_scattered_rows = 8;
+inline constexpr int most_spaced_rows = 14;
+
 // The tile that wastes least on a matrix with this many columns.
-Tiling choose_tiling(const Target& target, DType dtype, const Size& columns, Dot dot = Dot::Plain);
+Tiling choose_tiling(const Target& target, DType dtype, const Size& columns, Dot dot = Dot::Plain,
+                     int most_rows = most_scattered_rows);
 
 // A block of rows, cut into tiles whose heights differ by at most one: a very low tile is slow.
 class RowTiles {
