@@ -8,7 +8,6 @@ from pathlib import Path
 from bench.errors import BenchError
 
 ROOT = Path(__file__).resolve().parent.parent
-PACKAGE = ROOT / "build/python"  # Where `make build` leaves the Python package.
 
 
 def output_of(*command: object, accept: Container[int] = (0,)) -> str:

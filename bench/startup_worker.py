@@ -9,7 +9,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench.models import Arrays, load_arrays, save_arrays
-from bench.process import PACKAGE
 
 Run = Callable[[Arrays], Arrays]
 Open = Callable[[Path, int], Run]
@@ -30,7 +29,6 @@ def onnxruntime_session() -> Open:
 
 
 def graphweld_program(way: str) -> Open:
-    sys.path.insert(0, str(PACKAGE))
     import graphweld
 
     def open_model(model: Path, threads: int) -> Run:

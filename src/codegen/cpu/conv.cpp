@@ -1,5 +1,5 @@
-// Dense and grouped convolutions. A block of output rows copies the input under it, padded and
-// through its prologue, and then is a matrix product that needs no test for borders.
+// Dense and grouped convolutions. A block of output rows copies one group's input under it, padded
+// and through its prologue, and then is a matrix product that needs no test for borders.
 #include "codegen/arithmetic.h"
 #include "codegen/cpu/products.h"
 #include "codegen/cpu/sliding.h"
@@ -21,8 +21,7 @@ class ConvEmitter {
         geometry_(stage.input.geometry),
         output_(spatial(stage.input.output_shape)),
         channels_(floor_div(stage.products.rhs[0].extent(row_coordinate),
-                            element_count(geometry_.window)) *
-                  stage.groups),
+                            element_count(geometry_.window))),
         row_pixels_(product(std::span(output_).subspan(1))),
         block_rows_(even_block(output_[0], max(floor_div(block_pixels, row_pixels_), 1))) {
     region_shape_ = spatial(stage.input.input_shape);
@@ -43,18 +42,20 @@ class ConvEmitter {
     for_each_run(
         builder_, builder_.first_task(), builder_.end_task(), products.panels(),
         [&](const Size& number, const Size& first, const Size& last) {
-          const std::vector<Size> digits = digits_of(builder_, number, {images, blocks});
+          const std::vector<Size> digits =
+              digits_of(builder_, number, {images, blocks, stage_.groups});
           const Size first_row = digits[1] * block_rows_;
           const Size rows = builder_.is_multiple(output_[0], block_rows_)
                                 ? block_rows_
                                 : builder_.let(min(block_rows_, output_[0] - first_row));
-          copy_region(digits[0], first_row, rows);
+          copy_region(digits[0], digits[2], first_row, rows);
           const Range pixels{builder_.let((digits[0] * output_[0] + first_row) * row_pixels_),
                              builder_.let(rows * row_pixels_)};
-          products.emit({0, pixels, [&](const Size& pixel) { return window_corner(pixel); }}, first,
-                        last);
+          products.emit(
+              {0, digits[2], pixels, [&](const Size& pixel) { return window_corner(pixel); }},
+              first, last);
         });
-    return images * blocks * products.panels();
+    return images * blocks * stage_.groups * products.panels();
   }
 
  private:
@@ -64,14 +65,11 @@ class ConvEmitter {
 
   // The taps along the last axis are one segment where they lie side by side.
   Depth depth() {
-    const bool joined = stage_.groups == 1 && geometry_.dilations.back() == 1;
-    const int64_t taps = joined ? geometry_.window.back() : 1;
-    const Size group_channels = floor_div(channels_, stage_.groups);
-    return {element_count(geometry_.window) / taps, taps * group_channels,
+    const int64_t taps = geometry_.dilations.back() == 1 ? geometry_.window.back() : 1;
+    return {element_count(geometry_.window) / taps, taps * channels_,
             [this, taps](const Size& segment) {
               return dot(tap_offsets(builder_, geometry_, segment * taps), region_strides_);
-            },
-            group_channels};
+            }};
   }
 
   Pointer window_corner(const Size& pixel) {
@@ -80,7 +78,21 @@ class ConvEmitter {
     return settle(region_ + dot(position, region_strides_));
   }
 
-  void copy_region(const Size& image, const Size& first_row, const Size& rows) {
+  void copy_group(const Size& line, const Size& group, const Pointer& to) {
+    if (stage_.groups == 1) return copy_line(frame_, stage_.input, line, to);
+    const Formula& source = stage_.input.source;
+    const Point start = frame_.point(source).at(line_coordinate, builder_.let(line));
+    builder_.loop(0, stage_.input.input_shape.end()[-2], [&](const Size& pixel) {
+      const Size first = builder_.let((pixel * stage_.groups + group) * channels_);
+      const Pointer place = settle(to + (pixel * channels_ - first));
+      start.sweep(element_coordinate, first, first + channels_, frame_.lanes(source),
+                  [&](Point& point, const Size& element) {
+                    store(cast(point.value(), to.dtype), place + element, point.lanes());
+                  });
+    });
+  }
+
+  void copy_region(const Size& image, const Size& group, const Size& first_row, const Size& rows) {
     Shape lines(region_shape_.begin(), region_shape_.end() - 2);
     lines[0] = rows_under(rows);
     const Size line_length = region_strides_[lines.size() - 1];
@@ -99,7 +111,7 @@ class ConvEmitter {
           source.inside,
           [&] {
             clear(line, before);
-            copy_line(frame_, stage_.input, source.line, line + before);
+            copy_group(source.line, group, line + before);
             clear(line + (line_length - after), after);
           },
           [&] { clear(line, line_length); });
@@ -111,7 +123,7 @@ class ConvEmitter {
   const ConvStage& stage_;
   const Geometry& geometry_;
   Shape output_;
-  Size channels_;
+  Size channels_;    // Of one group.
   Size row_pixels_;  // For each step along the first spatial axis.
   Size block_rows_;
   Shape region_shape_;

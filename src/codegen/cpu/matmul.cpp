@@ -11,6 +11,10 @@ namespace {
 
 // With this many rows, fetching the weights once for each block costs nothing that shows.
 constexpr int64_t rows_for_each_weight = 192;
+// A product stays on one thread if it takes a few microseconds: this many steps of one row along a
+// strip. However few its rows, fetching the weights costs as much as some.
+constexpr int64_t most_serial_steps = 4096;
+constexpr int64_t rows_worth_a_fetch = 8;
 
 Size choose_block_rows(const Frame& frame, const MatMulStage& stage, DType dtype, bool in_place) {
   const bool constant = std::ranges::all_of(
@@ -43,9 +47,11 @@ Size emit(Frame& frame, const MatMulStage& stage) {
 
   std::list<ProductsEmitter> parts;
   Size panels;
+  Size strips;
   for (const Products& part : stage.parts) {
-    panels +=
-        parts.emplace_back(frame, part, Depth{.length = depth}, dot, 1, block_rows, rows).panels();
+    parts.emplace_back(frame, part, Depth{.length = depth}, dot, 1, block_rows, rows);
+    panels += parts.back().panels();
+    strips += parts.back().panels() * part.rhs.size();
   }
 
   const Size pitch = odd_pitch(frame.target, dtype, depth);
@@ -53,7 +59,8 @@ Size emit(Frame& frame, const MatMulStage& stage) {
 
   const Size batches = stage.lhs.extent(batch_coordinate);
   const Size tasks = batches * blocks * panels;
-  const bool is_small = provably_at_most(batches * rows * (depth + 1) * panels, least_task_work);
+  const bool is_small = provably_at_most(
+      batches * max(rows, rows_worth_a_fetch) * (depth + 1) * strips, most_serial_steps);
   const Size begin = is_small ? Size(0) : builder.first_task();
   const Size end = is_small ? tasks : builder.end_task();
   for_each_run(
@@ -67,7 +74,7 @@ Size emit(Frame& frame, const MatMulStage& stage) {
         if (!in_place)
           pack_block(lhs, {first_row, count}, {0, depth}, packed, pitch, frame.target.lanes(dtype));
 
-        const RowBlock block{digits[0], {first_row, count}, [&](const Size& row) {
+        const RowBlock block{digits[0], 0, {first_row, count}, [&](const Size& row) {
                                if (!in_place) return packed + row * pitch;
                                return lhs.at(row_coordinate, first_row + row)
                                    .at(column_coordinate, 0)

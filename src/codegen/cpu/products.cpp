@@ -85,20 +85,14 @@ ProductsEmitter::Layer ProductsEmitter::layer(const Size& number) {
 }
 
 void ProductsEmitter::emit(const RowBlock& block, const Size& first_panel, const Size& end_panel) {
-  const auto emit_group = [&](const Size& group, const Size& first, const Size& last) {
-    for_each_block(builder_, first, last, band_panels_, [&](const Size& panel, const Size& count) {
-      const Size column = panel * tiling_.panel_width();
-      Size width = count * tiling_.panel_width();
-      if (!builder_.is_multiple(group_width_, tiling_.panel_width()))
-        width = builder_.let(min(width, group_width_ - column));
-      emit_band(block, {group, {panel, count}, {group * group_width_ + column, width}});
-    });
+  const auto emit_panels = [&](const Size& panel, const Size& count) {
+    const Size column = panel * tiling_.panel_width();
+    Size width = count * tiling_.panel_width();
+    if (!builder_.is_multiple(group_width_, tiling_.panel_width()))
+      width = builder_.let(min(width, group_width_ - column));
+    emit_band(block, {block.group, {panel, count}, {block.group * group_width_ + column, width}});
   };
-  if (group_panels_ == 1)
-    return builder_.loop(first_panel, end_panel,
-                         [&](const Size& group) { emit_group(group, 0, 1); });
-  if (groups_ == 1) return emit_group(0, first_panel, end_panel);
-  for_each_run(builder_, first_panel, end_panel, group_panels_, emit_group);
+  for_each_block(builder_, first_panel, end_panel, band_panels_, emit_panels);
 }
 
 void ProductsEmitter::emit_band(const RowBlock& block, const Band& band) {
@@ -115,7 +109,7 @@ void ProductsEmitter::emit_few_rows(const RowBlock& block, const Band& band) {
     builder_.when(builder_.equal(block.rows.count, height), [&] {
       std::vector<Pointer> rows(height);
       for (int row = 0; row < height; ++row) {
-        rows[row] = settle(block.row_start(row) + band.group * depth_.group_offset);
+        rows[row] = settle(block.row_start(row));
       }
       builder_.loop(0, band.panels.count * matrices_, [&](const Size& strip) {
         multiply_few_rows(tiling_, *weights_, builder_.let(first_strip(band) + strip),
@@ -172,9 +166,9 @@ void ProductsEmitter::emit_layer(const RowBlock& block, const Band& band, const 
 
   // Between them, the tiles fetch the same strips' next layer, or else the next band's first.
   const bool stays_in_cache =
-      !weights_ ||
-      provably_at_most(panels() * matrices_ * weights_->layout().bytes(weights_->layout().rows),
-                       frame_.target.core_cache_bytes / 8);
+      !weights_ || provably_at_most(groups_ * panels() * matrices_ *
+                                        weights_->layout().bytes(weights_->layout().rows),
+                                    frame_.target.core_cache_bytes / 8);
   const int64_t round_rows = words_per_lookahead * tiling_.unit();
   Size next_strip;
   Size next_row;
@@ -195,8 +189,7 @@ void ProductsEmitter::emit_layer(const RowBlock& block, const Band& band, const 
                           .sums_pitch = sums_pitch_,
                           .adds_to_sums = builder_.less(0, layer.number)};
       for (int row = 0; row < height; ++row) {
-        product.lhs.push_back(block.row_start(tile.first + row) +
-                              (band.group * depth_.group_offset + layer.start));
+        product.lhs.push_back(block.row_start(tile.first + row) + layer.start);
       }
       builder_.loop(0, band.panels.count * matrices_, [&](const Size& strip) {
         product.panel = strips + strip * strip_pitch;

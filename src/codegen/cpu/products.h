@@ -11,12 +11,12 @@ struct Depth {
   int64_t segments = 1;
   Size length;
   std::function<Size(const Size& segment)> segment_offset = [](const Size&) { return Size(0); };
-  Size group_offset;  // From one group's part of a row to the next.
 };
 
 // A block of the left operand that is ready to be read.
 struct RowBlock {
   Size batch;
+  Size group;
   Range rows;
   std::function<Pointer(const Size& row_in_block)> row_start;
 };
@@ -27,8 +27,8 @@ class ProductsEmitter {
   ProductsEmitter(Frame& frame, const Products& products, Depth depth, Dot dot, int64_t groups,
                   const Size& block_rows, const Size& run_rows);
 
-  // The panels of all groups. Each is one task for each block of rows.
-  Size panels() const { return groups_ * group_panels_; }
+  // Of one group. Each is one task for each block of rows.
+  Size panels() const { return group_panels_; }
   void emit(const RowBlock& block, const Size& first_panel, const Size& end_panel);
 
  private:
