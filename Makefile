@@ -14,7 +14,14 @@ CPP_FOLDERS := $(wildcard bench examples include python src tests)
 CLANG_FORMAT := find $(CPP_FOLDERS) -regex '.*\.[ch]\(pp\)?' -print0 | xargs -0 clang-format-22
 
 THREADS := 2
-ROUNDS := 5
+ROUNDS := 15
+QUICK := resnet50-torchscript mobilenetv2-torchscript bert-base-torchscript distilgpt2-torchscript
+# One export of each model, and then the reduced ones.
+TABLE := $(QUICK) densenet121-torchscript inceptionv3-torchscript inceptionv4 resnext101 dpn92 \
+  efficientnet-b0 convnext-t yolov5s vit-b16 minilm-published whisper-encoder whisper-decoder \
+  lstm-torchscript gru dlrm-torchscript policy smollm2 tinyllama-cached \
+  $(addsuffix -fp16,resnet50 densenet121 inceptionv3 image-unet diffusion-unet bert-base bert-large \
+  distilgpt2 dlrm tinyllama) resnet50-int8 tinyllama-int4
 GRAPHS := 20000
 SEED := 0
 # `value` and `export` hand the path to the shell as it was typed, whatever characters it holds.
@@ -22,7 +29,8 @@ export DEMO_MODEL := $(or $(value MODEL),build/demo/model.onnx)
 # ONNX Runtime, which tests compare with, otherwise reports its use over the network.
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: help demo build runtime wheel check-wheel test fuzz lint format models frozen reduced bench
+.PHONY: help demo build runtime wheel check-wheel test fuzz lint format models frozen reduced bench \
+  bench-quick bench-tools
 .NOTPARALLEL:  # Package managers take locks, and Ninja already uses every core.
 
 help: ## List these targets
@@ -57,7 +65,8 @@ check-wheel: wheel build/demo/model.onnx ## Install the wheel, then the last com
 	scripts/check-install.sh build/demo/model.onnx "git+file://$$PWD"
 
 test: build .venv/test.installed ## Run every test
-	@$(INSTALL) chromium clang-tidy-22 pkgconf
+	@$(INSTALL) chromium clang-tidy-22 pkgconf qemu-user libstdc++-12-dev-arm64-cross
+	cmake --build build --target arm_runtime
 	ctest --test-dir build --parallel $$(nproc) --output-on-failure --no-tests=error
 	$(PYTHON) -m pytest
 
@@ -89,10 +98,15 @@ frozen: ## Export the frozen TensorFlow models, or only MODELS="mobilenetv1"
 reduced: .venv/bench.installed ## Make the fp16, int8 and int4 models from the exported ones
 	$(PYTHON) -m bench.export.reduced $(MODELS)
 
-bench: models build $(PROBE) .venv/bench.installed ## Time them beside ONNX Runtime and OpenVINO
-	@$(INSTALL) time
-	$(PYTHON) -m bench time $(MODELS) --threads $(THREADS) --rounds $(ROUNDS)
-	$(if $(MODELS),,$(PYTHON) -m bench matmul --threads $(THREADS) --rounds $(ROUNDS))
+bench: models $(if $(MODELS),,reduced) bench-tools ## Time the table beside the peers, into docs/performance.md
+	$(PYTHON) -m bench time $(or $(MODELS),$(TABLE) --page docs/performance.md) \
+	  --threads $(THREADS) --rounds $(ROUNDS)
+
+bench-quick: ## Time four models beside the peers
+	$(MAKE) bench MODELS="$(QUICK)"
+
+bench-tools: build $(PROBE) .venv/bench.installed
+	@$(INSTALL) time espeak-ng
 
 $(PROBE): bench/machine_probe.cpp
 	@mkdir -p $(@D)

@@ -1,6 +1,7 @@
 """Measures and checks graphweld beside ONNX Runtime and OpenVINO. Prints Markdown."""
 
 import argparse
+from pathlib import Path
 
 from bench.commands import (
     check_embeddings,
@@ -32,13 +33,14 @@ def parse_options() -> argparse.Namespace:
     threads = argparse.ArgumentParser(add_help=False)
     threads.add_argument("--threads", type=positive_integer, default=2, help="for each engine (2)")
     rounds = argparse.ArgumentParser(add_help=False)
-    rounds.add_argument("--rounds", type=positive_integer, default=5, help="of turns (5)")
+    rounds.add_argument("--rounds", type=positive_integer, default=15, help="of turns (15)")
     turns = argparse.ArgumentParser(add_help=False, parents=[rounds])
-    turns.add_argument("--seconds", type=float, default=1, help="of the slowest engine's turn (1)")
+    turns.add_argument("--seconds", type=float, default=0.2, help="of the slowest turn (0.2)")
 
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("time", parents=[models, threads, turns], help=time_models.__doc__)
+    timing = commands.add_parser("time", parents=[models, threads, turns], help=time_models.__doc__)
+    timing.add_argument("--page", type=Path, help="also write the table and a chart into this page")
     commands.add_parser("matmul", parents=[threads, turns], help=time_matmuls.__doc__)
     commands.add_parser("fusions", parents=[threads, turns], help=time_fusions.__doc__)
     commands.add_parser("precisions", parents=[threads, turns], help=time_precisions.__doc__)
@@ -80,7 +82,7 @@ def main() -> bool:
         return time_precisions.time_precisions(method)
     if options.command == "variants":
         return time_variants.time_variants(exported_models(options.models), method)
-    return time_models.time_models(exported_models(options.models), method)
+    return time_models.time_models(exported_models(options.models), method, options.page)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,15 @@
-"""graphweld and its peers behind one interface. Every call is a new process."""
+"""graphweld and its peers behind one interface."""
 
-import json
+import signal
+import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from bench.errors import BenchError
 from bench.models import Arrays, Model, load_arrays
 from bench.process import ROOT, output_of
 
@@ -17,36 +20,62 @@ PEERS = (ONNX_RUNTIME, "OpenVINO")
 INEXACT_PEER = "ONNX Runtime's default"  # Its int8 sums may saturate.
 
 
+class Worker:
+    """An engine's process. It is stopped between its turns, because idle threads spin."""
+
+    def __init__(self, name: str, process: subprocess.Popen[str], folder: Path) -> None:
+        self.name, self._process, self._folder = name, process, folder
+        self._answer()
+        self.outputs = load_arrays(folder / "outputs.npz")
+
+    def median_ms(self, iterations: int) -> float:
+        self._process.send_signal(signal.SIGCONT)
+        print(iterations, file=self._process.stdin, flush=True)
+        return float(self._answer())
+
+    def _answer(self) -> str:
+        assert self._process.stdout
+        if line := self._process.stdout.readline():
+            self._process.send_signal(signal.SIGSTOP)
+            return str(line)
+        log = (self._folder / "log").read_text().strip()
+        raise BenchError(f"{self.name} ended with status {self._process.wait()}:\n{log}")
+
+
 @dataclass(frozen=True)
 class Engine:
-    """A program with `run` and `perf` commands, and the file that it runs."""
+    """One of the engines of worker.py, and the file that it runs."""
 
-    name: str
-    program: Sequence[object]
+    name: str  # In reports.
+    kind: str
     file: Path
     threads: int
 
+    @contextmanager
+    def start(self, inputs: Path) -> Iterator[Worker]:
+        with tempfile.TemporaryDirectory() as name, (Path(name) / "log").open("w") as log:
+            words = [self.kind, self.file, inputs, Path(name) / "outputs.npz", self.threads]
+            command = [sys.executable, "-m", "bench.worker", *map(str, words)]
+            pipe = subprocess.PIPE
+            with subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, stderr=log, text=True, cwd=ROOT
+            ) as process:
+                try:
+                    yield Worker(self.name, process, Path(name))
+                finally:
+                    process.kill()
+
     def run(self, inputs: Path) -> Arrays:
-        with tempfile.TemporaryDirectory() as folder:
-            outputs = Path(folder) / "outputs.npz"
-            self._call("run", inputs, "-o", outputs)
-            return load_arrays(outputs)
-
-    def median_ms(self, inputs: Path, iterations: int) -> float:
-        report = self._call("perf", inputs, "-n", iterations, "--json")
-        return float(json.loads(report)["median_ms"])
-
-    def _call(self, command: str, inputs: Path, *options: object) -> str:
-        arguments = [self.file, "--inputs", inputs, "--threads", self.threads, *options]
-        return output_of(*self.program, command, *arguments)
+        with self.start(inputs) as worker:
+            return worker.outputs
 
 
 def graphweld(weld: Path, threads: int) -> Engine:
-    return Engine(OURS, [GRAPHWELD], weld, threads)
+    return Engine(OURS, OURS, weld, threads)
 
 
 def peer(name: str, model: Model, threads: int) -> Engine:
-    return Engine(name, [sys.executable, "-m", "bench.peer_worker", name], model.onnx, threads)
+    return Engine(name, name, model.onnx, threads)
 
 
 @dataclass(frozen=True)

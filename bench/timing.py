@@ -5,6 +5,7 @@ import math
 import statistics
 import tempfile
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from bench.engines import (
     PEERS,
     CompileCost,
     Engine,
+    Worker,
     compile_model,
     fixed_shapes,
     graphweld,
@@ -27,8 +29,6 @@ from bench.models import Model, load_arrays
 from bench.process import output_of
 from bench.ratios import FEWEST_FOR_INTERVAL, Ratio, speedup
 from bench.report import attempt
-
-FEWEST_ITERATIONS = 3
 
 
 @dataclass(frozen=True)
@@ -65,45 +65,51 @@ class Timing:
         return [str(self.speedup(name) or "") for name in PEERS]
 
 
-def checked_error(engine: Engine, model: Model) -> float:
+def checked_error(worker: Worker, model: Model) -> float:
     """The error of the engine's outputs. The speed of a wrong answer is never reported."""
-    error = model_error(model, engine.run(model.inputs), load_arrays(model.expected))
+    error = model_error(model, worker.outputs, load_arrays(model.expected))
     if error > tolerance_for(model):
         raise BenchError(
-            f"{engine.name}'s outputs are {error:.1e} from {model.expected}, "
+            f"{worker.name}'s outputs are {error:.1e} from {model.expected}, "
             f"over the tolerance of {tolerance_for(model):.0e}"
         )
     return error
 
 
-def take_turns(engines: Sequence[Engine], inputs: Path, method: Method) -> dict[str, list[float]]:
+def take_turns(workers: Sequence[Worker], method: Method) -> dict[str, list[float]]:
     """Each engine's median time in each round. The engine that goes first rotates."""
-    slowest_ms = max(engine.median_ms(inputs, FEWEST_ITERATIONS) for engine in engines)
-    iterations = max(FEWEST_ITERATIONS, math.ceil(1e3 * method.seconds / slowest_ms))
-    rounds_ms: dict[str, list[float]] = {engine.name: [] for engine in engines}
+    slowest_ms = max(worker.median_ms(1) for worker in workers)
+    iterations = math.ceil(1e3 * method.seconds / slowest_ms)
+    rounds_ms: dict[str, list[float]] = {worker.name: [] for worker in workers}
     for round_number in range(method.rounds):
-        first = round_number % len(engines)
-        for engine in [*engines[first:], *engines[:first]]:
-            rounds_ms[engine.name].append(engine.median_ms(inputs, iterations))
+        first = round_number % len(workers)
+        for worker in [*workers[first:], *workers[:first]]:
+            rounds_ms[worker.name].append(worker.median_ms(iterations))
     return rounds_ms
 
 
+def time_engines(engines: Sequence[Engine], inputs: Path, method: Method) -> dict[str, list[float]]:
+    with ExitStack() as stack:
+        return take_turns([stack.enter_context(each.start(inputs)) for each in engines], method)
+
+
 def time_model(model: Model, method: Method) -> Timing:
-    with tempfile.TemporaryDirectory() as folder:
-        weld = Path(folder) / "model.weld"
+    with ExitStack() as stack:
+        weld = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "model.weld"
         cost = compile_model(model, weld, fixed_shapes(model))
-        ours = graphweld(weld, method.threads)
+        ours = stack.enter_context(graphweld(weld, method.threads).start(model.inputs))
         error = checked_error(ours, model)
+
+        def start_peer(name: str) -> Worker:
+            worker = stack.enter_context(peer(name, model, method.threads).start(model.inputs))
+            checked_error(worker, model)
+            return worker
+
         names = [*PEERS, INEXACT_PEER] if model.precision == "int8" else PEERS
-        peers = [peer(name, model, method.threads) for name in names]
-        right = [
-            each
-            for each in peers
-            if attempt(f"  {each.name}", partial(checked_error, each, model)) is not None
-        ]
+        peers = [attempt(f"  {name}", partial(start_peer, name)) for name in names]
+        rounds_ms = take_turns([ours, *filter(None, peers)], method)
         plan = json.loads(output_of(GRAPHWELD, "explain", weld, "--json"))
-        # Of a gathered table, a run reads only some rows.
-        weight_bytes = min(plan["weight_bytes"], sum(each["bytes"] for each in plan["kernels"]))
-        flops = sum(each["flops"] for each in plan["kernels"])
-        rounds_ms = take_turns([ours, *right], model.inputs, method)
-        return Timing(model, cost, error, flops, weight_bytes, rounds_ms)
+    # Of a gathered table, a run reads only some rows.
+    read = min(plan["weight_bytes"], sum(each["bytes"] for each in plan["kernels"]))
+    flops = sum(each["flops"] for each in plan["kernels"])
+    return Timing(model, cost, error, flops, read, rounds_ms)

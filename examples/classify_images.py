@@ -23,7 +23,7 @@ def read_image(path: str) -> NDArray[np.float32]:
         upright = ImageOps.exif_transpose(file).convert("RGB")
     middle = ImageOps.fit(upright, (256, 256), Image.Resampling.BICUBIC).crop((16, 16, 240, 240))
     pixels = np.asarray(middle) / 255
-    return ((pixels - MEAN) / DEVIATION).astype(np.float32).transpose(2, 0, 1)
+    return np.asarray((pixels - MEAN) / DEVIATION, np.float32).transpose(2, 0, 1)
 
 
 if __name__ == "__main__":

@@ -97,9 +97,13 @@ def main(arguments: Sequence[str]) -> None:
 
     tokenizer = Tokenizer.from_str(options.tokenizer.read_text("utf-8"))
     marks = ["startoftranscript", options.language, "transcribe", "notimestamps", "endoftext"]
-    *prompt, end = tokens = [tokenizer.token_to_id(f"<|{mark}|>") for mark in marks]
-    if None in tokens:
-        parser.error(f"{options.tokenizer} has no token <|{marks[tokens.index(None)]}|>")
+    tokens = []
+    for mark in marks:
+        token = tokenizer.token_to_id(f"<|{mark}|>")
+        if token is None:
+            parser.error(f"{options.tokenizer} has no token <|{mark}|>")
+        tokens.append(token)
+    *prompt, end = tokens
     sound = read_audio(options.recording)
 
     shapes = {"input_features": (1, BANDS, PIECE // HOP)}

@@ -3,32 +3,42 @@
 import statistics
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
+from bench.chart import draw_chart
 from bench.engines import INEXACT_PEER, OURS, PEERS
 from bench.machine import Machine, probe_machine
 from bench.models import Model
 from bench.report import attempt, markdown_table
 from bench.timing import Method, Timing, time_model
 
-LATENCY_HEADER = [
+HEADER = [
     "Model",
     *(f"{engine} ms" for engine in (OURS, *PEERS)),
     *(f"Speed-up over {engine}" for engine in PEERS),
     "Share of the limit",
-    "Error",
+    "Compile s",
+    "Compile peak MB",
+    "Source MB",
 ]
-COMPILE_HEADER = ["Model", "Compile s", "Peak memory MB", "Weights MB", "Peak / weights"]
+START, END = "<!-- `make bench` writes from here. -->", "<!-- To here. -->"
+
+
+def _share(machine: Machine, timing: Timing) -> float:
+    """The limit is the time that the direct arithmetic, or reading the weights, must take."""
+    least_ms = max(timing.flops / machine.gflops, timing.weight_bytes / machine.bandwidth_gbs) / 1e6
+    return least_ms / timing.median_ms(OURS)
 
 
 def _latency_cells(machine: Machine, timing: Timing) -> list[str]:
-    """The limit is the time that the direct arithmetic, or reading the weights, must take."""
     latencies = [
-        f"{timing.median_ms(engine):.3g}" if engine in timing.rounds_ms else "wrong or failed"
+        f"{timing.median_ms(engine):.4g}" if engine in timing.rounds_ms else "wrong or failed"
         for engine in (OURS, *PEERS)
     ]
-    least_ms = max(timing.flops / machine.gflops, timing.weight_bytes / machine.bandwidth_gbs) / 1e6
-    share = least_ms / timing.median_ms(OURS)
-    return [*latencies, *timing.speedups(), f"{share:.0%}", f"{timing.our_error:.1e}"]
+    cost = timing.compile_cost
+    compiling = [f"{cost.seconds:.1f}", f"{cost.peak_bytes / 1e6:.0f}"]
+    weights = f"{timing.model.size_bytes() / 1e6:.0f}"
+    return [*latencies, *timing.speedups(), f"{_share(machine, timing):.0%}", *compiling, weights]
 
 
 def _summary(timings: Sequence[Timing]) -> str:
@@ -42,24 +52,17 @@ def _summary(timings: Sequence[Timing]) -> str:
     return "\n".join(["Geometric means:", "", *lines, ""])
 
 
-def _compile_cells(timing: Timing) -> list[str]:
-    cost = timing.compile_cost
-    weights = timing.model.size_bytes()
-    return [
-        f"{cost.seconds:.1f}",
-        f"{cost.peak_bytes / 1e6:.0f}",
-        f"{weights / 1e6:.0f}",
-        f"{cost.peak_bytes / weights:.1f}",
-    ]
-
-
-def time_models(models: Sequence[Model], method: Method) -> bool:
+def time_models(models: Sequence[Model], method: Method, page: Path | None) -> bool:
     machine = probe_machine(method.threads)
-    print(machine.describe(), method.describe(), "", sep="\n")
     timings = {
         model.name: attempt(model.name, partial(time_model, model, method)) for model in models
     }
-    print(markdown_table(LATENCY_HEADER, timings, partial(_latency_cells, machine)))
-    print(_summary([timing for timing in timings.values() if timing]))
-    print(markdown_table(COMPILE_HEADER, timings, _compile_cells))
-    return all(timings.values())
+    timed = [timing for timing in timings.values() if timing]
+    table = markdown_table(HEADER, timings, partial(_latency_cells, machine))
+    report = "\n".join([machine.describe(), method.describe(), "", table, _summary(timed)])
+    print(report)
+    if page:
+        draw_chart(timed, [_share(machine, each) for each in timed], page.with_suffix(".svg"))
+        before, _, rest = page.read_text().partition(START)
+        page.write_text(f"{before}{START}\n{report}{END}{rest.partition(END)[2]}")
+    return len(timed) == len(timings)

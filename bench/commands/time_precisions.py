@@ -12,14 +12,15 @@ import onnxruntime
 from tokenizers import Tokenizer
 
 from bench.accuracy import drift
-from bench.engines import ONNX_RUNTIME, Engine, compile_model, fixed_shapes, graphweld
+from bench.engines import ONNX_RUNTIME, compile_model, fixed_shapes, graphweld
 from bench.machine import probe_machine
 from bench.models import Arrays, Model, exported_models, load_arrays, save_arrays
-from bench.peer_worker import onnxruntime_options
 from bench.photographs import CALIBRATION, HELD_OUT, photographs
 from bench.ratios import speedup
 from bench.report import attempt, markdown_table
-from bench.timing import Method, take_turns
+from bench.timing import Method, time_engines
+from bench.worker import onnxruntime_options
+from graphweld import load
 
 CLASSIFIER = "resnet50-torchscript"
 PEER_QUANTISED = "resnet50-int8"
@@ -33,13 +34,10 @@ TEXT = (
 )
 
 
-def _logits(engine: Engine, feeds: Sequence[Arrays], folder: Path) -> np.ndarray:
-    rows = []
-    for feed in feeds:
-        save_arrays(folder / "feed.npz", feed)
-        logits = engine.run(folder / "feed.npz")["logits"]
-        rows.append(logits.reshape(-1, logits.shape[-1]))
-    return np.concatenate(rows)
+def _logits(weld: Path, feeds: Sequence[Arrays]) -> np.ndarray:
+    program = load(weld)
+    results = [program.run(feed)["logits"] for feed in feeds]
+    return np.concatenate([logits.reshape(-1, logits.shape[-1]) for logits in results])
 
 
 def _closeness(got: np.ndarray, want: np.ndarray) -> list[str]:
@@ -57,8 +55,8 @@ def _compare(
             engines.append(
                 replace(graphweld(folder / f"{number}.weld", method.threads), name=label)
             )
-        times = take_turns(engines, model.inputs, method)
-        results = [_logits(engine, feeds, folder) for engine in engines]
+        times = time_engines(engines, model.inputs, method)
+        results = [_logits(engine.file, feeds) for engine in engines]
         return {
             engine.name: [
                 f"{engine.file.stat().st_size / 1e6:.0f}",

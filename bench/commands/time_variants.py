@@ -3,7 +3,7 @@
 import statistics
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -58,7 +58,7 @@ def _pair(model: Model, baseline: Model, method: Method) -> list[str]:
 
 
 def _new_shape(model: Model, method: Method) -> list[str]:
-    """The smallest inputs show the cost best: a run after a change of shape, less a repeated one."""
+    """A run after a change of shape, less a repeated one. The smallest inputs show it best."""
     with tempfile.TemporaryDirectory() as name:
         program = _compile(model, Path(name) / "model.weld", method.threads, fixed=False)
         inputs = load_arrays(model.inputs)
@@ -78,7 +78,7 @@ def _fp32_form(model: Model) -> Model:
 def time_variants(models: Sequence[Model], method: Method) -> bool:
     dynamic = [model for model in models if model.name in DYNAMIC]
     reduced = [model for model in models if model.precision != "fp32"]
-    tables = [
+    tables: list[tuple[list[str], list[Model], Callable[[Model], list[str]]]] = [
         (["Dynamic against fixed", *HEADER], dynamic, lambda model: _pair(model, model, method)),
         (["Dynamic model", "A new shape adds, ms"], dynamic, partial(_new_shape, method=method)),
         (["Against fp32", *HEADER], reduced, lambda model: _pair(model, _fp32_form(model), method)),

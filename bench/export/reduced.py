@@ -14,8 +14,8 @@ from onnxruntime import quantization
 
 from bench.errors import BenchError, exit_with
 from bench.models import Arrays, Model, load_arrays, models_folder, save_arrays, select
-from bench.peer_worker import onnxruntime_options
 from bench.photographs import CALIBRATION, photographs
+from bench.worker import onnxruntime_options
 
 BLOCK = 32
 

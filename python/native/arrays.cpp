@@ -95,7 +95,7 @@ void import_numpy() {
 
 nb::str to_python(std::string_view text) {
   return nb::borrow<nb::str>(
-      take(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape")));
+      take(PyUnicode_DecodeUTF8(text.data(), text.size(), "surrogateescape")));
 }
 
 std::string name_from(nb::handle name) {

@@ -97,10 +97,13 @@ Val Point::compute(ExprId id) {
   const Expr& expr = formula_->exprs[id];
   const Overloaded cases{
       [&](const Load& source) {
-        if (const auto read = is_gathering_ ? memory_->packed_table(source.storage) : nullptr) {
-          return lanes_.width > 1 && varying_[id] ? lane_by_lane(id) : read(resolve(source.offset));
-        }
         const std::optional<Size> stride = lane_stride(source.offset);
+        if (const auto table = memory_->packed_table(source.storage, is_gathering_)) {
+          if (stride == Size(0)) return table->read(resolve(source.offset), {});
+          return stride == Size(1) && table->keeps_order
+                     ? table->read(resolve(source.offset), lanes_)
+                     : lane_by_lane(id);
+        }
         if (!stride) return lane_by_lane(id);
         return *stride == 0 ? load(address(source)) : load(address(source), lanes_, *stride);
       },

@@ -20,10 +20,13 @@ class Memory {
  public:
   virtual ~Memory() = default;
   virtual Pointer buffer(int storage) = 0;
-  // Reads one element for a gather, from a constant that is stored only in another order.
-  using Reader = std::function<Val(const Size& offset)>;
-  // Null for a storage that gathers read from its buffer.
-  virtual Reader packed_table(int storage) = 0;
+  // For a constant that is stored only in a packed form.
+  struct Table {
+    bool keeps_order;  // If so, `read` takes several lanes.
+    std::function<Val(const Size& offset, const Lanes& lanes)> read;
+  };
+  // Nothing for a storage that is read from its buffer.
+  virtual std::optional<Table> packed_table(int storage, bool is_gathered) = 0;
 };
 
 // A point remembers the values that it has emitted, so use it only in the region that made it.

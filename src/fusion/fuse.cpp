@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "fusion/chains.h"
 #include "fusion/cost.h"
 #include "fusion/lower.h"
 #include "fusion/split_reduce.h"
@@ -88,6 +89,7 @@ Schedule fuse(const Graph& graph, const FusionOptions& options) {
     }
     schedule.storages = std::move(placements.storages);
     for (Lowered& lowered : kernels) append(std::move(lowered.kernel), options, schedule);
+    chain_windows(schedule, uses, options);
     return schedule;
   }
 }

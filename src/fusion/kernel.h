@@ -87,6 +87,13 @@ struct ConvStage {
   bool allows_winograd = true;
 };
 
+// A 1x1 convolution that runs line by line beside a window. The storage between the two is never
+// allocated: each line of it passes through scratch memory.
+struct Link {
+  MatMulStage stage;
+  int storage;
+};
+
 // Pooling, or a depthwise convolution: a weighted sum.
 struct WindowStage {
   SlidingInput input;
@@ -94,6 +101,8 @@ struct WindowStage {
   Reduction reduction;
   std::optional<Formula> weights;  // Over (batch of 1, tap, channel).
   Formula epilogue;                // Over (batch of 1, pixel, channel).
+  std::optional<Link> before;
+  std::optional<Link> after;
 };
 
 // softmax(score(queries x keys)) x values.

@@ -64,8 +64,26 @@ std::optional<Value> sink_transpose(Value value, const Context& context) {
   return transpose(value.graph().add(*op, operands), *perm);
 }
 
+// sum pool(1x1 conv(x)) -> 1x1 conv(sum pool(x)), where that leaves fewer pixels
+std::optional<Value> pool_before_conv(Value value, const Context& context) {
+  const auto* pool = value.as<Window>();
+  const auto* conv = pool ? value.operand(0).as<Conv>() : nullptr;
+  if (!conv || pool->reduction != Reduction::Sum || !is_float(value.dtype())) return std::nullopt;
+  const Value product = value.operand(0);
+  const Dims ones(conv->geometry.rank(), 1);
+  const Shape none(ones.size(), 0);
+  const bool is_pixelwise = conv->geometry == Geometry{ones, ones, ones, none, none};
+  const bool shrinks =
+      std::ranges::any_of(pool->geometry.strides, [](int64_t stride) { return stride > 1; });
+  if (!is_pixelwise || !shrinks || !context.has_one_use(product)) return std::nullopt;
+  // A window that is all padding sums to 0, which a weight of NaN would change.
+  if (pool->geometry.before != none || pool->geometry.after != none) return std::nullopt;
+  return rebuild(product, *conv,
+                 {value.graph().add(*pool, {product.operand(0)}), product.operand(1)});
+}
+
 }  // namespace
 
-std::vector<Rule> layout_rules() { return {sink_transpose}; }
+std::vector<Rule> layout_rules() { return {sink_transpose, pool_before_conv}; }
 
 }  // namespace gw::passes

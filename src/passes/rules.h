@@ -17,7 +17,7 @@ std::vector<Rule> folding_rules();
 std::vector<Rule> algebra_rules();
 // Merges per-channel scales and shifts, and moves scales into weights.
 std::vector<Rule> affine_rules();
-// Sinks the transposes that follow convolutions and windows, until they cancel.
+// Sinks the transposes that follow convolutions and windows, until they cancel, and pools early.
 std::vector<Rule> layout_rules();
 
 // Runs a product of dequantised bytes as integers. It looks for the form that importers give.

@@ -16,15 +16,15 @@ class SteadyEngine:
     def __init__(self, name, ms, calls):
         self.name, self.ms, self.calls = name, ms, calls
 
-    def median_ms(self, inputs, iterations):
+    def median_ms(self, iterations):
         self.calls.append((self.name, iterations))
         return self.ms
 
 
-def test_engines_rotate_and_run_as_often_as_the_slowest_can(tmp_path):
+def test_engines_rotate_and_run_as_often_as_the_slowest_can():
     calls = []
     engines = [SteadyEngine(name, ms, calls) for name, ms in {"a": 1, "b": 20, "c": 4}.items()]
-    rounds = take_turns(engines, tmp_path, Method(threads=1, rounds=4, seconds=2))
+    rounds = take_turns(engines, Method(threads=1, rounds=4, seconds=2))
     assert rounds == {"a": [1] * 4, "b": [20] * 4, "c": [4] * 4}
     assert calls[3:] == [(name, 100) for name in "abcbcacababc"]
 
@@ -32,8 +32,9 @@ def test_engines_rotate_and_run_as_often_as_the_slowest_can(tmp_path):
 def test_right_outputs_pass_and_wrong_ones_are_refused(tmp_path):
     model = Model(tmp_path)
     write_matmul(model, 3, 5, 7)
-    engine = peer(ONNX_RUNTIME, model, threads=1)
-    assert checked_error(engine, model) < 1e-6
+    with peer(ONNX_RUNTIME, model, threads=1).start(model.inputs) as engine:
+        assert checked_error(engine, model) < 1e-6
+        assert engine.median_ms(2) > 0
 
     save_arrays(model.expected, {"y": load_arrays(model.expected)["y"] * 1.01})
     with pytest.raises(BenchError, match=r"ONNX Runtime's outputs are .* over the tolerance"):

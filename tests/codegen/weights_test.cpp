@@ -77,6 +77,21 @@ TEST(Weights, AreDequantisedInBlocksInMergedMatmuls) {
   }
 }
 
+TEST(Weights, KeepTwoNibblesToAByteInAnyForm) {
+  const Compiled compiled = expect_kernels("matmul",
+                                           fmt::format(R"(
+    x = input f32[n, 71]
+    codes = constant i4[71, 99] {}
+    scales = constant f32[71, 1] random 1
+    wide = cast codes f32
+    w = mul wide scales
+    y = matmul x w
+    return y)",
+                                                       codes_text(71 * 99, -8, 7)),
+                                           each("n", {1, 9}));
+  EXPECT_LT(weight_bytes(compiled), 71 * 99 * 0.56);
+}
+
 std::string byte_products_text(int largest) {
   return fmt::format(R"(
     a = input u8[n, 1700]

@@ -58,6 +58,15 @@ TEST(Layout, AClassifierNeedsNoLastTranspose) {
              "transpose conv reduce reshape");
 }
 
+TEST(Layout, ASumPoolGoesBeforeAPixelwiseConv) {
+  const std::string product =
+      "x = input f32[n, 6, 6, 4]\nw = input f32[1, 1, 4, 3]\nc = conv x w\n";
+  expect_ops(product + "y = window sum c [2, 2] strides=[2, 2]\nreturn y", "window conv");
+  expect_ops(product + "y = window sum c [2, 2] strides=[2, 2]\nreturn y, c", "conv window");
+  expect_kept(product, "y = window max c [2, 2] strides=[2, 2]");
+  expect_kept(product, "y = window sum c [2, 2]");
+}
+
 TEST(Layout, OtherTransposesStay) {
   expect_kept("x = input f32[n, 4, 5, 6]", "t = transpose x [0, 3, 1, 2]\ny = exp t");
 }

@@ -32,7 +32,9 @@ def test_runs_a_node():
 def test_binds_an_axis_and_compiles_again_when_it_changes():
     model = onnx.parser.parse_model("""
         <ir_version: 8, opset_import: ["" : 17]>
-        sums (float[2, 2] x, int64[1] axes) => (float[2] y) { y = ReduceSum <keepdims = 0> (x, axes) }
+        sums (float[2, 2] x, int64[1] axes) => (float[2] y) {
+          y = ReduceSum <keepdims = 0> (x, axes)
+        }
     """)
     with pytest.raises(gw.ValuesNeededError) as refusal:
         gw.compile(model)

@@ -13,16 +13,22 @@ Pointer Frame::buffer(int storage) {
   return known->second;
 }
 
-Memory::Reader Frame::packed_table(int storage) {
-  if (storages[storage].kind != Storage::Kind::Constant) return nullptr;
-  const auto found = tables.find(identity_of(storages[storage].constant));
+// Reading a table is slow, and worth it only for a few rows, or to keep two elements to a byte.
+std::optional<Memory::Table> Frame::packed_table(int storage, bool is_gathered) {
+  const Storage& source = storages[storage];
+  if (source.kind != Storage::Kind::Constant || (!is_gathered && bit_width(source.dtype) != 4))
+    return std::nullopt;
+  const auto found = tables.find(identity_of(source.constant));
   if (found == tables.end()) {
-    gathered_as_stored.insert(storage);
-    return nullptr;
+    wants_table.insert(storage);
+    return std::nullopt;
   }
-  return [this, &table = found->second](const Size& offset) {
-    return read_element(table, weight(table.weight, table.layout.dtype), offset);
-  };
+  const PackedTable& table = found->second;
+  return Table{table.keeps_order(), [this, &table](const Size& offset, const Lanes& lanes) {
+                 const Pointer start = weight(table.weight, table.layout.dtype);
+                 return lanes.width > 1 ? read_nibbles(start, offset, lanes.width)
+                                        : read_element(table, start, offset);
+               }};
 }
 
 Pointer Frame::weight(PackedWeight packed, DType dtype) {

@@ -17,7 +17,9 @@ class Frame final : public Memory {
       : storages(storages), target(target), tables(tables) {}
 
   Pointer buffer(int storage) override;
-  Reader packed_table(int storage) override;
+  std::optional<Table> packed_table(int storage, bool is_gathered) override;
+  // Has a storage lie elsewhere, for the code that is emitted from now on.
+  void redirect(int storage, const Pointer& start) { buffers_[storage] = start; }
   Pointer weight(PackedWeight packed, DType dtype);
   // Memory that lasts for one call. Reading a vector past its end is safe.
   Pointer scratch(DType dtype, const Size& count);
@@ -31,7 +33,7 @@ class Frame final : public Memory {
   std::span<const Storage> storages;
   const Target& target;
   PackedTables& tables;
-  std::set<int> gathered_as_stored;  // Constants that no table was found for.
+  std::set<int> wants_table;  // Constants that would be read from one, if they had one.
 
  private:
   KernelCode code_;

@@ -20,16 +20,16 @@ std::vector<KernelCode> generate(const Schedule& schedule, const Target& target,
                                  const Progress& progress) {
   PackedTables tables;
   std::vector<KernelCode> codes;
-  std::vector<std::set<int>> gathered;
+  std::vector<std::set<int>> wanting;
   for (const Kernel& kernel : schedule.kernels) {
     progress("generating kernels", std::ssize(codes), std::ssize(schedule.kernels));
     Frame frame(schedule.storages, target, tables);
     codes.push_back(generate_kernel(frame, kernel));
-    gathered.push_back(frame.gathered_as_stored);
+    wanting.push_back(frame.wants_table);
   }
   for (size_t i = 0; i < codes.size(); ++i) {
     bool is_stale = false;
-    for (const int storage : gathered[i]) {
+    for (const int storage : wanting[i]) {
       const Tensor& constant = schedule.storages[storage].constant;
       if (bit_width(constant.dtype()) == 4) add_nibble_table(constant, tables);
       is_stale = is_stale || tables.contains(identity_of(constant));

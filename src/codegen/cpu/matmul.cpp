@@ -1,8 +1,8 @@
 // Matrix products. A task is one panel of columns for one block of rows.
-#include <algorithm>
-#include <list>
+#include "codegen/cpu/matmul.h"
 
-#include "codegen/cpu/products.h"
+#include <algorithm>
+
 #include "codegen/loops.h"
 #include "fusion/cost.h"
 
@@ -32,65 +32,72 @@ Size choose_block_rows(const Frame& frame, const MatMulStage& stage, DType dtype
 
 }  // namespace
 
-Size emit(Frame& frame, const MatMulStage& stage) {
-  Builder& builder = frame.builder;
-  const Size rows = stage.lhs.extent(row_coordinate);
+MatMulEmitter::MatMulEmitter(Frame& frame, const MatMulStage& stage,
+                             const std::optional<Size>& block_rows)
+    : frame_(frame), stage_(stage) {
   const Size depth = stage.lhs.extent(column_coordinate);
   const Dot dot = choose_dot(frame, stage.parts, 1);
   const DType dtype = left_type(dot, stage.parts[0].dtype);
   // A row's last word mustn't reach past it.
-  const bool is_readable =
-      value_type(stage.lhs) == dtype && builder.is_multiple(depth, unit_of(dot));
-  const Load* in_place = is_readable ? contiguous_load(stage.lhs) : nullptr;
-  const Size block_rows = choose_block_rows(frame, stage, dtype, in_place != nullptr);
-  const Size blocks = ceil_div(rows, block_rows);
-
-  std::list<ProductsEmitter> parts;
-  Size panels;
-  Size strips;
-  for (const Products& part : stage.parts) {
-    parts.emplace_back(frame, part, Depth{.length = depth}, dot, 1, block_rows, rows);
-    panels += parts.back().panels();
-    strips += parts.back().panels() * part.rhs.size();
+  if (value_type(stage.lhs) == dtype && frame.builder.is_multiple(depth, unit_of(dot))) {
+    in_place_ = contiguous_load(stage.lhs);
   }
+  block_rows_ = block_rows.value_or(choose_block_rows(frame, stage, dtype, in_place_ != nullptr));
+  for (const Products& part : stage.parts) {
+    parts_.emplace_back(frame, part, Depth{.length = depth}, dot, 1, block_rows_,
+                        block_rows.value_or(stage.lhs.extent(row_coordinate)));
+    panels_ += parts_.back().panels();
+    strips_ += parts_.back().panels() * part.rhs.size();
+  }
+  pitch_ = odd_pitch(frame.target, dtype, depth);
+  if (!in_place_) packed_ = frame.scratch(dtype, block_rows_ * pitch_);
+}
 
-  const Size pitch = odd_pitch(frame.target, dtype, depth);
-  const Pointer packed = in_place ? Pointer() : frame.scratch(dtype, block_rows * pitch);
+void MatMulEmitter::emit(const Size& batch, const Range& rows, const Size& first_panel,
+                         const Size& end_panel) {
+  const Point lhs = frame_.point(stage_.lhs).at(batch_coordinate, batch);
+  if (!in_place_) {
+    pack_block(lhs, rows, {0, stage_.lhs.extent(column_coordinate)}, packed_, pitch_,
+               frame_.target.lanes(packed_.dtype));
+  }
+  const auto row_start = [&](const Size& row) {
+    if (!in_place_) return packed_ + row * pitch_;
+    return lhs.at(row_coordinate, rows.first + row).at(column_coordinate, 0).address(*in_place_);
+  };
+  Size before;
+  for (ProductsEmitter& part : parts_) {
+    const auto within = [&](const Size& panel) {
+      return parts_.size() == 1 ? panel
+                                : frame_.builder.let(min(max(panel - before, 0), part.panels()));
+    };
+    const Size from = within(first_panel);
+    part.emit({batch, 0, rows, row_start}, from, within(end_panel));
+    before += part.panels();
+  }
+}
 
+Size emit(Frame& frame, const MatMulStage& stage) {
+  Builder& builder = frame.builder;
+  MatMulEmitter matmul(frame, stage);
   const Size batches = stage.lhs.extent(batch_coordinate);
-  const Size tasks = batches * blocks * panels;
-  const bool is_small = provably_at_most(
-      batches * max(rows, rows_worth_a_fetch) * (depth + 1) * strips, most_serial_steps);
-  const Size begin = is_small ? Size(0) : builder.first_task();
-  const Size end = is_small ? tasks : builder.end_task();
-  for_each_run(
-      builder, begin, end, panels, [&](const Size& number, const Size& first, const Size& last) {
-        const std::vector<Size> digits = digits_of(builder, number, {batches, blocks});
-        const Size first_row = blocks == 1 ? Size(0) : digits[1] * block_rows;
-        const Size count = builder.is_multiple(rows, block_rows) ? block_rows
-                           : blocks == 1 ? rows
-                                         : builder.let(min(block_rows, rows - first_row));
-        const Point lhs = frame.point(stage.lhs).at(batch_coordinate, digits[0]);
-        if (!in_place)
-          pack_block(lhs, {first_row, count}, {0, depth}, packed, pitch, frame.target.lanes(dtype));
+  const Size rows = stage.lhs.extent(row_coordinate);
+  const Size& block_rows = matmul.block_rows();
+  const Size blocks = ceil_div(rows, block_rows);
+  const Size tasks = batches * blocks * matmul.panels();
+  const Size steps = batches * max(rows, rows_worth_a_fetch) *
+                     (stage.lhs.extent(column_coordinate) + 1) * matmul.strips();
+  const bool is_small = provably_at_most(steps, most_serial_steps);
 
-        const RowBlock block{digits[0], 0, {first_row, count}, [&](const Size& row) {
-                               if (!in_place) return packed + row * pitch;
-                               return lhs.at(row_coordinate, first_row + row)
-                                   .at(column_coordinate, 0)
-                                   .address(*in_place);
-                             }};
-        Size before;
-        for (ProductsEmitter& part : parts) {
-          const auto within = [&](const Size& panel) {
-            return parts.size() == 1 ? panel
-                                     : builder.let(min(max(panel - before, 0), part.panels()));
-          };
-          const Size from = within(first);
-          part.emit(block, from, within(last));
-          before += part.panels();
-        }
-      });
+  const auto emit_block = [&](const Size& number, const Size& first, const Size& last) {
+    const std::vector<Size> digits = digits_of(builder, number, {batches, blocks});
+    const Size first_row = blocks == 1 ? Size(0) : digits[1] * block_rows;
+    const Size count = builder.is_multiple(rows, block_rows) ? block_rows
+                       : blocks == 1 ? rows
+                                     : builder.let(min(block_rows, rows - first_row));
+    matmul.emit(digits[0], {first_row, count}, first, last);
+  };
+  for_each_run(builder, is_small ? Size(0) : builder.first_task(),
+               is_small ? tasks : builder.end_task(), matmul.panels(), emit_block);
   return is_small ? Size(1) : tasks;
 }
 

@@ -92,6 +92,7 @@ PackedWeight pack_panels(std::span<const ConstantView> views, const PanelLayout&
 }
 
 void add_nibble_table(const Tensor& constant, PackedTables& tables) {
+  constexpr size_t spare_bytes = 64;
   const int64_t count = constant.count();
   if (count == 0) return;
   const PanelLayout layout{constant.dtype(), count + count % 2, 1, 2};
@@ -99,8 +100,23 @@ void add_nibble_table(const Tensor& constant, PackedTables& tables) {
     for (int64_t i = 0; i < constant.count(); ++i) put<4>(constant.data(), i, to.data(), i);
   };
   const PackedWeight weight{"nibbles of " + identity_of(constant),
-                            static_cast<size_t>(layout.rows / 2), write};
+                            static_cast<size_t>(layout.rows / 2) + spare_bytes, write};
   tables.try_emplace(identity_of(constant), PackedTable{weight, layout, 0, 1, false});
+}
+
+Val read_nibbles(const Pointer& weight, const Size& offset, int lanes) {
+  Builder& builder = *weight.builder;
+  const std::vector<Size> half = digits_of(builder, offset, {0, 2});
+  const Val bytes = load(as_bytes(weight) + half[0], {lanes});
+  const Val high = elementwise("arith.shrui", {bytes, builder.integer(DType::U8, 4)});
+  const auto starting_at = [&](int first) {
+    std::vector<int> picks(lanes);
+    for (int lane = 0; lane < lanes; ++lane)
+      picks[lane] = (first + lane) / 2 + (first + lane) % 2 * lanes;
+    return pick_lanes(bytes, high, picks);
+  };
+  const Val is_even = compare("eq", builder.index(half[1]), builder.index(0));
+  return cast(select(is_even, starting_at(0), starting_at(1)), weight.dtype);
 }
 
 Val read_element(const PackedTable& table, const Pointer& weight, const Size& offset) {

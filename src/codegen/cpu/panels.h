@@ -35,6 +35,9 @@ struct PackedTable {
   int64_t matrix;
   int64_t row_length;  // Of the constant as it is stored.
   bool is_transposed;  // Whether its stored rows are the packed columns.
+
+  // As only those of add_nibble_table do.
+  bool keeps_order() const { return layout.width == 1 && layout.unit == 2; }
 };
 // By the constant's identity.
 using PackedTables = std::map<std::string, PackedTable>;
@@ -47,5 +50,7 @@ void add_nibble_table(const Tensor& constant, PackedTables& tables);
 
 // The element at `offset` in the constant as it is stored.
 Val read_element(const PackedTable& table, const Pointer& weight, const Size& offset);
+// Neighbouring elements, from a table that keeps their order. It has room to be read past its end.
+Val read_nibbles(const Pointer& weight, const Size& offset, int lanes);
 
 }  // namespace gw::codegen

@@ -1,7 +1,7 @@
 // Pooling and depthwise convolutions, with lanes along the channels. A tap that falls in the
 // padding is pointed at a pixel of identities, so borders run the same vector code.
 #include "codegen/arithmetic.h"
-#include "codegen/cpu/packing.h"
+#include "codegen/cpu/matmul.h"
 #include "codegen/cpu/sliding.h"
 #include "codegen/loops.h"
 
@@ -9,6 +9,8 @@ namespace gw::codegen {
 namespace {
 
 constexpr int64_t most_unrolled_taps = 49;
+// For each image. Every call computes the lines above its first row again, so there are few.
+constexpr int64_t chain_tasks = 8;
 
 class WindowEmitter {
  public:
@@ -24,19 +26,27 @@ class WindowEmitter {
         dtype_(stage.dtype),
         width_(frame.target.lanes(dtype_)),
         identity_(literal(builder_, identity(stage.reduction, dtype_))),
-        in_place_(contiguous_load(input_.source)),
+        in_place_(stage.before ? nullptr : contiguous_load(input_.source)),
         line_length_(input_.source.extent(element_coordinate)),
         row_lines_(product(std::span(input_.input_shape).subspan(2, geometry_.rank() - 2))),
         padding_(frame.scratch(value_type(input_.source), channels_)) {
     if (!in_place_)
       ring_ = frame.scratch(padding_.dtype, geometry_.span(0) * row_lines_ * line_length_);
     if (stage.weights) weights_ = prepare_weights(*stage.weights);
+    if (stage.before) before_.emplace(frame, stage.before->stage, input_.input_shape[2]);
+    if (stage.after) {
+      after_.emplace(frame, stage.after->stage, output_[1]);
+      result_line_ =
+          frame.scratch(frame.storages[stage.after->storage].dtype, output_[1] * channels_);
+    }
   }
 
   // A task is some output rows: steps along the first spatial axis.
   Size emit() {
     const Size row_pixels = product(std::span(output_).subspan(1));
-    const Size rows_per_task = ceil_div(least_task_work, max(row_pixels * channels_ * taps_, 1));
+    const Size rows_per_task =
+        before_ ? max(floor_div(output_[0], chain_tasks), 1)
+                : ceil_div(least_task_work, max(row_pixels * channels_ * taps_, 1));
     const Size rows = input_.output_shape[0] * output_[0];
     const Size begin = builder_.let(builder_.first_task() * rows_per_task);
     const Size end = builder_.let(min(builder_.end_task() * rows_per_task, rows));
@@ -48,18 +58,31 @@ class WindowEmitter {
                  [&](const Size& image, const Size& first, const Size& last) {
                    builder_.loop(first, last, [&](const Size& row) {
                      if (!in_place_) advance_ring(image, row, first);
-                     builder_.loop(0, row_pixels, [&](const Size& pixel) {
-                       std::vector<Size> position =
-                           digits_of(builder_, pixel, {output_.begin() + 1, output_.end()});
-                       position.insert(position.begin(), row);
-                       emit_pixel(image, position, (image * output_[0] + row) * row_pixels + pixel);
-                     });
+                     emit_row(image, row, row_pixels);
                    });
                  });
     return ceil_div(rows, rows_per_task);
   }
 
  private:
+  void emit_row(const Size& image, const Size& row, const Size& pixels) {
+    const Size first = builder_.let((image * output_[0] + row) * pixels);
+    if (after_) frame_.redirect(stage_.after->storage, settle(result_line_ + -first * channels_));
+    builder_.loop(0, pixels, [&](const Size& pixel) {
+      std::vector<Size> position = digits_of(builder_, pixel, {output_.begin() + 1, output_.end()});
+      position.insert(position.begin(), row);
+      emit_pixel(image, position, first + pixel);
+    });
+    if (after_) after_->emit(0, {first, pixels}, 0, after_->panels());
+  }
+
+  void produce_line(const Size& line) {
+    if (!before_) return copy_line(frame_, input_, line, ring_line(line));
+    frame_.redirect(stage_.before->storage, settle(ring_line(line) + -line * line_length_));
+    const Size& pixels = input_.input_shape[2];
+    before_->emit(0, {line * pixels, pixels}, 0, before_->panels());
+  }
+
   // As [tap][channel].
   Pointer prepare_weights(const Formula& weights) {
     ExprId stored = weights.values[0];
@@ -94,7 +117,7 @@ class WindowEmitter {
     };
     const Size begin = line_at(top + kept);
     builder_.loop(begin, line_at(top + geometry_.span(0)),
-                  [&](const Size& line) { copy_line(frame_, input_, line, ring_line(line)); });
+                  [&](const Size& line) { produce_line(line); });
   }
 
   // The channels under one tap of the window at an output position.
@@ -163,6 +186,9 @@ class WindowEmitter {
   Pointer padding_;
   Pointer ring_;
   std::optional<Pointer> weights_;
+  std::optional<MatMulEmitter> before_;
+  std::optional<MatMulEmitter> after_;
+  Pointer result_line_;
 };
 
 }  // namespace

@@ -116,7 +116,7 @@ class WinogradEmitter {
       return {patch_, side_ * channels_};
     }
     builder_.when(is_whole, [] {}, copy);
-    const Size pitch = *stride;
+    const Size& pitch = *stride;
     const Pointer corner =
         settle(line(0).at(element_coordinate, 0).address(*in_place)) + left * channels_;
     return {select(is_whole, corner, patch_),
@@ -187,7 +187,8 @@ class WinogradEmitter {
             const auto is_edge = [&](int position) {
               return position == 0 || position == step_ - 1;
             };
-            if (is_edge(row) && is_edge(across)) doubt.set(doubt.get() + (value - value));
+            if (is_edge(row) && is_edge(across))
+              doubt.set(doubt.get() + value * real_like(value, 0));
           });
     });
     builder_.when({{}, reduce_lanes(Fn::Or, apply(Fn::IsNan, {doubt.get()}))},
