@@ -31,13 +31,13 @@ Value bytes_under(Value value) {
 
 // The same for a zero point, whose cast may lie under views.
 Value zero_point_under(Value value) {
-  if (!value.as<Broadcast>() && !value.as<Reshape>()) {
-    if (!value.is(Fn::Cast) || is_only_stored(value.dtype())) return {};
-    return is_float(value.operand(0).dtype()) ? zero_point_under(value.operand(0))
-                                              : bytes_under(value);
+  if (value.as<Broadcast>() || value.as<Reshape>()) {
+    const Value source = zero_point_under(value.operand(0));
+    return source ? value.graph().add(value.op(), {source}) : source;
   }
-  const Value source = zero_point_under(value.operand(0));
-  return source ? value.graph().add(value.op(), {source}) : source;
+  if (!value.is(Fn::Cast) || is_only_stored(value.dtype())) return {};
+  return is_float(value.operand(0).dtype()) ? zero_point_under(value.operand(0))
+                                            : bytes_under(value);
 }
 
 // A parameter that varies at most along `axis`, as a scalar or a vector. Otherwise null.

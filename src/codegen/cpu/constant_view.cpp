@@ -85,6 +85,11 @@ ConstantView ConstantView::padded(int64_t segments, int64_t unit) const {
   return result;
 }
 
+ExprId under_cast(const Formula& formula, ExprId id, DType to) {
+  const auto* step = formula.exprs[id].as<Apply>();
+  return step && step->fn == Fn::Cast && formula.exprs[id].dtype == to ? step->operands[0] : id;
+}
+
 std::optional<ConstantView> view_of(const Formula& matrix, ExprId id,
                                     std::span<const Storage> storages) {
   const auto* literal = matrix.exprs[id].as<Literal>();

@@ -27,6 +27,9 @@ struct ConstantView {
   ConstantView padded(int64_t segments, int64_t unit) const;
 };
 
+// What an expression casts to the type `to`, or else the expression itself.
+ExprId under_cast(const Formula& formula, ExprId id, DType to);
+
 // Nothing unless the expression is a literal, or a load from a constant that is the same in each
 // batch.
 std::optional<ConstantView> view_of(const Formula& matrix, ExprId id,

@@ -17,37 +17,20 @@ struct Form {
 };
 
 // Takes the formula apart from its root.
-class FormReader {
- public:
-  FormReader(const Formula& matrix, std::span<const Storage> storages)
-      : matrix_(matrix), storages_(storages) {}
-
-  std::optional<Form> read() const {
-    Form form;
-    ExprId id = matrix_.values[0];
-    for (const auto& [fn, part] :
-         {std::pair(Fn::Mul, &form.scale), std::pair(Fn::Sub, &form.zero)}) {
-      const auto* step = matrix_.exprs[id].as<Apply>();
-      if (!step || step->fn != fn || matrix_.exprs[id].dtype != DType::F32) continue;
-      *part = view_of(matrix_, under_cast(step->operands[1]), storages_);
-      if (!*part || (*part)->period() % Weights::octet != 0) return std::nullopt;
-      id = step->operands[0];
-    }
-    if (!matrix_.exprs[under_cast(id)].as<Load>()) return std::nullopt;
-    form.codes = view_of(matrix_, under_cast(id), storages_);
-    return form.codes ? std::optional(form) : std::nullopt;
+std::optional<Form> form_of(const Formula& matrix, std::span<const Storage> storages) {
+  Form form;
+  ExprId id = matrix.values[0];
+  for (const auto& [fn, part] : {std::pair(Fn::Mul, &form.scale), std::pair(Fn::Sub, &form.zero)}) {
+    const auto* step = matrix.exprs[id].as<Apply>();
+    if (!step || step->fn != fn || matrix.exprs[id].dtype != DType::F32) continue;
+    *part = view_of(matrix, under_cast(matrix, step->operands[1], DType::F32), storages);
+    if (!*part || (*part)->period() % Weights::octet != 0) return std::nullopt;
+    id = step->operands[0];
   }
-
- private:
-  ExprId under_cast(ExprId id) const {
-    const auto* step = matrix_.exprs[id].as<Apply>();
-    const bool widens = step && step->fn == Fn::Cast && matrix_.exprs[id].dtype == DType::F32;
-    return widens ? step->operands[0] : id;
-  }
-
-  const Formula& matrix_;
-  std::span<const Storage> storages_;
-};
+  id = under_cast(matrix, id, DType::F32);
+  if (matrix.exprs[id].as<Load>()) form.codes = view_of(matrix, id, storages);
+  return form.codes ? std::optional(form) : std::nullopt;
+}
 
 // 4-bit codes are decoded beside a large bias, which only a small whole zero point survives.
 bool are_small_and_whole(const Tensor& tensor) {
@@ -78,16 +61,15 @@ double nibble_bias(int row) { return std::ldexp(1, 23 - 4 * (row % 2)); }
 }  // namespace
 
 bool Weights::are_constant(const Frame& frame, std::span<const Formula> matrices) {
-  return std::ranges::all_of(matrices, [&](const Formula& matrix) {
-    return FormReader(matrix, frame.storages).read().has_value();
-  });
+  return std::ranges::all_of(
+      matrices, [&](const Formula& matrix) { return form_of(matrix, frame.storages).has_value(); });
 }
 
 std::optional<Weights> Weights::pack(Frame& frame, std::span<const Formula> matrices,
                                      const Tiling& tiling, int64_t groups, int64_t segments) {
   std::vector<Form> forms;
   for (const Formula& matrix : matrices) {
-    std::optional<Form> form = FormReader(matrix, frame.storages).read();
+    std::optional<Form> form = form_of(matrix, frame.storages);
     if (!form) return std::nullopt;
     forms.push_back(std::move(*form));
   }

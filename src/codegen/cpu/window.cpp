@@ -85,10 +85,7 @@ class WindowEmitter {
 
   // As [tap][channel].
   Pointer prepare_weights(const Formula& weights) {
-    ExprId stored = weights.values[0];
-    const auto* step = weights.exprs[stored].as<Apply>();
-    if (step && step->fn == Fn::Cast && weights.exprs[stored].dtype == dtype_)
-      stored = step->operands[0];
+    const ExprId stored = under_cast(weights, weights.values[0], dtype_);
     if (const auto view = view_of(weights, stored, frame_.storages)) {
       const PanelLayout layout{view->tensor.dtype(), taps_,
                                std::max<int64_t>(channels_.constant(), 1)};

@@ -27,9 +27,7 @@ bool is_plain_3x3(const ConvStage& stage) {
 
 // Quantised weights stay as small as they are.
 std::optional<ConstantView> float_weights(const Frame& frame, const Formula& matrix) {
-  ExprId id = matrix.values[0];
-  const auto* step = matrix.exprs[id].as<Apply>();
-  if (step && step->fn == Fn::Cast) id = step->operands[0];
+  const ExprId id = under_cast(matrix, matrix.values[0], DType::F32);
   const DType dtype = matrix.exprs[id].dtype;
   if (!matrix.exprs[id].as<Load>() || !is_float(dtype) || is_only_stored(dtype) ||
       dtype == DType::F64) {
