@@ -81,8 +81,8 @@ TEST(Prologue, BesideAnOperandThatCannotFuse) {
 TEST(Prologue, OnAConvolutionLeavesThePaddingZero) {
   for (const char* convolution : {
            "[3, 3, 12, 20]\n y = conv a u before=[1, 1] after=[1, 1]",
-           "[3, 5, 12, 7]\n y = conv a u strides=[2, 1] dilations=[1, 2] before=[2, 3] after=[0, "
-           "4]",
+           R"([3, 5, 12, 7]
+              y = conv a u strides=[2, 1] dilations=[1, 2] before=[2, 3] after=[0, 4])",
            "[1, 1, 12, 20]\n y = conv a u strides=[2, 2]",
            "[1, 1, 12, 20]\n y = conv a u before=[1, 0] after=[1, 2]",
            "[3, 3, 4, 9]\n y = conv a u before=[1, 1] after=[1, 1] groups=3",

@@ -351,7 +351,7 @@ std::vector<Bounds> output_bounds(const Graph& graph, const std::map<std::string
   std::vector<Bounds> all;
   const auto observe = [&](Value value, const Tensor& centre) {
     if (value.as<ReadSize>()) sizes[value.as<ReadSize>()->symbol] = centre.integer_at(0);
-    if (control_of(value.op())) return all.push_back({});
+    if (control_of(value.op())) return all.push_back({value.dtype()});
     if (value.as<Part>()) {
       return all.push_back({value.dtype(), centre, radius_of_part(value, centre, all, sizes)});
     }
