@@ -18,10 +18,10 @@ def libraries() -> set[Path]:
 
 
 def problems(model: str, self_contained: bool) -> list[str]:
+    random = np.random.default_rng(0)  # It loads libraries of Python's own, so it comes first.
     before = libraries()
     graphweld.compile(model).save("model.weld")
     program = graphweld.load("model.weld")
-    random = np.random.default_rng(0)
     feeds = {
         port.name: random.random(list(map(int, port.shape))).astype(port.dtype)
         for port in program.inputs
