@@ -19,7 +19,9 @@ constexpr int64_t rows_worth_a_fetch = 8;
 Size choose_block_rows(const Frame& frame, const MatMulStage& stage, DType dtype, bool in_place) {
   const bool constant = std::ranges::all_of(
       stage.parts, [&](const Products& part) { return Weights::are_constant(frame, part.rhs); });
-  Size limit = constant ? rows_for_each_weight : rows_for_each_packing;
+  // Narrow weights are decoded for each block, much as other operands are packed.
+  const bool are_plain = constant && stage.parts[0].rhs[0].plain_load();
+  Size limit = are_plain ? rows_for_each_weight : rows_for_each_packing;
   const Size depth = stage.lhs.extent(column_coordinate);
   if (!in_place && constant && depth.is_constant()) {
     // A packed block should stay in the core's cache.
