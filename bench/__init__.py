@@ -4,8 +4,9 @@ import os
 import sys
 from pathlib import Path
 
-# The package that `make build` leaves is the one to measure.
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "build/python"))
+# The package that `make build` leaves is the one to measure, in child processes too.
+os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parent.parent / "build/python")
+sys.path.insert(0, os.environ["PYTHONPATH"])
 
 # The peers report their use over the network unless told otherwise before they are imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

@@ -4,7 +4,8 @@ import json
 import math
 import statistics
 import tempfile
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +18,6 @@ from bench.engines import (
     OURS,
     PEERS,
     CompileCost,
-    Engine,
     Worker,
     compile_model,
     fixed_shapes,
@@ -29,6 +29,9 @@ from bench.models import Model, load_arrays
 from bench.process import output_of
 from bench.ratios import FEWEST_FOR_INTERVAL, Ratio, speedup
 from bench.report import attempt
+from bench.worker import load_graphweld
+
+MOST_ALTERNATIONS = 400
 
 
 @dataclass(frozen=True)
@@ -88,9 +91,25 @@ def take_turns(workers: Sequence[Worker], method: Method) -> dict[str, list[floa
     return rounds_ms
 
 
-def time_engines(engines: Sequence[Engine], inputs: Path, method: Method) -> dict[str, list[float]]:
-    with ExitStack() as stack:
-        return take_turns([stack.enter_context(each.start(inputs)) for each in engines], method)
+def alternate(sides: Mapping[str, tuple[Path, Path]], method: Method) -> dict[str, list[float]]:
+    """The time of each run of some .weld files, each on its inputs, taking turns run by run.
+
+    They share one process and so its workers, which lets a drift of the machine hit all alike.
+    """
+    runs = {
+        name: load_graphweld(weld, load_arrays(inputs), method.threads)
+        for name, (weld, inputs) in sides.items()
+    }
+    times: dict[str, list[float]] = {name: [] for name in runs}
+    deadline = time.monotonic() + method.rounds * method.seconds
+    for number in range(MOST_ALTERNATIONS):
+        if number >= method.rounds and time.monotonic() > deadline:
+            break
+        for name, run in runs.items():
+            start = time.perf_counter()
+            run()
+            times[name].append(1e3 * (time.perf_counter() - start))
+    return times
 
 
 def time_model(model: Model, method: Method) -> Timing:

@@ -18,7 +18,7 @@ from bench.models import Model, exported_models
 from bench.process import output_of
 from bench.ratios import speedup
 from bench.report import attempt, markdown_table
-from bench.timing import Method, time_engines
+from bench.timing import Method, alternate
 
 REAL_MODELS = {
     "prologue": "densenet121-torchscript",
@@ -58,7 +58,7 @@ def compare(model: Model, on: Sequence[str], off: Sequence[str], method: Method)
         error = worst_error(*(engine.run(model.inputs) for engine in engines))
         if error > FP32_TOLERANCE:
             raise BenchError(f"the results with the fusion on and off are {error:.1e} apart")
-        times = time_engines(engines, model.inputs, method)
+        times = alternate({each.name: (each.file, model.inputs) for each in engines}, method)
     return [
         *(str(len(variant.explanation["kernels"])) for variant in variants),
         *(f"{statistics.median(times[name]):.3g}" for name in ("on", "off")),

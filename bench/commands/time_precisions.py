@@ -18,7 +18,7 @@ from bench.models import Arrays, Model, exported_models, load_arrays, save_array
 from bench.photographs import CALIBRATION, HELD_OUT, photographs
 from bench.ratios import speedup
 from bench.report import attempt, markdown_table
-from bench.timing import Method, time_engines
+from bench.timing import Method, alternate
 from bench.worker import onnxruntime_options
 from graphweld import load
 
@@ -55,7 +55,7 @@ def _compare(
             engines.append(
                 replace(graphweld(folder / f"{number}.weld", method.threads), name=label)
             )
-        times = time_engines(engines, model.inputs, method)
+        times = alternate({each.name: (each.file, model.inputs) for each in engines}, method)
         results = [_logits(engine.file, feeds) for engine in engines]
         return {
             engine.name: [

@@ -13,7 +13,7 @@ from bench.export.reduced import ROWS
 from bench.models import Arrays, Model, load_arrays
 from bench.ratios import speedup
 from bench.report import attempt, markdown_table
-from bench.timing import Method
+from bench.timing import Method, alternate
 
 DYNAMIC = ["bert-base-dynamic", "resnet50-dynamic"]
 HEADER = ["ms", "Baseline ms", "Speed-up", "MB", "Source MB"]
@@ -25,34 +25,18 @@ def _run_ms(program: graphweld.Program, feeds: Arrays) -> float:
     return 1e3 * (time.perf_counter() - start)
 
 
-def _compile(model: Model, weld: Path, threads: int, fixed: bool) -> graphweld.Program:
-    compile_model(model, weld, fixed_shapes(model) if fixed else [])
-    return graphweld.load(weld, threads=threads, check_weights=False)
-
-
 def _pair(model: Model, baseline: Model, method: Method) -> list[str]:
-    """Both share one process and its workers, so they can alternate run by run."""
+    """A model that is its own baseline keeps its dynamic sizes."""
     with tempfile.TemporaryDirectory() as name:
-        welds = [Path(name) / "model.weld", Path(name) / "baseline.weld"]
-        programs = [
-            _compile(model, welds[0], method.threads, fixed=model != baseline),
-            _compile(baseline, welds[1], method.threads, fixed=True),
-        ]
-        sides = list(
-            zip(programs, (load_arrays(each.inputs) for each in (model, baseline)), strict=True)
-        )
-        for side in sides:
-            _run_ms(*side)
-        deadline = time.monotonic() + method.rounds * method.seconds
-        ours: list[float] = []
-        theirs: list[float] = []
-        while len(ours) < method.rounds or time.monotonic() < deadline:
-            ours.append(_run_ms(*sides[0]))
-            theirs.append(_run_ms(*sides[1]))
-        sizes = [welds[0].stat().st_size, model.size_bytes()]
+        weld, fixed = Path(name) / "model.weld", Path(name) / "baseline.weld"
+        compile_model(model, weld, [] if model == baseline else fixed_shapes(model))
+        compile_model(baseline, fixed, fixed_shapes(baseline))
+        sides = {"ours": (weld, model.inputs), "baseline": (fixed, baseline.inputs)}
+        times = alternate(sides, method)
+        sizes = [weld.stat().st_size, model.size_bytes()]
     return [
-        *(f"{statistics.median(times):.3g}" for times in (ours, theirs)),
-        str(speedup(ours[-500:], theirs[-500:])),
+        *(f"{statistics.median(each):.4g}" for each in times.values()),
+        str(speedup(times["ours"], times["baseline"])),
         *(f"{size / 1e6:.0f}" for size in sizes),
     ]
 
@@ -60,7 +44,8 @@ def _pair(model: Model, baseline: Model, method: Method) -> list[str]:
 def _new_shape(model: Model, method: Method) -> list[str]:
     """A run after a change of shape, less a repeated one. The smallest inputs show it best."""
     with tempfile.TemporaryDirectory() as name:
-        program = _compile(model, Path(name) / "model.weld", method.threads, fixed=False)
+        compile_model(model, Path(name) / "model.weld")
+        program = graphweld.load(Path(name) / "model.weld", threads=method.threads)
         inputs = load_arrays(model.inputs)
         changed, repeated = [], []
         for step in range(200):
