@@ -35,25 +35,90 @@ std::map<Value, size_t> find_activations(const Graph& graph) {
   return numbers;
 }
 
-// With a scale for each column. No two neighbours in a column sum to more than 128, so that the
-// faster multiply-add of x86 without VNNI can't saturate. Null if a weight isn't finite.
+// No two neighbours in a column may sum to more, so that the faster multiply-add of x86 without
+// VNNI can't saturate.
+constexpr int largest_pair = 128;
+
+// Rounding errors that lean one way add up over inputs that are mostly positive. So this rounds the
+// other way the few weights that are nearest to a tie, until the errors of a run cancel.
+void cancel_errors(std::span<const float> steps, std::span<int> codes, size_t first,
+                   size_t stride) {
+  std::vector<size_t> rows;
+  float total = 0;
+  for (size_t row = first; row < steps.size(); row += stride) {
+    rows.push_back(row);
+    total += static_cast<float>(codes[row]) - steps[row];
+  }
+  const int sign = total > 0 ? 1 : -1;
+  const auto lean = [&](size_t row) {
+    return static_cast<float>(sign) * (static_cast<float>(codes[row]) - steps[row]);
+  };
+  std::erase_if(rows, [&](size_t row) { return lean(row) <= 0; });
+  const auto flips = std::min<ptrdiff_t>(std::lround(std::abs(total)), std::ssize(rows));
+  std::ranges::partial_sort(rows, rows.begin() + flips, std::greater<>(), lean);
+  for (const size_t row : std::span(rows).first(flips)) {
+    const int flipped = codes[row] - sign;
+    const int partner = (row ^ 1) < codes.size() ? codes[row ^ 1] : 0;
+    if (std::abs(flipped) <= 127 && std::abs(flipped + partner) <= largest_pair)
+      codes[row] = flipped;
+  }
+}
+
+// How far each of two neighbours must move to keep their sum within `limit`.
+float overshoot(std::span<const float> column, size_t row, float limit) {
+  const float sum = column[row] + ((row ^ 1) < column.size() ? column[row ^ 1] : 0);
+  return (sum - std::clamp(sum, -limit, limit)) / 2;
+}
+
+// The weight that gets the largest code. A higher one rounds all more coarsely, and a lower one
+// moves more pairs, so this takes the least squared error.
+float best_limit(std::span<const float> column) {
+  const float largest =
+      std::max(std::abs(std::ranges::max(column, {}, [](float x) { return std::abs(x); })), 1e-28F);
+  return largest *
+         std::ranges::min({1.0F, 1.1F, 1.2F, 1.35F, 1.5F, 1.75F, 2.0F}, {}, [&](float factor) {
+           double error = static_cast<double>(column.size()) * factor * factor / (127 * 127 * 12);
+           for (size_t row = 0; row < column.size(); ++row) {
+             const double moved = overshoot(column, row, factor * largest) / largest;
+             error += moved * moved;
+           }
+           return error;
+         });
+}
+
+// Writes the codes of one column, whose rows are [tap][channel], and gives its scale.
+float quantise_column(std::span<float> column, size_t channels, std::span<int> codes) {
+  const float limit = best_limit(column);
+  const float scale = limit / 127;
+  for (size_t row = 0; row < column.size(); ++row) {
+    codes[row] = static_cast<int>(std::rint((column[row] - overshoot(column, row, limit)) / scale));
+  }
+  for (float& weight : column) weight /= scale;
+  // The taps of one channel see much the same input, so their errors cancel best.
+  for (size_t channel = 0; channel < channels && channels < column.size(); ++channel) {
+    cancel_errors(column, codes, channel, channels);
+  }
+  cancel_errors(column, codes, 0, 1);
+  return scale;
+}
+
+// With a scale for each column. Null if a weight isn't finite, or is nearly too large to be.
 Value quantised_weights(Graph& graph, const Tensor& stored) {
   const Tensor weights = fold(Pointwise{Fn::Cast, DType::F32}, {&stored, 1});
   const std::span<const float> numbers = weights.elements<float>();
+  if (!std::ranges::all_of(numbers, [](float number) { return std::abs(number) < 1e38F; }))
+    return {};
   const int64_t columns = weights.dims().back();
   Tensor scales(DType::F32, {columns});
-  const std::span<float> scale = scales.mutable_elements<float>();
-  std::ranges::fill(scale, 1e-30F);
-  for (int64_t i = 0; i < weights.count(); ++i) {
-    const float pair = i / columns % 2 == 1 ? numbers[i] + numbers[i - columns] : 0;
-    if (!std::isfinite(numbers[i] + pair)) return {};
-    scale[i % columns] =
-        std::max({scale[i % columns], std::abs(numbers[i]) / 127, std::abs(pair) / 127});
-  }
   Tensor codes(DType::I8, weights.dims());
-  for (int64_t i = 0; i < weights.count(); ++i) {
-    codes.mutable_elements<int8_t>()[i] =
-        static_cast<int8_t>(std::rint(numbers[i] / scale[i % columns]));
+  std::vector<float> column(weights.count() / columns);
+  std::vector<int> rounded(column.size());
+  for (int64_t i = 0; i < columns; ++i) {
+    for (size_t row = 0; row < column.size(); ++row) column[row] = numbers[row * columns + i];
+    scales.set_double(i, quantise_column(column, weights.dims().end()[-2], rounded));
+    for (size_t row = 0; row < column.size(); ++row) {
+      codes.mutable_elements<int8_t>()[row * columns + i] = static_cast<int8_t>(rounded[row]);
+    }
   }
   return ops::dequantise({constant(graph, codes), constant(graph, scales)});
 }

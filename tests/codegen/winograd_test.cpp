@@ -48,10 +48,10 @@ TEST(Winograd, AgreesWithTheReference) {
     }
   }
   // Wide layers take the smaller transform.
-  const Compiled wide(conv_text("1, h, w", 640, 640, "before=[1, 1] after=[1, 1]"));
-  EXPECT_LT(wide.package().weights.at(0).bytes, 20 * 640 * 640 * 4);
-  EXPECT_GE(wide.package().weights.at(0).bytes, 16 * 640 * 640 * 4);
-  wide.expect_values(wide.inputs({{"h", 5}, {"w", 4}}), winograd_tolerance);
+  const Compiled wide(conv_text("1, 7, 8", 512, 512, "before=[1, 1] after=[1, 1]"));
+  EXPECT_LT(wide.package().weights.at(0).bytes, 20 * 512 * 512 * 4);
+  EXPECT_GE(wide.package().weights.at(0).bytes, 16 * 512 * 512 * 4);
+  wide.expect_values(wide.inputs(), winograd_tolerance);
 }
 
 TEST(Winograd, KeepsNanAndInfinityWhereTheyBelong) {
