@@ -1,4 +1,4 @@
-"""Has espeak-ng speak a sentence, and checks that the Whisper example writes it down."""
+"""Has espeak-ng speak a sentence, and checks that the Whisper example hears what PyTorch does."""
 
 import re
 import sys
@@ -13,6 +13,8 @@ from bench.process import output_of
 from bench.report import attempt, markdown_table
 
 SENTENCE = "The weather is very nice today, so we are going to the park."
+# What Whisper-tiny makes of the synthetic voice in PyTorch, with transformers' own features.
+HEARD = "But whenever it's married ice today, so we are going to the park."
 PUBLISHED = "Xenova/whisper-tiny"
 PUBLISHED_FILES = ["onnx/encoder_model.onnx", "onnx/decoder_model_merged.onnx", "tokenizer.json"]
 
@@ -25,7 +27,7 @@ def _words(text: str) -> list[str]:
 
 
 def _is_right(transcript: str | None) -> bool:
-    return transcript is not None and _words(transcript) == _words(SENTENCE)
+    return transcript is not None and _words(transcript) == _words(HEARD)
 
 
 def _cells(transcript: str) -> list[str]:
