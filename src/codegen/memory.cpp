@@ -1,5 +1,6 @@
 #include "codegen/memory.h"
 
+#include <bit>
 #include <numeric>
 
 #include "base/error.h"
@@ -58,7 +59,10 @@ std::vector<int> first_lanes(int count) {
 Val load_contiguous(const Pointer& from, const Lanes& lanes) {
   Builder& builder = *from.builder;
   const DType dtype = stored_type(from.dtype);
-  if (!lanes.active.is_constant()) {
+  // LLVM would put an odd number of words together from several loads.
+  const bool is_ragged = lanes.active.is_constant() && !lanes.full() && byte_width(dtype) >= 4 &&
+                         !std::has_single_bit(static_cast<uint64_t>(lanes.active.constant()));
+  if (is_ragged || !lanes.active.is_constant()) {
     const Val mask = mask_of(builder, lanes);
     const Val idle = zeros(builder, dtype, lanes.width);
     return builder.define(dtype, lanes.width,

@@ -40,7 +40,13 @@ struct Scaled {
   Val exponent;
 };
 
-Scaled scaled_exponential(const Val& x) {
+// x = rest + exponent * ln 2, with |rest| at most half of ln 2.
+struct Reduced {
+  Val rest;
+  Val exponent;
+};
+
+Reduced reduce_range(const Val& x) {
   // Adding this leaves the nearest integer in the low bits.
   const Val shifter = real_like(x, 0x1.8p23);
   // ln 2 in two parts. The first has so few bits that its product with the exponent is exact.
@@ -50,12 +56,17 @@ Scaled scaled_exponential(const Val& x) {
   const Val rough = multiply_add(whole, real_like(x, -ln2_high), x);
   const Val rest = multiply_add(whole, real_like(x, ln2_high - std::numbers::ln2), rough);
   const Val bits = convert("arith.bitcast", shifted, DType::I32);
-  return {polynomial(rest,
-                     {1, 1, 0.499999934, 0.166665205, 0.0416683899, 0.00836873597, 0.00138145595}),
-          bits - convert("arith.bitcast", shifter, DType::I32)};
+  return {rest, bits - convert("arith.bitcast", shifter, DType::I32)};
 }
 
-// For exponents in [-126, 127].
+Scaled scaled_exponential(const Val& x) {
+  const auto [rest, exponent] = reduce_range(x);
+  return {polynomial(rest,
+                     {1, 1, 0.499999934, 0.166665205, 0.0416683899, 0.00836873597, 0.00138145595}),
+          exponent};
+}
+
+// For exponents in [-126, 127]. 128 gives infinity.
 Val power_of_two(const Val& exponent) {
   Builder& builder = *exponent.builder;
   const Val biased = exponent + builder.integer(DType::I32, 127);
@@ -82,6 +93,17 @@ Val exponential_of_nonpositive(const Val& x) {
   const auto [fraction, exponent] = scaled_exponential(larger(least, x));
   const Val value = fraction * power_of_two(exponent);
   return select(compare("olt", x, least), real_like(x, 0), value);
+}
+
+// exp(rest) is the ratio (even + odd) / (even - odd), whose division is the one that is due anyway.
+Val falling_sigmoid(const Val& x) {
+  const auto [rest, exponent] =
+      reduce_range(smaller(real_like(x, 89), larger(real_like(x, least_exponent), x)));
+  const Val square = rest * rest;
+  const Val even = polynomial(square, {1, 0.1});
+  const Val slope = polynomial(square, {0.5, 1.0 / 120});
+  const Val below = multiply_add(apply(Fn::Neg, {slope}), rest, even);
+  return below / multiply_add(multiply_add(slope, rest, even), power_of_two(exponent), below);
 }
 
 Val hyperbolic_tangent(const Val& x) {

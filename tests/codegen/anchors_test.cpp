@@ -72,6 +72,14 @@ TEST(Conv, OverGeometriesAndGroups) {
            {"1, 10, 10, 6", "3, 3, 1, 12", "groups=6"},
            {"2, 29, 31, 37", "3, 3, 1, 37", "groups=37 strides=[2, 2] before=[1, 1] after=[1, 1]"},
            {"1, 12, 12, 16", "9, 9, 1, 16", "groups=16 before=[4, 4] after=[4, 4]"},
+           {"1, 9, 29, 600", "5, 5, 1, 600", "groups=600 before=[2, 2] after=[2, 2]"},
+           {"1, 3, 40, 20", "2, 13, 1, 20", "groups=20 before=[1, 30] after=[0, 6]"},
+           {"1, 5, 3, 128", "3, 3, 1, 128", "groups=128 dilations=[1, 2] before=[1, 2] after=[1, 0]"},
+           {"2, 9, 19, 132", "3, 3, 4, 132", "groups=33 before=[1, 1] after=[1, 1]"},
+           {"1, 9, 20, 501", "3, 3, 3, 501", "groups=167 strides=[2, 2] before=[1, 1] after=[1, 1]"},
+           {"1, 6, 11, 32", "3, 2, 16, 32", "groups=2 before=[1, 1] after=[1, 1]"},
+           {"1, 6, 11, 14", "1, 3, 2, 35", "groups=7 before=[0, 1] after=[0, 1]"},
+           {"2, 50, 64", "4, 1, 64", "groups=64 before=[3] after=[0]"},
            {"2, 601, 5", "4, 5, 18", "strides=[3] before=[2] after=[1]"},
            {"1, 5, 6, 7, 3", "2, 3, 3, 3, 10", "before=[1, 1, 1] after=[0, 1, 1]"},
        }) {
@@ -89,11 +97,11 @@ const std::vector<Bindings> images{{{"n", 1}, {"h", 1}, {"w", 1}},
                                    {{"n", 2}, {"h", 67}, {"w", 45}}};
 
 TEST(Conv, AtDynamicSizes) {
-  for (const auto& [depth, groups] : {std::pair{11, 1}, {1, 11}}) {
+  for (const auto& [depth, groups] : {std::pair{21, 1}, {1, 21}, {3, 7}}) {
     expect_kernels("conv",
                    fmt::format(R"(
-      x = input f32[n, h, w, 11]
-      weights = constant f32[3, 3, {}, 11] random 1
+      x = input f32[n, h, w, 21]
+      weights = constant f32[3, 3, {}, 21] random 1
       y = conv x weights strides=[2, 1] before=[1, 1] after=[1, 1] groups={}
       return y)",
                                depth, groups),

@@ -169,6 +169,33 @@ TEST(Transcendental, StaysWithinItsStatedError) {
   }
 }
 
+TEST(Transcendental, SigmoidStaysWithinItsStatedError) {
+  const std::string text = R"(
+    x = input f32[n]
+    one = constant f32[] [1]
+    power = exp x
+    sum = add power one
+    y = div one sum
+    return y)";
+  const Tensor x = sweep();
+  const std::vector<double> ends{infinity, -infinity, 0, NAN};
+  for (const std::string& arch : architectures()) {
+    const Compiled compiled(text, {.arch = arch});
+    const Tensor y = compiled.run({{"x", x}})[0];
+    double worst = 0;
+    for (int64_t i = 0; i < x.count(); ++i) {
+      const double want = 1 / (1 + std::exp(x.double_at(i)));
+      const double error = std::abs(y.double_at(i) - want);
+      if (want >= 0x1p-126 || !(error <= want * 1.001)) worst = std::fmax(worst, error / want);
+      ASSERT_FALSE(std::isnan(error));
+    }
+    EXPECT_LE(worst, 4e-7) << arch;
+    const Tensor special = compiled.run({{"x", Tensor::from_doubles(DType::F32, {4}, ends)}})[0];
+    EXPECT_THAT(std::vector(special.elements<float>().begin(), special.elements<float>().end()),
+                testing::ElementsAre(0, 1, 0.5, testing::IsNan()));
+  }
+}
+
 TEST(Transcendental, IsExactAtSpecialValues) {
   const std::vector<double> values{0.0, -0.0, infinity, -infinity, 200, -200, 3e38, -3e38, NAN};
   const Tensor x = Tensor::from_doubles(DType::F32, {std::ssize(values)}, values);

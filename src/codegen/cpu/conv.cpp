@@ -3,6 +3,7 @@
 #include "codegen/arithmetic.h"
 #include "codegen/cpu/products.h"
 #include "codegen/cpu/sliding.h"
+#include "codegen/cpu/window_tile.h"
 #include "codegen/cpu/winograd.h"
 #include "codegen/loops.h"
 #include "fusion/domain.h"
@@ -135,6 +136,11 @@ class ConvEmitter {
 }  // namespace
 
 Size emit(Frame& frame, const ConvStage& stage) {
+  if (suits_window_tile(frame.target, stage)) {
+    const Products& products = stage.products;
+    return emit(frame, WindowStage{stage.input, products.dtype, Reduction::Sum, products.rhs[0],
+                                   products.epilogue});
+  }
   const std::optional<Size> tasks = emit_winograd(frame, stage);
   return tasks ? *tasks : ConvEmitter(frame, stage).emit();
 }

@@ -1,14 +1,13 @@
-// Pooling and depthwise convolutions, with lanes along the channels. A tap that falls in the
-// padding is pointed at a pixel of identities, so borders run the same vector code.
-#include "codegen/arithmetic.h"
+// Pooling, and convolutions whose groups fit a vector, row by row. The 1x1 convolutions of a chain
+// run beside them, line by line.
 #include "codegen/cpu/matmul.h"
 #include "codegen/cpu/sliding.h"
+#include "codegen/cpu/window_tile.h"
 #include "codegen/loops.h"
 
 namespace gw::codegen {
 namespace {
 
-constexpr int64_t most_unrolled_taps = 49;
 // For each image. Every call computes the lines above its first row again, so there are few.
 constexpr int64_t chain_tasks = 8;
 
@@ -22,17 +21,19 @@ class WindowEmitter {
         geometry_(input_.geometry),
         output_(spatial(input_.output_shape)),
         channels_(input_.output_shape.back()),
-        taps_(element_count(geometry_.window)),
-        dtype_(stage.dtype),
-        width_(frame.target.lanes(dtype_)),
-        identity_(literal(builder_, identity(stage.reduction, dtype_))),
         in_place_(stage.before ? nullptr : contiguous_load(input_.source)),
         line_length_(input_.source.extent(element_coordinate)),
         row_lines_(product(std::span(input_.input_shape).subspan(2, geometry_.rank() - 2))),
-        padding_(frame.scratch(value_type(input_.source), channels_)) {
-    if (!in_place_)
-      ring_ = frame.scratch(padding_.dtype, geometry_.span(0) * row_lines_ * line_length_);
-    if (stage.weights) weights_ = prepare_weights(*stage.weights);
+        window_lines_(element_count(geometry_.window) / geometry_.window.back()),
+        tile_(frame, stage),
+        line_starts_(frame.scratch(DType::I64, window_lines_)),
+        sums_pitch_(odd_pitch(frame.target, stage.dtype,
+                              min(channels_, tile_.channels()) + frame.target.lanes(stage.dtype))),
+        sums_(frame.scratch(stage.dtype, tile_.pixels() * sums_pitch_)) {
+    if (!in_place_) {
+      ring_ =
+          frame.scratch(value_type(input_.source), geometry_.span(0) * row_lines_ * line_length_);
+    }
     if (stage.before) before_.emplace(frame, stage.before->stage, input_.input_shape[2]);
     if (stage.after) {
       after_.emplace(frame, stage.after->stage, output_[1]);
@@ -46,14 +47,11 @@ class WindowEmitter {
     const Size row_pixels = product(std::span(output_).subspan(1));
     const Size rows_per_task =
         before_ ? max(floor_div(output_[0], chain_tasks), 1)
-                : ceil_div(least_task_work, max(row_pixels * channels_ * taps_, 1));
+                : ceil_div(least_task_work, max(row_pixels * channels_ * tile_.depth(), 1));
     const Size rows = input_.output_shape[0] * output_[0];
     const Size begin = builder_.let(builder_.first_task() * rows_per_task);
     const Size end = builder_.let(min(builder_.end_task() * rows_per_task, rows));
 
-    const Val border =
-        weights_ ? cast(builder_.integer(DType::U8, input_.fill), padding_.dtype) : identity_;
-    fill(padding_, channels_, border, width_);
     for_each_run(builder_, begin, end, output_[0],
                  [&](const Size& image, const Size& first, const Size& last) {
                    builder_.loop(first, last, [&](const Size& row) {
@@ -68,10 +66,11 @@ class WindowEmitter {
   void emit_row(const Size& image, const Size& row, const Size& pixels) {
     const Size first = builder_.let((image * output_[0] + row) * pixels);
     if (after_) frame_.redirect(stage_.after->storage, settle(result_line_ + -first * channels_));
-    builder_.loop(0, pixels, [&](const Size& pixel) {
-      std::vector<Size> position = digits_of(builder_, pixel, {output_.begin() + 1, output_.end()});
+    const Shape middle(output_.begin() + 1, output_.end() - 1);
+    builder_.loop(0, product(middle), [&](const Size& line) {
+      std::vector<Size> position = digits_of(builder_, line, middle);
       position.insert(position.begin(), row);
-      emit_pixel(image, position, first + pixel);
+      emit_line(find_lines(image, position), first + line * output_.back());
     });
     if (after_) after_->emit(0, {first, pixels}, 0, after_->panels());
   }
@@ -81,20 +80,6 @@ class WindowEmitter {
     frame_.redirect(stage_.before->storage, settle(ring_line(line) + -line * line_length_));
     const Size& pixels = input_.input_shape[2];
     before_->emit(0, {line * pixels, pixels}, 0, before_->panels());
-  }
-
-  // As [tap][channel].
-  Pointer prepare_weights(const Formula& weights) {
-    const ExprId stored = under_cast(weights, weights.values[0], dtype_);
-    if (const auto view = view_of(weights, stored, frame_.storages)) {
-      const PanelLayout layout{view->tensor.dtype(), taps_,
-                               std::max<int64_t>(channels_.constant(), 1)};
-      return frame_.weight(pack_panels({&*view, 1}, layout, frame_.tables), layout.dtype);
-    }
-    const Pointer packed = frame_.scratch(dtype_, taps_ * channels_);
-    pack_block(frame_.point(weights).at(batch_coordinate, 0), {0, taps_}, {0, channels_}, packed,
-               channels_, width_);
-    return packed;
   }
 
   // An input with a prologue is evaluated once, into a ring of the rows under the window.
@@ -117,52 +102,56 @@ class WindowEmitter {
                   [&](const Size& line) { produce_line(line); });
   }
 
-  // The channels under one tap of the window at an output position.
-  Pointer tap_pixel(const Size& image, const std::vector<Size>& position, const Size& tap) {
-    std::vector<Size> padded = tap_offsets(builder_, geometry_, tap);
-    for (int axis = 0; axis < geometry_.rank(); ++axis)
-      padded[axis] += position[axis] * geometry_.strides[axis];
-    const Located source = locate(builder_, input_, image, padded);
-    // The line of a tap in the padding is never read, but mustn't be negative.
-    const Size line = builder_.let(max(source.line, 0));
-    const Pointer start = in_place_ ? frame_.point(input_.source)
-                                          .at(line_coordinate, line)
-                                          .at(element_coordinate, 0)
-                                          .address(*in_place_)
-                                    : ring_line(line);
-    return select(source.inside,
-                  settle(start) + (padded.back() - geometry_.before.back()) * channels_, padding_);
+  Pointer input_line(const Size& line) {
+    if (!in_place_) return ring_line(line);
+    return frame_.point(input_.source)
+        .at(line_coordinate, line)
+        .at(element_coordinate, 0)
+        .address(*in_place_);
   }
 
-  void emit_pixel(const Size& image, const std::vector<Size>& position, const Size& pixel) {
-    std::vector<Pointer> unrolled;
-    for (int64_t tap = 0; tap < taps_ && taps_ <= most_unrolled_taps; ++tap)
-      unrolled.push_back(tap_pixel(image, position, tap));
-
-    const Point origin = frame_.point(stage_.epilogue)
-                             .at(batch_coordinate, 0)
-                             .at(row_coordinate, builder_.let(pixel));
-    origin.sweep(column_coordinate, 0, channels_, width_, [&](Point& point, const Size& channel) {
-      const auto take_in = [&](const std::optional<Val>& total, const Size& tap,
-                               const Pointer& source) {
-        const Val value = cast(load(source + channel, point.lanes()), dtype_);
-        if (!weights_) return total ? apply(combiner(stage_.reduction), {*total, value}) : value;
-        const Val weight =
-            cast(load(*weights_ + (tap * channels_ + channel), point.lanes()), dtype_);
-        return total ? multiply_add(value, weight, *total) : value * weight;
+  // `position` is that of a line of the output.
+  WindowLines find_lines(const Size& image, const std::vector<Size>& position) {
+    Pointer input = in_place_ ? frame_.buffer(in_place_->storage) : ring_;
+    builder_.loop(0, window_lines_, [&](const Size& number) {
+      std::vector<Size> padded = tap_offsets(builder_, geometry_, number * geometry_.window.back());
+      padded.pop_back();
+      for (size_t axis = 0; axis < padded.size(); ++axis)
+        padded[axis] += position[axis] * geometry_.strides[axis];
+      const Located source = locate(builder_, input_, image, padded);
+      const auto note = [&](const Size& offset) {
+        store(builder_.index(offset), line_starts_ + number);
       };
-      std::optional<Val> total;
-      for (size_t tap = 0; tap < unrolled.size(); ++tap) total = take_in(total, tap, unrolled[tap]);
-      if (!total) {
-        const Variable running = builder_.variable(splat(identity_, width_));
-        builder_.loop(0, taps_, [&](const Size& tap) {
-          const Pointer source = tap_pixel(image, position, tap);
-          running.set(take_in(running.get(), tap, source));
-        });
-        total = running.get();
-      }
-      point.anchor_results = {*total};
-      point.store_all();
+      builder_.when(
+          source.inside, [&] { note(input_line(builder_.let(source.line)).offset - input.offset); },
+          [&] { note(-1); });
+    });
+    return {std::move(input), line_starts_};
+  }
+
+  void emit_line(const WindowLines& lines, const Size& first_pixel) {
+    for_each_block(builder_, 0, output_.back(), tile_.pixels(),
+                   [&](const Size& pixel, const Size& pixels) {
+      for_each_block(builder_, 0, channels_, tile_.channels(),
+                     [&](const Size& channel, const Size& channels) {
+        const Range block{channel, channels};
+        tile_.reduce(lines, {pixel, pixels}, block, sums_, sums_pitch_);
+        emit_epilogue({first_pixel + pixel, pixels}, block);
+      });
+    });
+  }
+
+  void emit_epilogue(const Range& pixels, const Range& channels) {
+    const int lanes = frame_.target.lanes(stage_.dtype);
+    const Point origin = frame_.point(stage_.epilogue).at(batch_coordinate, 0);
+    builder_.loop(0, pixels.count, [&](const Size& pixel) {
+      const Pointer sums = settle(sums_ + (pixel * sums_pitch_ - channels.first));
+      origin.at(row_coordinate, builder_.let(pixels.first + pixel))
+          .sweep(column_coordinate, channels.first, channels.end(), lanes,
+                 [&](Point& point, const Size& channel) {
+                   point.anchor_results = {load(sums + channel, {lanes})};
+                   point.store_all();
+                 });
     });
   }
 
@@ -173,16 +162,15 @@ class WindowEmitter {
   const Geometry& geometry_;
   Shape output_;
   Size channels_;
-  int64_t taps_;
-  DType dtype_;
-  int width_;
-  Val identity_;
   const Load* in_place_;
   Size line_length_;
   Size row_lines_;  // For each step along the first spatial axis.
-  Pointer padding_;
+  int64_t window_lines_;
+  WindowTile tile_;
+  Pointer line_starts_;
+  Size sums_pitch_;
+  Pointer sums_;
   Pointer ring_;
-  std::optional<Pointer> weights_;
   std::optional<MatMulEmitter> before_;
   std::optional<MatMulEmitter> after_;
   Pointer result_line_;

@@ -1,0 +1,74 @@
+// The register tile of pooling, and of convolutions whose groups fit a vector: a few neighbouring
+// pixels of a line, which share their loads, with lanes along the channels.
+#pragma once
+
+#include "codegen/cpu/frame.h"
+#include "codegen/cpu/packing.h"
+
+namespace gw::codegen {
+
+// The input's lines under one line of the output.
+struct WindowLines {
+  Pointer input;
+  Pointer starts;  // For each line, its offset from `input`, or -1 if it lies in the padding.
+};
+
+class WindowTile {
+ public:
+  WindowTile(Frame& frame, const WindowStage& stage);
+
+  // The most that `reduce` takes. Ranges must start at multiples of these.
+  int64_t pixels() const { return pixels_; }
+  int64_t channels() const { return block_groups_ * outputs_; }
+  // How many of a window's operands each result takes in.
+  int64_t depth() const { return element_count(geometry_.window) * inputs_; }
+
+  // Leaves the results in rows of `sums` that are `pitch` apart.
+  void reduce(const WindowLines& lines, const Range& pixels, const Range& channels,
+              const Pointer& sums, const Size& pitch);
+
+ private:
+  struct Tile {
+    const WindowLines& lines;
+    Size first;
+    int64_t count;
+    bool is_interior;  // Whether none of its columns is in the padding.
+  };
+  // The groups in one vector.
+  struct Slice {
+    Size first_group;
+    Size groups;
+  };
+
+  Pointer prepare_weights(const Formula& weights);
+  std::optional<std::vector<int64_t>> edge_tiles() const;
+  Condition is_interior(const Size& first_pixel);
+  std::vector<Variable> reduce_slice(const Tile& tile, const Slice& slice);
+  Val weight(const Slice& slice, const Size& row) const;
+  Val column(const Tile& tile, const Pointer& line, const Size& position, const Slice& slice);
+  Val spread(const Val& column, int64_t input) const;
+  void take_line(const Tile& tile, const Slice& slice, const Pointer& line, const Size& first_tap,
+                 const Size& across, std::span<const Variable> sums);
+  void take_padding(const Slice& slice, const Size& first_tap, std::span<const Variable> sums);
+
+  Frame& frame_;
+  Builder& builder_;
+  const WindowStage& stage_;
+  const Geometry& geometry_;
+  // The channels of one group.
+  int64_t inputs_ = 1;
+  int64_t outputs_ = 1;
+  int64_t unrolled_taps_;
+  int64_t pixels_;
+  int width_;
+  int vector_groups_;
+  int64_t block_groups_;
+  Val border_;
+  Pointer padding_;                 // A vector of borders.
+  std::optional<Pointer> weights_;  // [vector][tap][input of the group][channel of the vector]
+};
+
+// Whether a convolution's groups are so narrow that this tile suits it better than a product's.
+bool suits_window_tile(const Target& target, const ConvStage& stage);
+
+}  // namespace gw::codegen
