@@ -29,8 +29,17 @@ export DEMO_MODEL := $(or $(value MODEL),build/demo/model.onnx)
 # ONNX Runtime, which tests compare with, otherwise reports its use over the network.
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: help demo build runtime wheel check-wheel test fuzz lint format models frozen reduced bench \
-  bench-quick bench-tools
+# Tests of the build system, the scripts and another machine's runtime run no instrumented code.
+INSTRUMENTED_PYTEST := $(PYTHON) -m pytest $(addprefix --ignore=tests/,arm install scripts)
+CTEST = ctest --parallel $$(nproc) --output-on-failure --no-tests=error --test-dir
+# Running out of memory is an error that is tested. LLVM's libraries aren't instrumented, so they
+# don't undo the poisoning that its headers do.
+ADDRESS_OPTIONS := allocator_may_return_null=1:allow_user_poisoning=0
+READERS := onnx tensorflow arrays weld
+SECONDS := 600
+
+.PHONY: help demo build runtime wheel check-wheel test test-tools sanitize races coverage fuzz \
+  fuzz-readers lint format models frozen reduced bench bench-quick bench-tools
 .NOTPARALLEL:  # Package managers take locks, and Ninja already uses every core.
 
 help: ## List these targets
@@ -64,11 +73,47 @@ check-wheel: wheel build/demo/model.onnx ## Install the wheel, then the last com
 	scripts/check-install.sh build/demo/model.onnx dist/graphweld-*.whl
 	scripts/check-install.sh build/demo/model.onnx "git+file://$$PWD"
 
-test: build .venv/test.installed ## Run every test
-	@$(INSTALL) chromium clang-tidy-22 pkgconf qemu-user libstdc++-12-dev-arm64-cross
+test-tools: .venv/build.installed .venv/test.installed
+	@$(INSTALL) $(BUILD_PACKAGES) chromium clang-tidy-22 libclang-rt-22-dev pkgconf qemu-user \
+	  libstdc++-12-dev-arm64-cross
+
+test: build test-tools ## Run every test
 	cmake --build build --target arm_runtime
-	ctest --test-dir build --parallel $$(nproc) --output-on-failure --no-tests=error
+	$(CTEST) build
 	$(PYTHON) -m pytest
+
+# Python isn't instrumented: it has to preload the sanitizer, and it leaks by design.
+sanitize: test-tools ## Run the tests under AddressSanitizer and UBSan
+	cmake --preset sanitize
+	cmake --build build-sanitize
+	ASAN_OPTIONS=$(ADDRESS_OPTIONS) $(CTEST) build-sanitize
+	ASAN_OPTIONS=$(ADDRESS_OPTIONS):detect_leaks=0 GRAPHWELD_BUILD=build-sanitize \
+	  LD_PRELOAD="$$(clang-22 -print-file-name=libclang_rt.asan-$$(uname -m).so) libstdc++.so.6" \
+	  $(INSTRUMENTED_PYTEST)
+
+races: test-tools ## Run the runtime's tests under ThreadSanitizer
+	cmake --preset races
+	cmake --build build-races
+	TSAN_OPTIONS=allocator_may_return_null=1:die_after_fork=0 $(CTEST) build-races
+
+coverage: export LLVM_PROFILE_FILE := $(CURDIR)/build-coverage/profiles/%4m.profraw
+coverage: test-tools ## Report the share of lines that the tests run
+	cmake --preset coverage
+	cmake --build build-coverage
+	rm -rf build-coverage/profiles
+	$(CTEST) build-coverage
+	GRAPHWELD_BUILD=build-coverage $(INSTRUMENTED_PYTEST)
+	$(PYTHON) -m scripts.coverage build-coverage
+
+build-fuzzers/corpus: | build test-tools
+	$(PYTHON) -m pytest -p tests.fuzzers.seeds --seeds=$@ tests/cli tests/import tests/compatibility
+
+fuzz-readers: build-fuzzers/corpus ## Run each of READERS under libFuzzer for SECONDS
+	cmake --preset fuzzers
+	cmake --build build-fuzzers --target $(READERS:%=%_fuzzer)
+	printf '%s\n' $(READERS) | ASAN_OPTIONS=$(ADDRESS_OPTIONS) xargs -P $$(nproc) -I {} \
+	  build-fuzzers/bin/{}_fuzzer -max_total_time=$(SECONDS) -timeout=30 -verbosity=0 \
+	  -print_final_stats=1 -artifact_prefix=build-fuzzers/{}- $</{}
 
 fuzz: build ## Check GRAPHS random graphs against the reference, from SEED on
 	build/tests/bin/fuzz $(SEED) $(GRAPHS) $$(nproc)

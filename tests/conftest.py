@@ -8,7 +8,10 @@ from pathlib import Path
 
 import pytest
 
-BUILD = Path(__file__).parent.parent / "build"
+ROOT = Path(__file__).parent.parent
+BUILD = ROOT / os.environ.get("GRAPHWELD_BUILD", "build")
+IS_SANITIZED = "ASAN_OPTIONS" in os.environ
+sys.path.insert(0, str(BUILD / "python"))
 
 
 class Command:
@@ -49,7 +52,7 @@ def cache_folder(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache") / "programs"
     monkeypatch.setenv("GRAPHWELD_CACHE_DIR", str(folder))
     monkeypatch.delenv("GRAPHWELD_CACHE_MB", raising=False)
-    monkeypatch.setenv("PYTHONPATH", f"{BUILD / 'python'}:{BUILD.parent}")
+    monkeypatch.setenv("PYTHONPATH", f"{BUILD / 'python'}:{ROOT}")
     return folder
 
 

@@ -136,9 +136,13 @@ Array Port::as_input(nb::handle value) const {
 }
 
 Array Port::new_array(std::span<const int64_t> dims) const {
-  return Array(take(PyArray_NewFromDescr(&PyArray_Type, as_dtype(dtype_.inc_ref()),
-                                         static_cast<int>(dims.size()), dims.data(), nullptr,
-                                         nullptr, 0, nullptr)));
+  PyObject* array =
+      PyArray_NewFromDescr(&PyArray_Type, as_dtype(dtype_.inc_ref()), static_cast<int>(dims.size()),
+                           dims.data(), nullptr, nullptr, 0, nullptr);
+  if (array) return Array(nb::steal(array));
+  PyErr_Clear();
+  fail("output '{}': there is not enough memory for {}", info_.name,
+       describe_type(info_.dtype, to_shape(dims)));
 }
 
 Port::Destination Port::as_output(nb::handle value, std::span<const int64_t> dims) const {

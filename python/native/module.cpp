@@ -32,6 +32,8 @@ void raise_as_error(const std::exception_ptr& failure, void* /*payload*/) {
     raise("Error", error.what());
   } catch (const std::bad_alloc&) {
     raise("Error", "there is not enough memory");
+  } catch (const nb::python_error&) {
+    throw;
   } catch (const std::exception& error) {
     raise("InternalError", error.what());
   }
@@ -107,7 +109,8 @@ ModelOptions options_from(nb::handle given) {
                  .values = tensors_from(nb::cast<nb::dict>(given.attr("values")))},
       .compile = {.arch = name_from(given.attr("arch")),
                   .split_reduce_size = number("split_reduce_size"),
-                  .disable = names_from(given.attr("disable"))},
+                  .disable = names_from(given.attr("disable")),
+                  .progress = check_signals},
       .load = {.threads = nb::cast<int>(given.attr("threads")), .check_cpu = false},
       .backend =
           name_from(given.attr("target")) == "reference" ? Backend::Reference : Backend::Cpu};

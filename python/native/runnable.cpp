@@ -79,7 +79,8 @@ Port::Destination Runnable::copied(size_t index, const nb::dict& out, const Tens
 // Each run replaces all of the pointers that the one before gave to the context. An output whose
 // sizes depend on values stays the context's own, and is copied.
 Runnable::Destinations Runnable::execute(const std::vector<Array>& arrays, const nb::dict& out) {
-  if (idle_contexts_.empty()) idle_contexts_.push_back(std::make_unique<Context>(*program_));
+  if (idle_contexts_.empty())
+    idle_contexts_.emplace_back(std::make_unique<Context>(*program_))->set_progress(check_signals);
   const auto give_back = [this](Context* context) { idle_contexts_.emplace_back(context); };
   const std::unique_ptr<Context, decltype(give_back)> context(idle_contexts_.back().release(),
                                                               give_back);

@@ -28,7 +28,7 @@ inline int64_t floor_divide(int64_t dividend, int64_t divisor) {
 }
 
 inline int64_t ceil_divide(int64_t dividend, int64_t divisor) {
-  return -floor_divide(-dividend, divisor);
+  return checked_mul(floor_divide(checked_mul(dividend, -1), divisor), -1);
 }
 
 }  // namespace gw

@@ -7,6 +7,7 @@
 
 #include "base/checked.h"
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace gw {
 namespace {
@@ -27,7 +28,30 @@ std::strong_ordering compare_factors(const Factors& lhs, const Factors& rhs) {
   return std::strong_ordering::equal;
 }
 
+int64_t parts_of(std::span<const Size::Term> terms) {
+  int64_t parts = 0;
+  for (const Size::Term& term : terms) {
+    for (const Size::Factor& factor : term.factors) parts += factor->parts;
+  }
+  return parts;
+}
+
+void check_parts(int64_t parts) {
+  if (parts > limits::formula_parts)
+    fail("a size's formula has more than {} parts. Fix the model's sizes", limits::formula_parts);
+}
+
 Size make_atom(Size::Atom atom) {
+  for (const Size* operand : {&atom.lhs, &atom.rhs}) {
+    atom.parts += parts_of(operand->terms());
+    for (const Size::Term& term : operand->terms()) {
+      for (const Size::Factor& factor : term.factors)
+        atom.nesting = std::max(atom.nesting, factor->nesting + 1);
+    }
+  }
+  if (atom.nesting > limits::formula_nesting)
+    fail("a size's formula nests more than {} deep. Fix the model's sizes",
+         limits::formula_nesting);
   return Size::from_terms({{1, {std::make_shared<const Size::Atom>(std::move(atom))}}});
 }
 
@@ -103,6 +127,7 @@ Size Size::from_terms(std::vector<Term> terms, int64_t offset) {
     }
     if (merged.back().coefficient == 0) merged.pop_back();
   }
+  check_parts(parts_of(merged));
   Size size = offset;
   if (!merged.empty()) size.terms_ = std::make_shared<const std::vector<Term>>(std::move(merged));
   return size;
@@ -154,6 +179,7 @@ Size operator-(const Size& size) { return size * -1; }
 Size operator*(const Size& lhs, const Size& rhs) {
   if (lhs == 1) return rhs;
   if (rhs == 1) return lhs;
+  check_parts(std::ssize(lhs.terms()) * std::ssize(rhs.terms()));
   std::vector<Size::Term> terms;
   const auto add_scaled = [&](const Size& size, int64_t scale) {
     if (scale == 0) return;

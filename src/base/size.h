@@ -17,7 +17,7 @@ namespace gw {
 
 // A polynomial with integer coefficients over atoms. Symbols stand for integers >= 0.
 // `==` compares canonical forms: true proves equality, false proves nothing.
-// Arithmetic that overflows 64 bits throws Error.
+// Arithmetic that overflows 64 bits, or makes a formula past the limits, throws Error.
 class Size {
  public:
   struct Atom;
@@ -61,6 +61,9 @@ struct Size::Atom {
   std::string name;
   Size lhs;
   Size rhs;
+  // Of the formula as a tree, which is how it is walked.
+  int64_t parts = 1;
+  int nesting = 1;
 };
 
 Size operator+(const Size& lhs, const Size& rhs);

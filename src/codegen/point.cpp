@@ -22,7 +22,8 @@ std::optional<ExprId> sigmoid_exponent(const Formula& formula, ExprId id) {
     return constant && constant->scalar.double_at(0) == 1;
   };
   const Apply* ratio = step(id, Fn::Div);
-  const Apply* sum = ratio && is_one(ratio->operands[0]) ? step(ratio->operands[1], Fn::Add) : nullptr;
+  const Apply* sum =
+      ratio && is_one(ratio->operands[0]) ? step(ratio->operands[1], Fn::Add) : nullptr;
   for (int side = 0; sum && side < 2; ++side) {
     const Apply* power = step(sum->operands[side], Fn::Exp);
     if (power && is_one(sum->operands[1 - side])) return power->operands[0];

@@ -64,8 +64,7 @@ Compilation compile(const Graph& graph, const CompileOptions& options) {
   const FusionOptions fusion = fusion_options(options, target);
   verify_graph(graph);
 
-  options.progress("simplifying", 0, 0);
-  Compilation compilation{.optimised = optimise(graph)};
+  Compilation compilation{.optimised = optimise(graph, options.progress)};
 
   Lowering lowering{target, fusion, options.progress, {}};
   lowering.plan(compilation.optimised, compilation);

@@ -15,7 +15,7 @@ namespace gw {
 
 AtomicFile::AtomicFile(std::filesystem::path path) : path_(std::move(path)) {
   std::error_code error;
-  target_ = std::filesystem::weakly_canonical(path_, error);
+  target_ = std::filesystem::weakly_canonical(std::filesystem::path(".") / path_, error);
   if (error) fail("{}: can't write the file: {}", path_.string(), error.message());
   struct stat existing{};
   const bool exists = stat(target_.c_str(), &existing) == 0;
@@ -25,14 +25,18 @@ AtomicFile::AtomicFile(std::filesystem::path path) : path_(std::move(path)) {
   }
   std::random_device random;
   temporary_ = target_.parent_path() / fmt::format(".graphweld-{:08x}{:08x}", random(), random());
-  descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  // A file with no name vanishes if the process is killed, but not every file system has them.
+  descriptor_ = open(temporary_.parent_path().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+  has_name_ = descriptor_ < 0;
+  if (has_name_)
+    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor_ < 0) refuse();
   if (exists) fchmod(descriptor_, existing.st_mode & 0777);
 }
 
 AtomicFile::~AtomicFile() {
   close(descriptor_);
-  if (!temporary_.empty()) unlink(temporary_.c_str());
+  if (has_name_) unlink(temporary_.c_str());
 }
 
 void AtomicFile::write(size_t offset, std::span<const std::byte> bytes) {
@@ -47,8 +51,12 @@ void AtomicFile::write(size_t offset, std::span<const std::byte> bytes) {
 }
 
 void AtomicFile::commit() {
-  if (fsync(descriptor_) != 0 || std::rename(temporary_.c_str(), target_.c_str()) != 0) refuse();
-  temporary_.clear();
+  if (fsync(descriptor_) != 0) refuse();
+  const std::string open_file = fmt::format("/proc/self/fd/{}", descriptor_);
+  has_name_ = has_name_ || linkat(AT_FDCWD, open_file.c_str(), AT_FDCWD, temporary_.c_str(),
+                                  AT_SYMLINK_FOLLOW) == 0;
+  if (!has_name_ || std::rename(temporary_.c_str(), target_.c_str()) != 0) refuse();
+  has_name_ = false;
 }
 
 void AtomicFile::refuse() const {

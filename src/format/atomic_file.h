@@ -24,6 +24,7 @@ class AtomicFile {
   std::filesystem::path path_;
   std::filesystem::path target_;  // `path_` without symbolic links, which are written through.
   std::filesystem::path temporary_;
+  bool has_name_ = false;  // Whether `temporary_` exists.
   int descriptor_ = -1;
 };
 

@@ -9,6 +9,8 @@ namespace gw {
 Pages::Pages(size_t bytes) {
   constexpr size_t huge_page_bytes = size_t{2} << 20;
   if (bytes == 0) return;
+  if (bytes > std::numeric_limits<ptrdiff_t>::max())
+    fail("there is not enough memory for {} bytes", bytes);
   const bool huge = bytes >= huge_page_bytes / 2;
   const size_t alignment = huge ? huge_page_bytes : page_bytes;
   const size_t length = align_up(bytes, alignment);

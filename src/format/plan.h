@@ -66,6 +66,7 @@ struct Launch {
   Size bytes;  // Read and written.
 
   std::optional<Call> call;  // In place of a function.
+  int threads = 0;           // On a GPU, of the workgroup that runs each task.
 };
 
 // A fusion that the compiler considered and didn't make.

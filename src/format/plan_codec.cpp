@@ -103,7 +103,8 @@ class Encoder {
             .kind = launch.kind,
             .nodes = launch.nodes,
             .flops = index(launch.flops),
-            .bytes = index(launch.bytes)};
+            .bytes = index(launch.bytes),
+            .threads = launch.threads};
   }
 
   schema::CallT encode_call(const Launch& launch) {
@@ -244,7 +245,8 @@ class Decoder {
             .nodes = launch->nodes,
             .flops = size(launch->flops),
             .bytes = size(launch->bytes),
-            .call = call ? std::optional(decode(*call)) : std::nullopt};
+            .call = call ? std::optional(decode(*call)) : std::nullopt,
+            .threads = launch->threads};
   }
 
   Call decode(const schema::CallT& table) const {

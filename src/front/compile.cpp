@@ -15,7 +15,7 @@ WeldFile compile_model(const Source& source, ModelOptions options, bool use_cach
   const auto folder = use_cache ? CacheFolder::from_environment() : std::nullopt;
   if (!folder) {
     const auto package = load_toolchain().tools.compile(source, options);
-    return read_weld(write_weld(*package), /*check_weights=*/false);
+    return read_weld(write_weld(*package, options.compile.progress), /*check_weights=*/false);
   }
   const auto compile = [&](const CachedCompiler::Depend& depend) {
     const LoadedToolchain& toolchain = load_toolchain();

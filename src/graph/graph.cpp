@@ -3,9 +3,23 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "graph/infer.h"
 
 namespace gw {
+namespace {
+
+void check_limits(const Shape& shape) {
+  if (shape.size() > limits::rank)
+    fail("expected at most {} axes in a tensor, but found {}", limits::rank, shape.size());
+  int64_t room = limits::elements;
+  for (const Size& size : shape) {
+    if (size.is_constant() && size.offset() > 0) room /= size.offset();
+  }
+  if (room == 0) fail("expected at most 2^48 elements, but found the shape {}", to_string(shape));
+}
+
+}  // namespace
 
 Graph::Graph(Graph&& other) noexcept { *this = std::move(other); }
 
@@ -16,6 +30,7 @@ Graph& Graph::operator=(Graph&& other) noexcept {
   inputs_ = std::move(other.inputs_);
   outputs_ = std::move(other.outputs_);
   requirements_ = std::move(other.requirements_);
+  requirements_by_hash_ = std::move(other.requirements_by_hash_);
   sources_ = std::move(other.sources_);
   for (Node& node : nodes_) node.graph = this;
   return *this;
@@ -28,7 +43,10 @@ Value Graph::add(Op op, std::vector<Value> operands) {
     ensure(operand && &operand.graph() == this, "an operand belongs to another graph");
     types.push_back(operand.type());
   }
+  if (std::ssize(nodes_) == limits::values)
+    fail("the model expands to over {} primitive operations", limits::values);
   Inferred inferred = infer(op, types);
+  check_limits(inferred.type.shape);
   for (Requirement& requirement : inferred.requirements) require(std::move(requirement));
 
   if (!sources_) set_sources({});
@@ -52,11 +70,12 @@ void Graph::require(Requirement requirement) {
   if (kind == Requirement::Kind::AtMost && provably_at_most(lhs, rhs)) return;
   if (lhs.is_constant() && rhs.is_constant()) check(requirement, {});
 
-  const auto is_same = [&requirement](const Requirement& known) {
-    return known.kind == requirement.kind && known.lhs == requirement.lhs &&
-           known.rhs == requirement.rhs;
-  };
-  if (std::ranges::any_of(requirements_, is_same)) return;
+  const size_t hash = hash_of(lhs) * 31 + hash_of(rhs);
+  for (auto [entry, end] = requirements_by_hash_.equal_range(hash); entry != end; ++entry) {
+    const Requirement& known = requirements_[entry->second];
+    if (known.kind == kind && known.lhs == lhs && known.rhs == rhs) return;
+  }
+  requirements_by_hash_.emplace(hash, requirements_.size());
   if (context.empty() && sources_ && !sources_->empty()) {
     requirement.context = fmt::format("node '{}'", sources_->front());
   }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "graph/op.h"
@@ -73,8 +74,8 @@ class Graph {
   Graph(Graph&& other) noexcept;
   Graph& operator=(Graph&& other) noexcept;
 
-  // Appends a node. Throws Error if the operands don't suit the op. What can't be decided until
-  // run time becomes a requirement.
+  // Appends a node. Throws Error if the operands don't suit the op, or past a limit. What can't be
+  // decided until run time becomes a requirement.
   Value add(Op op, std::vector<Value> operands = {});
   void add_output(std::string name, Value value);
   void clear_outputs() { outputs_.clear(); }
@@ -99,6 +100,7 @@ class Graph {
   std::vector<Value> inputs_;
   std::vector<Output> outputs_;
   std::vector<Requirement> requirements_;
+  std::unordered_multimap<size_t, size_t> requirements_by_hash_;
   std::shared_ptr<const Sources> sources_;
 };
 

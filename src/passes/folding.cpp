@@ -23,6 +23,20 @@ bool is_cheap(const KnownValue& known, int64_t count) {
   return known.peak_count() <= std::max({small_constant, count, stored});
 }
 
+// Whether the work is in proportion to the data: a few bytes can ask for a vast window.
+bool is_quick(Value value) {
+  constexpr int64_t most_terms_for_each_element = 1024;
+  const int64_t count = value.count().constant();
+  int64_t elements = count;
+  for (const Value operand : value.operands()) elements += operand.count().constant();
+  int64_t terms = 1;
+  if (const auto* window = value.as<Window>()) terms = element_count(window->geometry.window);
+  if (value.as<MatMul>()) terms = value.operand(0).size(-1).constant();
+  if (value.as<Conv>()) terms = floor_div(value.operand(1).count(), value.size(-1)).constant();
+  return terms / most_terms_for_each_element <=
+         std::max(elements, small_constant) / std::max<int64_t>(count, 1);
+}
+
 // A value with no elements -> constant
 std::optional<Value> fold_empty(Value value) {
   if (value.as<Constant>() || !is_static(value.shape()) || value.count() != 0) return std::nullopt;
@@ -58,6 +72,7 @@ std::optional<Value> fold_operation(Value value, const Context& context) {
     operands.push_back(*known);
   }
   if (!is_summary && !is_worth_storing(value, replaced_bytes)) return std::nullopt;
+  if (!is_quick(value)) return std::nullopt;
 
   std::vector<Tensor> tensors(operands.size());
   std::ranges::transform(operands, tensors.begin(), &KnownValue::compute);

@@ -5,20 +5,21 @@
 
 namespace gw {
 
-Graph optimise(const Graph& graph) {
+Graph optimise(const Graph& graph, const Progress& progress) {
   using namespace passes;
-  const Graph typed = rewrite(widen_arithmetic(graph), std::vector<Rule>{multiply_as_integers});
+  const Graph typed =
+      rewrite(widen_arithmetic(graph), std::vector<Rule>{multiply_as_integers}, progress);
 
   std::vector<Rule> rules;
   for (const auto family :
        {view_rules, indexing_rules, algebra_rules, folding_rules, layout_rules, affine_rules}) {
     for (const Rule& rule : family()) rules.push_back(rule);
   }
-  const Graph simplified = rewrite(typed, rules);
+  const Graph simplified = rewrite(typed, rules, progress);
 
   // These come last: a reshape can't be sunk, and a nested concat hides its operands.
   rules.insert(rules.end(), {transpose_to_reshape, nest_concat});
-  return rewrite(simplified, rules);
+  return rewrite(simplified, rules, progress);
 }
 
 }  // namespace gw

@@ -35,19 +35,20 @@ class Sweep final : public Context {
  public:
   Sweep(const Graph& source, std::span<const Rule> rules) : source_(source), rules_(rules) {}
 
-  Graph run(bool into_bodies) {
+  Graph run(bool into_bodies, const Progress& progress) {
     const std::vector<int> uses = count_uses(source_);
     const std::vector<bool> truncated = feeds_integer(source_);
     std::vector<Value> copies(uses.size());
     for (const Value value : source_.values()) {
       if (uses[value.id()] == 0 && !value.as<Input>()) continue;
+      progress("simplifying", 0, 0);
       std::vector<Value> operands;
       for (const Value operand : value.operands()) operands.push_back(copies[operand.id()]);
       must_round_alike_ = truncated[value.id()];
       Op op = value.op();
       if (Control* control = into_bodies ? control_of(op) : nullptr) {
         for (auto& body : control->bodies)
-          body = std::make_shared<const Graph>(rewrite(*body, rules_));
+          body = std::make_shared<const Graph>(rewrite(*body, rules_, progress));
       }
       copies[value.id()] = emit(op, operands, value.sources(), uses[value.id()], 0);
     }
@@ -162,11 +163,11 @@ class Sweep final : public Context {
 
 }  // namespace
 
-Graph rewrite(const Graph& graph, std::span<const Rule> rules) {
+Graph rewrite(const Graph& graph, std::span<const Rule> rules, const Progress& progress) {
   Graph result;
   for (int count = 0; count < most_sweeps; ++count) {
     Sweep sweep(count == 0 ? graph : result, rules);
-    result = sweep.run(/*into_bodies=*/count == 0);
+    result = sweep.run(/*into_bodies=*/count == 0, progress);
     if (!sweep.changed()) break;
   }
   return result;

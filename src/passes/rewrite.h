@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "base/progress.h"
 #include "graph/graph.h"
 
 namespace gw::passes {
@@ -40,7 +41,8 @@ class Rule {
 };
 
 // Earlier rules go first. Also merges equal nodes and drops unused ones, other than inputs.
-Graph rewrite(const Graph& graph, std::span<const Rule> rules);
+Graph rewrite(const Graph& graph, std::span<const Rule> rules,
+              const Progress& progress = ignore_progress);
 
 // For a rule that rebuilds an operand: adds a node that is named after `original`, rather than
 // after the value being rewritten.

@@ -30,13 +30,14 @@ Tensor stack(std::vector<Tensor> slices, const Type& type, const Bindings& bindi
   return concatenated(slices, 0, dims);
 }
 
-std::vector<Tensor> run_loop(const Loop& loop, Operands operands, const Bindings& bindings) {
+std::vector<Tensor> run_loop(const Loop& loop, Operands operands, const Bindings& bindings,
+                             const Progress& progress) {
   std::vector<Tensor> arguments(operands.begin() + 1, operands.end());
   std::vector<std::vector<Tensor>> slices(loop.results.size() - loop.carried);
   bool go_on = operands[1].integer_at(0) != 0;
   for (int64_t trip = 0; go_on && trip < operands[0].integer_at(0); ++trip) {
     arguments[0] = Tensor::from_integers(DType::I64, {}, {&trip, 1});
-    const std::vector<Tensor> outputs = run_body(*loop.bodies[0], arguments, bindings);
+    const std::vector<Tensor> outputs = run_body(*loop.bodies[0], arguments, bindings, progress);
     go_on = outputs[0].integer_at(0) != 0;
     std::copy_n(outputs.begin() + 1, loop.carried, arguments.begin() + 1);
     for (size_t i = 0; i < slices.size(); ++i) slices[i].push_back(outputs[1 + loop.carried + i]);
@@ -49,13 +50,14 @@ std::vector<Tensor> run_loop(const Loop& loop, Operands operands, const Bindings
 
 }  // namespace
 
-std::vector<Tensor> run_control(const Op& op, Operands operands, Bindings& bindings) {
+std::vector<Tensor> run_control(const Op& op, Operands operands, Bindings& bindings,
+                                const Progress& progress) {
   const Control& control = *control_of(op);
   const auto* loop = std::get_if<Loop>(&op);
   std::vector<Tensor> results =
-      loop ? run_loop(*loop, operands, bindings)
+      loop ? run_loop(*loop, operands, bindings, progress)
            : run_body(*control.bodies[operands[0].integer_at(0) != 0 ? 0 : 1], operands.subspan(1),
-                      bindings);
+                      bindings, progress);
   for (size_t i = 0; i < results.size(); ++i) {
     const Shape& shape = control.results[i].shape;
     for (size_t axis = 0; axis < shape.size(); ++axis) {

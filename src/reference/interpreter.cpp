@@ -140,11 +140,12 @@ struct Scope {
   std::map<Value, std::vector<Tensor>> parts;
 };
 
-Tensor evaluate_node(Value value, Operands operands, DType dtype, Scope& scope) {
+Tensor evaluate_node(Value value, Operands operands, DType dtype, Scope& scope,
+                     const Progress& progress) {
   try {
     if (const auto* part = value.as<Part>()) return scope.parts.at(value.operand(0))[part->index];
     if (control_of(value.op())) {
-      scope.parts[value] = run_control(value.op(), operands, scope.bindings);
+      scope.parts[value] = run_control(value.op(), operands, scope.bindings, progress);
       return {dtype, {}};
     }
     if (const auto* read = value.as<ReadSize>()) {
@@ -177,8 +178,9 @@ std::vector<Tensor> run_graph(const Graph& graph, Operands arguments, Scope scop
     std::vector<Tensor> operands;
     for (const Value operand : value.operands()) operands.push_back(tensors[operand.id()]);
     const DType dtype = rounded[id] ? value.dtype() : widened(value.dtype());
-    tensors[id] =
-        value.as<Input>() ? *next_argument++ : evaluate_node(value, operands, dtype, scope);
+    tensors[id] = value.as<Input>()
+                      ? *next_argument++
+                      : evaluate_node(value, operands, dtype, scope, options.progress);
     if (!symbols_defined_by(value.op()).empty()) check_known_requirements(graph, scope.bindings);
     if (options.correct) tensors[id] = options.correct(value, operands, tensors[id]);
     if (options.observe) options.observe(value, convert(tensors[id], widened(value.dtype())));
@@ -212,8 +214,9 @@ std::vector<bool> feeds_integer(const Graph& graph) {
   return feeds;
 }
 
-std::vector<Tensor> reference::run_body(const Graph& body, Operands arguments, Bindings bindings) {
-  return run_graph(body, arguments, {std::move(bindings), {}}, {});
+std::vector<Tensor> reference::run_body(const Graph& body, Operands arguments, Bindings bindings,
+                                        const Progress& progress) {
+  return run_graph(body, arguments, {std::move(bindings), {}}, {.progress = progress});
 }
 
 std::vector<Tensor> interpret(const Graph& graph, const std::map<std::string, Tensor>& inputs,

@@ -181,8 +181,10 @@ std::vector<Tensor> Context::outputs() const {
   return tensors;
 }
 
-std::vector<Tensor> run(const Program& program, const NamedTensors& inputs) {
+std::vector<Tensor> run(const Program& program, const NamedTensors& inputs,
+                        const Progress& progress) {
   Context context(program);
+  context.set_progress(progress);
   context.set_inputs(inputs);
   context.run();
   return context.outputs();

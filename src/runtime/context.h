@@ -37,6 +37,8 @@ class Context {
   void run(const LaunchObserver& after_each_launch = {});
   // Stops a run in progress before its next launch. Any thread may call this.
   void cancel() { resources_.cancelled = true; }
+  // It is called before each launch and each trip of a loop, and stops the run by throwing.
+  void set_progress(Progress progress) { resources_.progress = std::move(progress); }
 
   // After prepare().
   const Bindings& bindings() const { return execution_.bindings(); }
@@ -75,6 +77,7 @@ class Context {
 };
 
 // The outputs of one run, in the model's order.
-std::vector<Tensor> run(const Program& program, const NamedTensors& inputs);
+std::vector<Tensor> run(const Program& program, const NamedTensors& inputs,
+                        const Progress& progress = {});
 
 }  // namespace gw

@@ -35,8 +35,10 @@ struct Resources {
   Program program;
   Team team;
   std::atomic<bool> cancelled = false;
+  Progress progress;
 
   void stop_if_cancelled() const {
+    if (progress) progress("running", 0, 0);
     if (cancelled.load(std::memory_order_relaxed)) throw Cancelled("the run was cancelled");
   }
 };

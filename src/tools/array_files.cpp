@@ -84,6 +84,7 @@ NamedTensors decode_npz(std::span<const std::byte> bytes) {
 // `content` must last until the archive is closed.
 void add_entry(zip_t* archive, const std::string& name, const std::string& content) {
   constexpr uint16_t earliest_dos_date = 1 << 5 | 1;
+  if (name.find('\0') != std::string::npos) fail("an array's name can't hold a zero byte");
   Source source = memory_source(std::as_bytes(std::span(content)));
   const int64_t index = zip_file_add(archive, name.c_str(), source.get(), ZIP_FL_ENC_GUESS);
   if (index < 0) fail("can't store '{}': {}", name, zip_strerror(archive));

@@ -34,7 +34,8 @@ std::string host_cpu_model() {
 
 // The bindings name every field, so that a new option doesn't build until it has been considered.
 std::string options_text(const ModelOptions& options) {
-  const auto& [shapes, dims, batch, outputs, values, before_reading] = options.import;
+  const auto& [shapes, dims, batch, outputs, values, before_reading, import_progress] =
+      options.import;
   const auto& [arch, split_reduce_size, disable, keep_listings, progress] = options.compile;
   std::string text;
   const auto add = [&](std::string_view kind, std::string_view name, const auto& value) {
@@ -106,7 +107,7 @@ class Entry {
   }
 
   // Throws Error if the program can't be kept.
-  WeldFile write(const Package& package) const {
+  WeldFile write(const Package& package, const Progress& progress) const {
     size_t bytes = package.code.size();
     for (const Weight& weight : package.weights) bytes += weight.bytes;
     if (bytes > folder_.most_bytes) fail("the program is larger than the cache");
@@ -116,7 +117,7 @@ class Entry {
     const fs::path draft = folder_.path / fmt::format(".graphweld-{}-{:x}", key_, random());
     const auto remove = [](const fs::path* file) { std::remove(file->c_str()); };
     const std::unique_ptr<const fs::path, decltype(remove)> unless_published(&draft, remove);
-    write_weld(package, draft);
+    write_weld(package, draft, progress);
     WeldFile program = read_weld(draft, /*check_weights=*/false);
     if (!sources_are_unchanged()) fail("the model changed while it was compiled");
 
@@ -165,27 +166,28 @@ class Entry {
   Reads reads_;
 };
 
-WeldFile in_memory(const Package& package) {
-  return read_weld(write_weld(package), /*check_weights=*/false);
+WeldFile in_memory(const Package& package, const Progress& progress) {
+  return read_weld(write_weld(package, progress), /*check_weights=*/false);
 }
 
 }  // namespace
 
 WeldFile compile_with_cache(const Source& source, const ModelOptions& options,
                             const CachedCompiler& compiler, const CacheFolder& folder) {
+  const Progress& progress = options.compile.progress;
   std::optional<Entry> entry;
   if (folder.prepare())
     entry = attempt([&] { return Entry(source, options, compiler.library, folder); });
-  if (!entry) return in_memory(*compiler.compile([](const std::string&) {}));
+  if (!entry) return in_memory(*compiler.compile([](const std::string&) {}), progress);
 
   if (auto program = attempt([&] { return entry->read(); })) return *std::move(program);
   const CacheLock lock(folder, entry->key());
   if (auto program = attempt([&] { return entry->read(); })) return *std::move(program);
 
   const auto package = compiler.compile([&](const std::string& file) { entry->depend(file); });
-  std::optional<WeldFile> program = attempt([&] { return entry->write(*package); });
+  std::optional<WeldFile> program = attempt([&] { return entry->write(*package, progress); });
   folder.trim();
-  return program ? *std::move(program) : in_memory(*package);
+  return program ? *std::move(program) : in_memory(*package, progress);
 }
 
 }  // namespace gw

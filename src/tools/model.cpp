@@ -74,6 +74,7 @@ Model::Model(const Source& source, ModelOptions options)
   } else {
     check(options_.precision);
     progress()("importing", 0, 0);
+    options_.import.progress = progress();
     adopt(source.bytes ? import_model(*source.bytes, options_.import)
                        : import_model(source.path, options_.import));
   }
@@ -99,12 +100,13 @@ void Model::adopt(Graph graph) {
   graph_ = std::move(graph);
   if (!options_.precision.is_given()) return;
   check(options_.precision);
-  apply(make_recipe(optimise(*graph_), options_.precision, options_.load.threads, progress()));
+  apply(make_recipe(optimise(*graph_, progress()), options_.precision, options_.load.threads,
+                    progress()));
 }
 
 void Model::apply(const Recipe& recipe) {
   progress()("quantising", 0, 0);
-  Graph lossy = gw::apply(recipe, optimise(graph()));
+  Graph lossy = gw::apply(recipe, optimise(graph(), progress()));
   original_ = std::exchange(*graph_, std::move(lossy));
   recipe_ = to_text(recipe);
 }
@@ -167,7 +169,9 @@ Runner Model::runner() {
       return interpret(graph(), inputs, {.progress = progress()});
     };
   }
-  return [program = program()](const NamedTensors& inputs) { return run(program, inputs); };
+  return [this, program = program()](const NamedTensors& inputs) {
+    return run(program, inputs, progress());
+  };
 }
 
 }  // namespace gw

@@ -29,10 +29,12 @@ std::vector<ValueRange> calibrate(const Graph& graph, const Calibration& data, i
                                         {.threads = threads}, progress);
   std::vector<ValueRange> ranges(watched.outputs().size() / 2);
   for (size_t set = 0; set < data.names.size(); ++set) {
-    progress("calibrating", static_cast<int64_t>(set), std::ssize(data.names));
     const NamedTensors inputs = data.read(set);
-    const std::vector<Tensor> extremes =
-        within(data.names[set], [&] { return run(program, inputs); });
+    const std::vector<Tensor> extremes = within(data.names[set], [&] {
+      return run(program, inputs, [&](auto...) {
+        progress("calibrating", static_cast<int64_t>(set), std::ssize(data.names));
+      });
+    });
     for (size_t i = 0; i < ranges.size(); ++i) {
       // With the new number first, a NaN is kept.
       ranges[i] = {std::min(extremes[2 * i].double_at(0), ranges[i].least),

@@ -1,5 +1,6 @@
 """Writes docs/operators.md from the importer's table of operators and from cases.toml."""
 
+import os
 import subprocess
 import textwrap
 from pathlib import Path
@@ -9,6 +10,7 @@ import onnx
 from node_cases import BOUND, EXPECTED, MISSTATED, NAMES, PASSING
 
 ROOT = Path(__file__).parents[2]
+BUILD = ROOT / os.environ.get("GRAPHWELD_BUILD", "build")
 PATH = ROOT / "docs/operators.md"
 MICROSOFT = "com.microsoft."
 
@@ -18,7 +20,7 @@ def paragraph(names):
 
 
 def page():
-    listing = subprocess.check_output([ROOT / "build/tests/bin/list_operators"], text=True)
+    listing = subprocess.check_output([BUILD / "tests/bin/list_operators"], text=True)
     supported = set(listing.split())
     standard = {schema.name for schema in onnx.defs.get_all_schemas() if schema.domain == ""}
     extra = supported - standard

@@ -76,7 +76,7 @@ TEST(Weld, KeepsEverythingInAPackage) {
                                         FieldsAre(Buffer::Kind::Output, 1, Size(0))));
   EXPECT_THAT(plan.launches, ElementsAre(FieldsAre("f", ElementsAre(3, 0, 1), Shape{odd, -1}, n + 1,
                                                    Size(64), "first", "conv", ElementsAre("a", "b"),
-                                                   Size(9), n, testing::Eq(std::nullopt))));
+                                                   Size(9), n, testing::Eq(std::nullopt), 0)));
   EXPECT_THAT(plan.declined, ElementsAre(FieldsAre(ElementsAre("a", "c"), "too costly")));
 
   ASSERT_EQ(file.weights.size(), 3);

@@ -1,8 +1,6 @@
 #include "tests/random/trial.h"
 
 #include <fmt/ranges.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -12,30 +10,12 @@
 #include "tests/random/bounds.h"
 #include "tests/random/generator.h"
 #include "tests/random/sample.h"
+#include "tests/support/guard_pages.h"
 
 namespace gw::random {
 namespace {
 
 constexpr int most_steps = 7;
-
-enum class Side : uint8_t { Start, End };
-
-// A tensor with one side against pages that can't be touched. Its bytes depend on the side, so an
-// element that is never written differs between two runs.
-Tensor guarded(DType dtype, const Dims& dims, Side side) {
-  const size_t page = sysconf(_SC_PAGESIZE);
-  const size_t guard = 16 * page;
-  const size_t bytes = element_count(dims) * byte_width(dtype);
-  const size_t open = (bytes + page - 1) / page * page;
-  const size_t length = open + 2 * guard;
-  void* pages = mmap(nullptr, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  ensure(pages != MAP_FAILED, "can't map guard pages");
-  const std::shared_ptr<void> owner(pages, [length](void* start) { munmap(start, length); });
-  std::byte* start = static_cast<std::byte*>(pages) + guard;
-  ensure(mprotect(start, open, PROT_READ | PROT_WRITE) == 0, "can't open the guarded pages");
-  std::fill_n(start, open, std::byte(side == Side::Start ? 0x55 : 0xFF));
-  return {dtype, dims, side == Side::Start ? start : start + open - bytes, owner};
-}
 
 struct Run {
   std::map<std::string, Tensor> inputs;
@@ -54,7 +34,7 @@ std::vector<Tensor> run_guarded(Context& context, const Run& run, Side side) {
     Tensor& output = outputs.emplace_back(guarded(want.dtype, want.centre.dims(), side));
     context.set_output(outputs.size() - 1, output.mutable_data(), output.byte_size());
   }
-  context.run();
+  context.run([&](const LaunchEvent& event) { repeat_guarded(context, event, side); });
   ensure(copies == run.inputs, "an input was overwritten");
   for (size_t i = 0; i < outputs.size(); ++i) {
     ensure(context.output_dims(i) == outputs[i].dims(), "an output has the wrong sizes");

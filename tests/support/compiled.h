@@ -11,6 +11,7 @@
 #include "graph/text.h"
 #include "reference/interpreter.h"
 #include "runtime/context.h"
+#include "tests/support/guard_pages.h"
 #include "tests/support/tensors.h"
 
 namespace gw {
@@ -43,7 +44,12 @@ class Compiled {
   NamedTensors inputs(const Bindings& sizes = {}) const { return random_inputs(graph_, sizes); }
 
   std::vector<Tensor> run(const NamedTensors& inputs, int threads = 2) const {
-    return gw::run(Program::load(package(), {.threads = threads}), inputs);
+    Context context(Program::load(package(), {.threads = threads}));
+    context.set_inputs(inputs);
+    context.run([&](const LaunchEvent& event) {
+      for (const Side side : {Side::Start, Side::End}) repeat_guarded(context, event, side);
+    });
+    return context.outputs();
   }
 
   void expect_values(const NamedTensors& inputs, double tolerance = kernel_tolerance) const {

@@ -101,9 +101,14 @@ std::vector<codegen::ObjectFile> compile_all(std::span<const Function> functions
   std::vector<codegen::ObjectFile> objects(functions.size());
   std::atomic<size_t> next = 0;
   const auto work = [&](bool reports) {
-    for (size_t i = next++; i < functions.size(); i = next++) {
-      if (reports) progress("compiling kernels", static_cast<int64_t>(i), std::ssize(functions));
-      objects[i] = codegen::compile_function(functions[i], target, keep_assembly);
+    try {
+      for (size_t i = next++; i < functions.size(); i = next++) {
+        if (reports) progress("compiling kernels", static_cast<int64_t>(i), std::ssize(functions));
+        objects[i] = codegen::compile_function(functions[i], target, keep_assembly);
+      }
+    } catch (...) {
+      next = functions.size();  // Stops the other threads.
+      throw;
     }
   };
   // Each thread holds a module and a code generator, so very many would only cost memory.
@@ -121,11 +126,13 @@ std::vector<codegen::ObjectFile> compile_all(std::span<const Function> functions
 
 MachineCode build_shared_object(std::span<const Function> functions, const Target& target,
                                 bool keep_assembly, const Progress& progress) {
+  // The folder comes after the long work, so that a signal hardly ever leaves it behind.
+  const std::vector<codegen::ObjectFile> objects =
+      compile_all(functions, target, keep_assembly, progress);
   MachineCode code;
   const TemporaryFolder folder;
   std::vector<std::string> arguments{"-o", folder.path("kernels.so")};
-  for (const codegen::ObjectFile& object :
-       compile_all(functions, target, keep_assembly, progress)) {
+  for (const codegen::ObjectFile& object : objects) {
     arguments.push_back(folder.write(fmt::format("{}.o", arguments.size()), object.bytes));
     code.assembly += object.assembly;
   }

@@ -130,15 +130,15 @@ class WindowEmitter {
   }
 
   void emit_line(const WindowLines& lines, const Size& first_pixel) {
-    for_each_block(builder_, 0, output_.back(), tile_.pixels(),
-                   [&](const Size& pixel, const Size& pixels) {
-      for_each_block(builder_, 0, channels_, tile_.channels(),
-                     [&](const Size& channel, const Size& channels) {
-        const Range block{channel, channels};
-        tile_.reduce(lines, {pixel, pixels}, block, sums_, sums_pitch_);
-        emit_epilogue({first_pixel + pixel, pixels}, block);
-      });
-    });
+    for_each_block(
+        builder_, 0, output_.back(), tile_.pixels(), [&](const Size& pixel, const Size& pixels) {
+          for_each_block(builder_, 0, channels_, tile_.channels(),
+                         [&](const Size& channel, const Size& channels) {
+                           const Range block{channel, channels};
+                           tile_.reduce(lines, {pixel, pixels}, block, sums_, sums_pitch_);
+                           emit_epilogue({first_pixel + pixel, pixels}, block);
+                         });
+        });
   }
 
   void emit_epilogue(const Range& pixels, const Range& channels) {

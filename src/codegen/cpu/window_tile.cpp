@@ -88,8 +88,7 @@ Condition WindowTile::is_interior(const Size& first_pixel) {
   const Size right =
       left + (pixels_ - 1) * geometry_.strides.back() + geometry_.span(geometry_.rank() - 1);
   const Condition starts_inside = builder_.less(-1, left);
-  return builder_.both(starts_inside,
-                       builder_.less(right, stage_.input.input_shape.end()[-2] + 1));
+  return builder_.both(starts_inside, builder_.less(right, stage_.input.input_shape.end()[-2] + 1));
 }
 
 // The first pixels of the tiles that aren't interior, if they are known and few.

@@ -80,10 +80,11 @@ Shape shape_of(const DeclaredPort& input, const ImportOptions& options, const Bi
 
 std::vector<std::string> size_names(const Ports& ports) {
   std::vector<std::string> names;
+  std::set<std::string> seen;
   for (const DeclaredPort& input : ports) {
     for (const Size& size : input.shape.value_or(Shape())) {
       const std::string* name = size.as_symbol();
-      if (name && std::ranges::count(names, *name) == 0) names.push_back(*name);
+      if (name && seen.insert(*name).second) names.push_back(*name);
     }
   }
   return names;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/progress.h"
 #include "base/size.h"
 #include "base/tensor.h"
 
@@ -26,6 +27,7 @@ struct ImportOptions {
   std::map<std::string, Tensor> values;
   // Called before each file of external data is read, with its location as the model states it.
   std::function<void(const std::string& location)> before_reading;
+  Progress progress = ignore_progress;
 };
 
 // An operator needs a constant, such as an axis, that follows from these inputs. The import gets

@@ -3,12 +3,19 @@
 #include <cstdint>
 
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace gw {
+
+void check_node_count(int64_t nodes) {
+  if (nodes > limits::source_nodes)
+    fail("the model has, or expands to, more than {} nodes", limits::source_nodes);
+}
 
 // A depth-first search on a stack of its own, since a chain of nodes can be very long.
 std::vector<size_t> dependency_order(const Needs& needs, const std::vector<size_t>& roots,
                                      const std::function<std::string(size_t)>& describe) {
+  check_node_count(std::ssize(needs));
   enum class State : uint8_t { New, Open, Done };
   struct Visit {
     size_t node;

@@ -8,6 +8,9 @@
 
 namespace gw {
 
+// Throws Error if a model has, or expands to, too many.
+void check_node_count(int64_t nodes);
+
 // For each node, the nodes that it needs.
 using Needs = std::vector<std::vector<size_t>>;
 

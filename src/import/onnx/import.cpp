@@ -4,8 +4,10 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "import/common/context.h"
 #include "import/common/inputs.h"
+#include "import/common/order.h"
 #include "import/common/unsupported.h"
 #include "import/common/unused.h"
 #include "import/onnx/operators.h"
@@ -43,6 +45,40 @@ std::map<std::string, std::vector<std::string>> unsupported(const Model& model,
   return users;
 }
 
+// Counts nodes as they will be with functions expanded, so that a short file that expands without
+// end is refused before the work starts. Recursion and deep nesting are refused later.
+class ExpansionCounter {
+ public:
+  explicit ExpansionCounter(const Model& model) : model_(model) {}
+
+  int64_t count(const SourceNode& outer, int depth) {
+    int64_t total = 0;
+    for_each_node(outer, [&](const SourceNode& node) {
+      const Function* function = depth < limits::nesting ? find_function(model_, node) : nullptr;
+      check_node_count(total += 1 + (function ? count(*function, depth + 1) : 0));
+    });
+    return total;
+  }
+
+ private:
+  int64_t count(const Function& function, int depth) {
+    const auto [known, is_new] = counts_.try_emplace(&function);
+    if (!is_new) return known->second;
+    int64_t total = 0;
+    for (const SourceNode& node : function.nodes) check_node_count(total += count(node, depth));
+    return known->second = total;
+  }
+
+  const Model& model_;
+  std::map<const Function*, int64_t> counts_;
+};
+
+void check_expansion(const Model& model, const std::vector<const SourceNode*>& nodes) {
+  ExpansionCounter counter(model);
+  int64_t total = 0;
+  for (const SourceNode* node : nodes) check_node_count(total += counter.count(*node, 0));
+}
+
 std::vector<const SourceNode*> all_nodes(const Model& model) {
   std::vector<const SourceNode*> nodes;
   for (const SourceNode& node : model.nodes) nodes.push_back(&node);
@@ -51,8 +87,9 @@ std::vector<const SourceNode*> all_nodes(const Model& model) {
 
 std::vector<std::string> chosen_outputs(const Model& model, const ImportOptions& options) {
   std::vector<std::string> names;
+  std::set<std::string> seen;
   const auto add = [&](const std::string& name) {
-    if (std::ranges::count(names, name) == 0) names.push_back(name);
+    if (seen.insert(name).second) names.push_back(name);
   };
   for (const std::string& name : options.outputs) add(name);
   if (names.empty()) {
@@ -66,13 +103,14 @@ Graph translate(const Model& model, const ImportOptions& options) {
   const std::vector<std::string> outputs = chosen_outputs(model, options);
   const std::vector<const SourceNode*> nodes = schedule(model, outputs);
   refuse_operators(unsupported(model, options.outputs.empty() ? all_nodes(model) : nodes));
+  check_expansion(model, nodes);
   if (model.opset < oldest_opset && !nodes.empty()) {
     fail("expected opset {} or later, but found {}; onnx.version_converter can update it",
          oldest_opset, model.opset);
   }
 
   const std::vector<std::string> names = size_names(model.inputs);
-  Translation translation{model, {names.begin(), names.end()}};
+  Translation translation{model, {names.begin(), names.end()}, options.progress};
   Graph whole;
   KnownValues known;
   Scope scope(translation, whole, known);

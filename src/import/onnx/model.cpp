@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/mapped_file.h"
 #include "import/common/context.h"
 #include "import/common/file_kind.h"
@@ -196,12 +197,17 @@ Model take_model(schema::Model& message, const Files& files) {
   return model;
 }
 
-// `parse` fills the message from `bytes`, which are looked at only to explain a failure.
-template <typename Parse>
-Model read(std::span<const std::byte> bytes, const Files& files, const Parse& parse) {
+// `stream` gives the same as `bytes`, which are looked at only to explain a failure.
+Model read(std::span<const std::byte> bytes, const Files& files,
+           google::protobuf::io::ZeroCopyInputStream& stream) {
+  // A subgraph nests three messages. The room to spare lets a model that nests too deeply be told
+  // so.
+  google::protobuf::io::CodedInputStream coded(&stream);
+  coded.SetRecursionLimit(16 * limits::nesting);
   const bool fits = bytes.size() <= std::numeric_limits<int>::max();
   schema::Model message;
-  if (!fits || !parse(message) || !message.has_graph() || message.opset_import().empty()) {
+  if (!fits || !message.ParseFromCodedStream(&coded) || !coded.ConsumedEntireMessage() ||
+      !message.has_graph() || message.opset_import().empty()) {
     // Opsets came with version 3 of the format, and are stored after the graph.
     if (message.has_graph() && message.ir_version() > 0 && message.ir_version() < 3) {
       fail("expected version 3 or later of the ONNX format, but found {}", message.ir_version());
@@ -229,19 +235,16 @@ Model read_model(const std::filesystem::path& path, const ExternalData::Observer
   const MappedFile file(path);
   const auto files = std::make_shared<ExternalData>(path, observer);
   return within(path.string(), [&] {
-    return read(file.bytes(), files, [&](schema::Model& message) {
-      // Parsing from the mapping would leave the weights resident twice.
-      google::protobuf::io::FileInputStream stream(file.descriptor(), 1 << 18);
-      return message.ParseFromZeroCopyStream(&stream);
-    });
+    // Parsing from the mapping would leave the weights resident twice.
+    google::protobuf::io::FileInputStream stream(file.descriptor(), 1 << 18);
+    return read(file.bytes(), files, stream);
   });
 }
 
 Model read_model(std::span<const std::byte> bytes) {
   return within(in_memory, [&] {
-    return read(bytes, std::make_shared<ExternalData>(std::nullopt), [&](schema::Model& message) {
-      return message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
-    });
+    google::protobuf::io::ArrayInputStream stream(bytes.data(), static_cast<int>(bytes.size()));
+    return read(bytes, std::make_shared<ExternalData>(std::nullopt), stream);
   });
 }
 

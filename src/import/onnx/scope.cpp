@@ -3,16 +3,14 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "import/common/context.h"
+#include "import/common/order.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/schedule.h"
 
 namespace gw::onnx {
 namespace {
-
-// Nested functions and unrolled loops could make a short file expand without end.
-constexpr int64_t most_nodes = 2'000'000;
-constexpr size_t deepest_call = 64;
 
 ops::Symbols symbols_for(Translation& translation, KnownValues& known) {
   return ops::Symbols(translation.size_names, [&known](Value value) {
@@ -59,9 +57,13 @@ Scope::Scope(const Scope& outer, Graph& graph, KnownValues& known)
       symbols_(symbols_for(translation_, known)),
       opset_(outer.opset_),
       is_outermost_(outer.is_outermost_ && &graph == &outer.graph_),
+      depth_(outer.depth_ + 1),
       prefix_(outer.prefix_),
       calls_(outer.calls_),
-      arguments_(outer.arguments_) {}
+      arguments_(outer.arguments_) {
+  if (depth_ > limits::nesting)
+    fail("subgraphs and function calls nest more than {} deep", limits::nesting);
+}
 
 Data Scope::translate(const SourceGraph& source, const std::vector<std::string>& outputs) {
   source_ = &source;
@@ -104,7 +106,10 @@ Datum Scope::lookup(const std::string& name) {
 }
 
 void Scope::add_node(const SourceNode& stated) {
-  if (++translation_.nodes > most_nodes) fail("the model expands to over {} nodes", most_nodes);
+  // A node in a function keeps the names of the calls that lead to it, so long ones count too.
+  translation_.nodes += 1 + static_cast<int64_t>((prefix_.size() + stated.name.size()) / 1024);
+  check_node_count(translation_.nodes);
+  translation_.progress("importing", 0, 0);
   const SourceNode source = resolved(stated, arguments_);
   Data inputs;
   for (const std::string& name : source.inputs) inputs.push_back(lookup(name));
@@ -135,7 +140,6 @@ void Scope::add_node(const SourceNode& stated) {
 
 Data Scope::call(const Function& function, const SourceNode& node, const Data& arguments) {
   if (std::ranges::count(calls_, &function) != 0) fail("a function can't call itself");
-  if (calls_.size() == deepest_call) fail("function calls nest more than {} deep", deepest_call);
   if (arguments.size() > function.inputs.size()) {
     fail("expected at most {} inputs, but got {}", function.inputs.size(), arguments.size());
   }

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/progress.h"
 #include "import/common/known_values.h"
 #include "import/onnx/model.h"
 #include "ops/control.h"
@@ -30,6 +31,7 @@ using Data = std::vector<Datum>;
 struct Translation {
   const Model& model;
   std::set<std::string> size_names;
+  const Progress& progress;
   int64_t nodes = 0;
 };
 
@@ -63,6 +65,7 @@ class Scope {
   ops::Symbols symbols_;
   int64_t opset_;
   bool is_outermost_ = true;
+  int depth_ = 0;
   // Of the function calls that lead here: their names, the functions, and the last's attributes.
   std::string prefix_;
   std::vector<const Function*> calls_;

@@ -166,7 +166,10 @@ Graph translate(const Model& model, const ImportOptions& options) {
     translation.add_input(input);
   }
   for (const auto& [name, value] : options.values) translation.fix_input(name, value);
-  for (const size_t node : nodes) translation.add_node(node);
+  for (const size_t node : nodes) {
+    options.progress("importing", 0, 0);
+    translation.add_node(node);
+  }
   for (const std::string& name : options.outputs) {
     translation.add_output(name, named_output(model, schedule, name));
   }

@@ -1,7 +1,6 @@
 """Builds small ONNX models, and runs them with graphweld and with ONNX Runtime."""
 
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -9,7 +8,8 @@ import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 
-GRAPHWELD = Path(__file__).parents[3] / "build/bin/graphweld"
+from tests.conftest import Command
+
 TARGETS = ["reference", "cpu"]
 
 
@@ -102,7 +102,7 @@ class Model:
 
 
 def graphweld(*arguments):
-    return subprocess.run([GRAPHWELD, *arguments], capture_output=True, text=True, check=False)
+    return subprocess.run([Command.path, *arguments], capture_output=True, text=True, check=False)
 
 
 def run(path, feeds, folder, *options):

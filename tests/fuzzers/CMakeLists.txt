@@ -1,0 +1,12 @@
+# Other builds only compile these, so that they stay sound and clang-tidy sees them.
+foreach(reader onnx tensorflow arrays weld)
+  if(GRAPHWELD_FUZZERS)
+    add_executable(${reader}_fuzzer ${reader}.cpp)
+    target_link_options(${reader}_fuzzer PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${reader}_fuzzer OBJECT ${reader}.cpp)
+  endif()
+  target_include_directories(${reader}_fuzzer PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${reader}_fuzzer PRIVATE gw_tools)
+  graphweld_warnings(${reader}_fuzzer)
+endforeach()

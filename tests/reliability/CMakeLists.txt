@@ -1,0 +1,1 @@
+graphweld_test(reliability USES compiler runtime)
