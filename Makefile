@@ -1,7 +1,7 @@
 # A thin front for the CMake presets. Each target first installs what it lacks.
 
 RUNTIME_PACKAGES := cmake ninja-build g++ flatbuffers-compiler libflatbuffers-dev libfmt-dev \
-  libxxhash-dev
+  libxxhash-dev opencl-c-headers
 BUILD_PACKAGES := $(RUNTIME_PACKAGES) clang-22 lld-22 llvm-22-dev libmlir-22-dev \
   liblld-22-dev libzstd-dev zlib1g-dev protobuf-compiler libprotobuf-dev libzip-dev libcli11-dev \
   nlohmann-json3-dev libeigen3-dev libgtest-dev libgmock-dev graphviz python3-dev

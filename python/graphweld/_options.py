@@ -8,6 +8,8 @@ from typing import Any, Protocol, TypeAlias, TypedDict
 
 from graphweld._errors import Error
 
+_TARGETS = ("cpu", "cuda", "hip", "opencl", "reference")
+
 
 class ModelProto(Protocol):
     def SerializeToString(self) -> bytes: ...  # noqa: N802
@@ -26,7 +28,7 @@ class SizeKeywords(TypedDict, total=False):
 class Keywords(SizeKeywords, total=False):
     outputs: Iterable[str] | None
     values: Mapping[str, object] | None
-    target: str
+    target: str | None
     arch: str
     threads: int | None
     weights: str | None
@@ -89,7 +91,7 @@ class Options:
         batch: int | None = None,
         outputs: Iterable[str] | None = None,
         values: Mapping[str, object] | None = None,
-        target: str = "cpu",
+        target: str | None = None,
         arch: str = "native",
         threads: int | None = None,
         weights: str | None = None,
@@ -99,8 +101,8 @@ class Options:
         split_reduce_size: int | None = None,
         disable: Iterable[str] | None = None,
     ) -> None:
-        if target not in ("cpu", "reference"):
-            raise Error(f"target: expected 'cpu' or 'reference', but found {target!r}")
+        if target is not None and target not in _TARGETS:
+            raise Error(f"target: expected one of {', '.join(_TARGETS)}, but found {target!r}")
         self.shapes = {
             name: [whole_number(f"shapes[{name!r}]", size, 0) for size in shape]
             for name, shape in (shapes or {}).items()

@@ -119,8 +119,10 @@ def compile(model: Model, *, cache: bool = True, **options: Unpack[Keywords]) ->
         batch: Fixes each input's dynamic first axis.
         outputs: Tensors to return in place of the model's outputs.
         values: Makes inputs constants, by name. An input that gives an axis needs this.
-        target: "cpu", or "reference" for the slow f64 interpreter.
-        arch: Such as "x86-64-v3"; "native" by default. Code for another CPU can only be saved.
+        target: "cpu", "cuda", "hip", "opencl", or "reference" for the slow f64 interpreter.
+            By default, what `arch` implies.
+        arch: Such as "x86-64-v3" or "sm_90"; "native" by default. Code that this machine can't
+            run can still be saved.
         threads: The most that one run uses. By default, the cores that the process may use.
         weights: "fp16", "bf16", "int8" or "int4" stores the weights smaller, which is lossy.
         group_size: How many int8 or int4 weights share a scale.

@@ -8,6 +8,7 @@
 #include "front/compile.h"
 #include "python/native/interpreter_lock.h"
 #include "python/native/runnable.h"
+#include "target/target.h"
 #include "tools/settings.h"
 #include "tools/text.h"
 
@@ -103,17 +104,17 @@ ModelOptions options_from(nb::handle given) {
   const auto number = [&](const char* name) {
     return nb::cast<std::optional<int64_t>>(given.attr(name));
   };
+  const auto target = nb::cast<std::optional<std::string>>(given.attr("target"));
   ModelOptions options{
       .import = {.batch = number("batch"),
                  .outputs = names_from(given.attr("outputs")),
                  .values = tensors_from(nb::cast<nb::dict>(given.attr("values")))},
-      .compile = {.arch = name_from(given.attr("arch")),
+      .compile = {.arch = choose_arch(target, name_from(given.attr("arch"))),
                   .split_reduce_size = number("split_reduce_size"),
                   .disable = names_from(given.attr("disable")),
                   .progress = check_signals},
       .load = {.threads = nb::cast<int>(given.attr("threads")), .check_cpu = false},
-      .backend =
-          name_from(given.attr("target")) == "reference" ? Backend::Reference : Backend::Cpu};
+      .backend = target == "reference" ? Backend::Reference : Backend::Compiled};
   for (const auto [name, shape] : nb::cast<nb::dict>(given.attr("shapes"))) {
     Dims& dims = options.import.shapes[name_from(name)];
     for (const nb::handle size : shape) dims.push_back(nb::cast<int64_t>(size));

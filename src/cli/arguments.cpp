@@ -52,11 +52,13 @@ class Options {
     heading_ = "Compiling (for a source model)";
     repeated("--outputs", "NAME,...", to_.outputs, "Make these tensors the outputs")
         ->delimiter(',');
-    command_.add_option("--target", to_.target, "Compiled code (default), or the interpreter")
-        ->check(CLI::IsMember({"cpu", "reference"}).description(""))
-        ->type_name("cpu|reference")
+    command_
+        .add_option("--target", to_.target,
+                    "What runs it: the CPU (default), a GPU, or the interpreter")
+        ->check(CLI::IsMember({"cpu", "cuda", "hip", "opencl", "reference"}).description(""))
+        ->type_name("cpu|cuda|hip|opencl|reference")
         ->group(heading_);
-    value("--arch", "NAME", to_.arch, "native (default), x86-64-v3, x86-64-v4, armv8-a...");
+    value("--arch", "NAME", to_.arch, "native (default), x86-64-v3, armv8-a, sm_90, gfx942...");
     value("--split-reduce-size", "N", to_.split_reduce_size,
           "Reductions of at least N elements may be split; -1 never");
     repeated("--disable", "NAME,...", to_.disable, "Turn off optimisations, or all `fusion`")

@@ -25,7 +25,7 @@ struct Arguments {
   Words dim_param;
 
   Words outputs;
-  std::string target = "cpu";
+  Word target;
   Word arch;
   Word split_reduce_size;
   Words disable;

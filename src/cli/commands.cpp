@@ -42,7 +42,7 @@ Outcome compile_model(Model& model, const std::string& path) {
   return {.message =
               fmt::format("wrote {}: {}, {}. It needs {}.\n", printable(path),
                           with_prefix(bytes, "B"), counted(package.plan.launches.size(), "kernel"),
-                          describe_cpu(package.machine, package.cpu_features))};
+                          describe_needs(package.machine, package.features))};
 }
 
 Outcome run_model(Model& model, const Arguments& arguments) {

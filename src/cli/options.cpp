@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "base/error.h"
+#include "target/target.h"
 #include "tools/array_files.h"
 #include "tools/settings.h"
 
@@ -102,6 +103,8 @@ void refuse_compile_options(const Arguments& arguments) {
          option);
   };
   refuse(!arguments.outputs.empty(), "--outputs");
+  refuse(arguments.target && arguments.target != "cpu" && arguments.target != "reference",
+         "--target");
   refuse(arguments.arch.has_value(), "--arch");
   refuse(arguments.split_reduce_size.has_value(), "--split-reduce-size");
   refuse(!arguments.disable.empty(), "--disable");
@@ -116,13 +119,13 @@ void refuse_compile_options(const Arguments& arguments) {
 ModelOptions model_options(const Arguments& arguments) {
   ModelOptions options{
       .import = import_options(arguments),
-      .compile = {.arch = arguments.arch.value_or("native"),
+      .compile = {.arch = choose_arch(arguments.target, arguments.arch.value_or("native")),
                   .split_reduce_size = optional_number<int64_t>("--split-reduce-size",
                                                                 arguments.split_reduce_size, -1),
                   .disable = arguments.disable,
                   .keep_listings = arguments.emit && arguments.emit != "graph"},
       .load = {.threads = optional_number("--threads", arguments.threads, 1).value_or(0)},
-      .backend = arguments.target == "reference" ? Backend::Reference : Backend::Cpu};
+      .backend = arguments.target == "reference" ? Backend::Reference : Backend::Compiled};
   apply_environment(options.compile);
   if (is_weld(arguments.model)) refuse_compile_options(arguments);
   options.precision = precision_options(arguments);

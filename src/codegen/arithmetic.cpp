@@ -3,12 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
 #include "base/error.h"
 #include "codegen/narrow_floats.h"
 #include "codegen/transcendental.h"
+#include "codegen/widened_maths.h"
 
 namespace gw::codegen {
 namespace {
@@ -25,11 +27,10 @@ std::string align(std::vector<Val>& operands) {
 }
 
 // Calls the C maths library for each lane.
-Val call_library(std::string name, std::vector<Val> operands) {
+Val call_library(std::string_view name, std::vector<Val> operands) {
   align(operands);
   Builder& builder = *operands[0].builder;
   const DType dtype = operands[0].dtype;
-  if (dtype == DType::F32) name += 'f';
   const std::string type = type_name(dtype, 1);
   const std::string signature =
       fmt::format("({}) -> {}", fmt::join(std::vector(operands.size(), type), ", "), type);
@@ -55,7 +56,8 @@ Val float_extreme(Fn fn, Val lhs, Val rhs) {
 }
 
 Val apply_to_floats(Fn fn, const std::vector<Val>& in) {
-  const bool is_f32 = in[0].dtype == DType::F32;
+  if (needs_library(fn, in[0].dtype))
+    return call_library(fn == Fn::Rem ? "fmod" : to_string(fn), in);
   switch (fn) {
     case Fn::Neg: return elementwise("arith.negf", in);
     case Fn::Abs: return elementwise("math.absf", in);
@@ -63,17 +65,17 @@ Val apply_to_floats(Fn fn, const std::vector<Val>& in) {
     case Fn::Floor: return elementwise("math.floor", in);
     case Fn::Ceil: return elementwise("math.ceil", in);
     case Fn::Round: return elementwise("math.roundeven", in);
-    case Fn::Exp: return is_f32 ? exponential(in[0]) : call_library("exp", in);
-    case Fn::Tanh: return is_f32 ? hyperbolic_tangent(in[0]) : call_library("tanh", in);
-    case Fn::Erf: return is_f32 ? error_function(in[0]) : call_library("erf", in);
-    case Fn::Log:
-    case Fn::Sin:
-    case Fn::Cos:
-    case Fn::Asin:
-    case Fn::Acos:
-    case Fn::Atan:
-    case Fn::Pow: return call_library(std::string(to_string(fn)), in);
-    case Fn::Rem: return call_library("fmod", in);
+    case Fn::Exp: return exponential(in[0]);
+    case Fn::Tanh: return hyperbolic_tangent(in[0]);
+    case Fn::Erf: return error_function(in[0]);
+    case Fn::Log: return logarithm(in[0]);
+    case Fn::Sin: return sine(in[0]);
+    case Fn::Cos: return cosine(in[0]);
+    case Fn::Asin: return arcsine(in[0]);
+    case Fn::Acos: return arccosine(in[0]);
+    case Fn::Atan: return arctangent(in[0]);
+    case Fn::Pow: return power(in[0], in[1]);
+    case Fn::Rem: return remainder_of(in[0], in[1]);
     case Fn::Add: return elementwise("arith.addf", in);
     case Fn::Sub: return elementwise("arith.subf", in);
     case Fn::Mul: return elementwise("arith.mulf", in);
@@ -152,27 +154,30 @@ Val cast_to_float(Val value, DType to) {
   return convert(to == DType::F64 ? "arith.extf" : "arith.truncf", value, to);
 }
 
-// LLVM's saturating conversion goes lane by lane on x86, so a range that floats hold is clamped.
-Val saturated_to_i32(Val value, DType to) {
+// NaN gives 0. LLVM's own saturating conversion goes lane by lane on x86, and SPIR-V lacks it.
+Val saturated(Val value, DType to) {
   const bool is_signed = is_signed_integer(to);
-  const double count = std::ldexp(1, bit_width(to));
-  const double least = is_signed ? -count / 2 : 0;
+  const int bits = bit_width(to) - (is_signed ? 1 : 0);
+  const double end = std::ldexp(1, bits);
   if (is_signed) value = select(apply(Fn::IsNan, {value}), real_like(value, 0), value);
-  value = smaller(larger(value, real_like(value, least)), real_like(value, least + count - 1));
-  return convert("arith.fptosi", value, DType::I32);
+  value = larger(value, real_like(value, is_signed ? -end : 0));
+  if (bits <= 16)
+    return convert("arith.fptosi", smaller(value, real_like(value, end - 1)), DType::I32);
+  // A float can't hold the highest value of a wider type.
+  const Val fits = compare("olt", value, real_like(value, end));
+  const Val converted = convert(is_signed ? "arith.fptosi" : "arith.fptoui",
+                                select(fits, value, real_like(value, 0)), to);
+  const auto highest = static_cast<int64_t>(~uint64_t{0} >> (64 - bits));
+  return select(fits, converted, value.builder->integer(to, highest));
 }
 
 Val cast_to_integer(Val value, DType to) {
-  if (is_float(value.dtype) && bit_width(to) <= 16) value = saturated_to_i32(value, to);
+  if (is_float(value.dtype)) value = saturated(value, to);
   if (bit_width(to) == 4) {
     const Val byte = cast_to_integer(value, compute_type(to));
     const auto number = [&](int64_t bits) { return byte.builder->integer(byte.dtype, bits); };
     const Val low = apply(Fn::And, {byte, number(0xF)});
     return to == DType::I4 ? apply(Fn::Xor, {low, number(8)}) - number(8) : low;
-  }
-  if (is_float(value.dtype)) {
-    return call_intrinsic(is_signed_integer(to) ? "fptosi.sat" : "fptoui.sat", {value}, to,
-                          value.lanes);
   }
   const int from_bytes = value.dtype == DType::Bool ? 0 : byte_width(value.dtype);
   if (from_bytes > byte_width(to)) return convert("arith.trunci", value, to);
@@ -183,6 +188,12 @@ Val cast_to_integer(Val value, DType to) {
 }
 
 }  // namespace
+
+bool needs_library(Fn fn, DType dtype) {
+  constexpr std::array functions{Fn::Exp,  Fn::Tanh, Fn::Erf,  Fn::Log, Fn::Sin, Fn::Cos,
+                                 Fn::Asin, Fn::Acos, Fn::Atan, Fn::Pow, Fn::Rem};
+  return dtype == DType::F64 && std::ranges::count(functions, fn) > 0;
+}
 
 Val apply(Fn fn, std::vector<Val> operands) {
   if (fn == Fn::Select) return select(operands[0], std::move(operands[1]), std::move(operands[2]));

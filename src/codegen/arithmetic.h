@@ -12,6 +12,8 @@ namespace gw::codegen {
 
 // Any function of the graph but Cast, with the semantics that op.h gives it.
 Val apply(Fn fn, std::vector<Val> operands);
+// Whether that calls the C maths library, which only a CPU has.
+bool needs_library(Fn fn, DType dtype);
 // The result has the compute type of `to`, rounded to `to`.
 Val cast(const Val& value, DType to);
 // A scalar tensor as a value of its compute type.

@@ -1,4 +1,4 @@
-// The builder's values, control flow and function frame.
+// The builder's values and control flow.
 #include "codegen/builder.h"
 
 #include <fmt/format.h>
@@ -136,41 +136,15 @@ void Builder::when(const Condition& condition, const Block& then, const Block& o
 
 std::string Builder::add_buffer() { return fmt::format("%buffer{}", buffers_++); }
 
-void Builder::report_bad_index() { status_.set(integer(DType::I32, 1)); }
+void Builder::report_bad_index() {
+  can_fail_ = true;
+  status_.set(integer(DType::I32, 1));
+}
 
-// The work is in a function of its own, because only arguments can promise not to alias.
-std::string Builder::finish() {
-  write(fmt::format("llvm.return {} : i32", status_.get().name));
-  std::string parameters;
-  std::string unpacking;
-  std::string arguments;
-  std::string types;
-  const auto unpack = [&](const char* name, size_t count, const char* type,
-                          const char* attributes) {
-    for (size_t i = 0; i < count; ++i) {
-      parameters += fmt::format(", %{}{}: {}{}", name, i, type, attributes);
-      unpacking += fmt::format(
-          "  %{0}{1}_at = llvm.getelementptr %{0}s[{1}] : (!llvm.ptr) -> !llvm.ptr, {2}\n"
-          "  %{0}{1} = llvm.load %{0}{1}_at : !llvm.ptr -> {2}\n",
-          name, i, type);
-      arguments += fmt::format(", %{}{}", name, i);
-      types += fmt::format(", {}", type);
-    }
-  };
-  unpack("buffer", buffers_, "!llvm.ptr", " {llvm.noalias}");
-  unpack("size", size_names_.size(), "i64", "");
-  return fmt::format(
-      "{}\n"
-      "llvm.func internal @tasks(%begin: i64, %end: i64, %scratch: !llvm.ptr {{llvm.noalias}}{}) "
-      "-> i32 {{\n"
-      "{}{}}}\n"
-      "llvm.func @kernel(%buffers: !llvm.ptr, %sizes: !llvm.ptr, %begin: i64, %end: i64, %scratch: "
-      "!llvm.ptr) -> i32 {{\n"
-      "{}"
-      "  %status = llvm.call @tasks(%begin, %end, %scratch{}) : (i64, i64, !llvm.ptr{}) -> i32\n"
-      "  llvm.return %status : i32\n"
-      "}}\n",
-      fmt::join(declarations_, "\n"), parameters, entry_, body_, unpacking, arguments, types);
+Builder::Text Builder::finish() {
+  const std::string status = status_.get().name;
+  return {fmt::to_string(fmt::join(declarations_, "\n")), entry_ + body_, status, buffers_,
+          can_fail_};
 }
 
 }  // namespace gw::codegen

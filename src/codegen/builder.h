@@ -52,7 +52,7 @@ class Builder {
   // Writes `%name = operation`.
   Val define(DType dtype, int lanes, const std::string& operation);
   void write(const std::string& operation);
-  // Declares a function of the maths library.
+  // Declares a function of the maths library, or a global.
   void declare(const std::string& declaration) { declarations_.insert(declaration); }
 
   Val real(DType dtype, double value);
@@ -82,7 +82,7 @@ class Builder {
   }
   void when(const Condition& condition, const Block& then, const Block& otherwise = nullptr);
 
-  // The kernel's arguments.
+  // The kernel's arguments. On a GPU the first task is the only one.
   std::string add_buffer();
   static std::string scratch() { return "%scratch"; }
   const Size& first_task() const { return first_task_; }
@@ -92,8 +92,16 @@ class Builder {
 
   // The model's size symbols that the kernel takes, in order.
   const std::vector<std::string>& size_names() const { return size_names_; }
-  // A module with the function @kernel, which has the kernel ABI.
-  std::string finish();
+
+  // The code, for a function that defines %begin, %end, %scratch, %buffer0... and %size0...
+  struct Text {
+    std::string declarations;
+    std::string body;
+    std::string status;  // An i32 at the body's end.
+    int buffers;
+    bool can_fail;
+  };
+  Text finish();
 
  private:
   struct Symbol {
@@ -113,6 +121,7 @@ class Builder {
   std::string body_;
   int next_name_ = 0;
   int buffers_ = 0;
+  bool can_fail_ = false;
   std::set<std::string> declarations_;
   std::map<std::string, Val> at_entry_;
   std::map<std::string, Symbol> symbols_;

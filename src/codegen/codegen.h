@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <span>
 #include <string>
 #include <variant>
@@ -34,6 +35,7 @@ struct KernelCode {
   std::vector<Size> sizes;
   Size tasks;
   Size scratch_bytes;
+  int threads = 0;  // Of a GPU's workgroup.
 };
 
 // The code of each kernel. That of a call is empty.
@@ -46,12 +48,13 @@ struct Function {
 };
 
 struct MachineCode {
-  std::vector<std::byte> shared_object;
+  std::vector<std::byte> shared_object;        // For a CPU.
+  std::map<std::string, std::string> modules;  // By symbol, for a GPU.
   std::string assembly;
 };
 
 // Compiles the functions, in parallel, and links them.
-MachineCode build_shared_object(std::span<const Function> functions, const Target& target,
-                                bool keep_assembly, const Progress& progress);
+MachineCode build_machine_code(std::span<const Function> functions, const Target& target,
+                               bool keep_assembly, const Progress& progress);
 
 }  // namespace gw

@@ -34,13 +34,12 @@ std::string address_of(const Pointer& pointer) {
   for (const Size& part :
        {pointer.offset - pointer.offset.offset(), Size(pointer.offset.offset())}) {
     if (part == 0) continue;
-    address =
-        builder
-            .define(DType::I64, 1,
-                    fmt::format("llvm.getelementptr {}[{}] : (!llvm.ptr, i64) -> !llvm.ptr, {}",
-                                address, builder.index(part).name,
-                                type_name(stored_type(pointer.dtype), 1)))
-            .name;
+    address = builder
+                  .define(DType::I64, 1,
+                          fmt::format("llvm.getelementptr {0}[{1}] : ({2}, i64) -> {2}, {3}",
+                                      address, builder.index(part).name, pointer.type(),
+                                      type_name(stored_type(pointer.dtype), 1)))
+                  .name;
   }
   return address;
 }
@@ -72,10 +71,10 @@ Val load_contiguous(const Pointer& from, const Lanes& lanes) {
                                       mask.type(), idle.type()));
   }
   const int count = static_cast<int>(lanes.active.constant());
-  Val loaded =
-      builder.define(dtype, count,
-                     fmt::format("llvm.load {} {{alignment = {} : i64}} : !llvm.ptr -> {}",
-                                 address_of(from), byte_width(dtype), type_name(dtype, count)));
+  Val loaded = builder.define(
+      dtype, count,
+      fmt::format("llvm.load {} {{alignment = {} : i64}} : {} -> {}", address_of(from),
+                  byte_width(dtype), from.type(), type_name(dtype, count)));
   if (lanes.full()) return loaded;
   if (count == 1) return with_lane(zeros(builder, dtype, lanes.width), 0, loaded);
   std::vector<int> picks = first_lanes(count);
@@ -104,8 +103,8 @@ void store_contiguous(Val bits, const Pointer& to, const Lanes& lanes) {
   }
   if (!lanes.full())
     bits = pick_lanes(bits, bits, first_lanes(static_cast<int>(lanes.active.constant())));
-  builder.write(fmt::format("llvm.store {}, {} {{alignment = {} : i64}} : {}, !llvm.ptr", bits.name,
-                            address_of(to), byte_width(bits.dtype), bits.type()));
+  builder.write(fmt::format("llvm.store {}, {} {{alignment = {} : i64}} : {}, {}", bits.name,
+                            address_of(to), byte_width(bits.dtype), bits.type(), to.type()));
 }
 
 void store_strided(const Val& bits, const Pointer& to, const Lanes& lanes, const Size& stride) {
@@ -119,17 +118,21 @@ void store_strided(const Val& bits, const Pointer& to, const Lanes& lanes, const
 
 }  // namespace
 
+std::string Pointer::type() const {
+  return space == Space::Host ? "!llvm.ptr" : fmt::format("!llvm.ptr<{}>", static_cast<int>(space));
+}
+
 Pointer operator+(Pointer pointer, const Size& elements) {
   pointer.offset += elements;
   return pointer;
 }
 
 Pointer settle(const Pointer& pointer) {
-  return {pointer.builder, address_of(pointer), pointer.dtype, 0};
+  return {pointer.builder, address_of(pointer), pointer.dtype, 0, pointer.space};
 }
 
 Pointer as_bytes(const Pointer& pointer) {
-  return {pointer.builder, address_of(pointer), DType::U8, 0};
+  return {pointer.builder, address_of(pointer), DType::U8, 0, pointer.space};
 }
 
 Pointer pin(const Pointer& pointer) {

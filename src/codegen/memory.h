@@ -7,11 +7,17 @@
 
 namespace gw::codegen {
 
+// NVPTX, AMDGPU and SPIR-V all number a GPU's address spaces like this.
+enum class Space : uint8_t { Host = 0, Global = 1, Shared = 3 };
+
 struct Pointer {
   Builder* builder = nullptr;
   std::string base;
   DType dtype = DType::F32;
   Size offset;  // In elements.
+  Space space = Space::Host;
+
+  std::string type() const;
 };
 Pointer operator+(Pointer pointer, const Size& elements);
 // The same address with its offset computed here, once.

@@ -19,15 +19,18 @@
 #include <mlir/Target/LLVMIR/Export.h>
 
 #include "base/error.h"
+#include "codegen/gpu/dialects.h"
 
 namespace gw::codegen {
 
-std::unique_ptr<llvm::Module> lower_to_llvm(const std::string& mlir, llvm::LLVMContext& context) {
+std::unique_ptr<llvm::Module> lower_to_llvm(const std::string& mlir, const Target& target,
+                                            llvm::LLVMContext& context) {
   mlir::DialectRegistry registry;
   registry.insert<mlir::arith::ArithDialect, mlir::math::MathDialect, mlir::scf::SCFDialect,
                   mlir::vector::VectorDialect>();
   mlir::registerBuiltinDialectTranslation(registry);
   mlir::registerLLVMDialectTranslation(registry);
+  if (target.gpu) gpu::register_dialects(registry);
   // Kernels are compiled side by side, each on one thread.
   mlir::MLIRContext mlir_context(registry, mlir::MLIRContext::Threading::DISABLED);
 
@@ -48,8 +51,10 @@ std::unique_ptr<llvm::Module> lower_to_llvm(const std::string& mlir, llvm::LLVMC
   passes.addPass(mlir::createReconcileUnrealizedCastsPass());
 
   std::unique_ptr<llvm::Module> lowered;
-  if (module && mlir::succeeded(passes.run(*module)))
-    lowered = mlir::translateModuleToLLVMIR(*module, context);
+  if (module && mlir::succeeded(passes.run(*module))) {
+    mlir::Operation* code = target.gpu ? gpu::lower_gpu_operations(*module, target) : *module;
+    if (code) lowered = mlir::translateModuleToLLVMIR(code, context);
+  }
   if (!lowered) fail_internally("MLIR refused a kernel: {}", problems);
   return lowered;
 }

@@ -2,7 +2,9 @@
 
 #include "codegen/codegen.h"
 #include "compiler/planner.h"
+#include "format/modules.h"
 #include "fusion/fuse.h"
+#include "fusion/half_products.h"
 #include "graph/verify.h"
 #include "passes/optimise.h"
 #include "target/target.h"
@@ -15,11 +17,13 @@ FusionOptions fusion_options(const CompileOptions& options, const Target& target
   disable_fusions(fusion, options.disable);
   fusion.split_reduce_size = options.split_reduce_size.value_or(target.split_reduce_size);
   if (fusion.split_reduce_size < 0) fusion.split_reduce = false;
+  fusion.chains = !target.gpu;
   return fusion;
 }
 
 // Takes a graph, and the bodies in it, from primitives to a plan.
 struct Lowering {
+  const Graph& source;
   const Target& target;
   const FusionOptions& fusion;
   const Progress& progress;
@@ -28,7 +32,8 @@ struct Lowering {
   // Sets the plan, the members and the results of `into`.
   void plan(const Graph& graph, Compilation& into) {
     progress("fusing", 0, 0);
-    const Schedule schedule = fuse(graph, fusion);
+    Schedule schedule = fuse(graph, fusion);
+    if (target.gpu && fusion.mma) mark_half_products(source, schedule);
     Planner planner(graph, schedule, library);
     std::vector<KernelCode> codes = generate(schedule, target, progress);
     for (size_t i = 0; i < codes.size(); ++i) {
@@ -66,15 +71,16 @@ Compilation compile(const Graph& graph, const CompileOptions& options) {
 
   Compilation compilation{.optimised = optimise(graph, options.progress)};
 
-  Lowering lowering{target, fusion, options.progress, {}};
+  Lowering lowering{graph, target, fusion, options.progress, {}};
   lowering.plan(compilation.optimised, compilation);
   Library& library = lowering.library;
 
   MachineCode code =
-      build_shared_object(library.functions, target, options.keep_listings, options.progress);
+      build_machine_code(library.functions, target, options.keep_listings, options.progress);
   compilation.package.machine = target.machine;
-  compilation.package.cpu_features = target.features;
-  compilation.package.code = std::move(code.shared_object);
+  compilation.package.features = target.features;
+  compilation.package.code =
+      target.gpu ? encode_modules(code.modules) : std::move(code.shared_object);
   compilation.package.weights = std::move(library.weights);
   compilation.assembly = std::move(code.assembly);
   if (options.keep_listings) compilation.mlir = library.mlir_listing();

@@ -96,6 +96,7 @@ void Planner::add_launch(const Kernel& kernel, KernelCode code) {
   launch.sizes = std::move(code.sizes);
   launch.tasks = code.tasks;
   launch.scratch_bytes = code.scratch_bytes;
+  launch.threads = code.threads;
   for (auto& buffer : code.buffers) {
     launch.buffers.push_back(
         std::visit([&](auto& source) { return buffer_for(std::move(source)); }, buffer));

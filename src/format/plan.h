@@ -20,6 +20,8 @@ namespace gw {
 // One call for a range is cheaper than a call for each task: neighbours share packed operands.
 using KernelFunction = int32_t (*)(void* const* buffers, const int64_t* sizes, int64_t begin,
                                    int64_t end, void* scratch);
+// On a GPU each task is a workgroup. A kernel takes a block of memory and a 64-bit offset in bytes
+// for each buffer, the same for its status, which it writes only if it fails, and then the sizes.
 enum class KernelStatus : int32_t { Ok = 0, IndexOutOfRange = 1 };
 
 // Each size of an input is a constant or a plain symbol. Sizes elsewhere use those symbols,
@@ -97,10 +99,12 @@ struct Weight {
 
 // Everything that goes into a .weld file.
 struct Package {
-  std::string machine;                    // "x86_64" or "aarch64".
-  std::vector<std::string> cpu_features;  // By LLVM's names, such as "avx2".
+  // "x86_64" or "aarch64", or the API of a GPU: "cuda", "hip" or "opencl".
+  std::string machine;
+  // By LLVM's names, such as "avx2". A GPU has one, its architecture.
+  std::vector<std::string> features;
   Plan plan;
-  std::vector<std::byte> code;  // An ELF shared object.
+  std::vector<std::byte> code;  // An ELF shared object, or a GPU's modules.
   std::vector<Weight> weights;
 };
 

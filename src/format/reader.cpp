@@ -64,7 +64,7 @@ weld::Header read_header(Bytes bytes) {
 void read_target(Bytes text, WeldFile& file) {
   std::istringstream words({reinterpret_cast<const char*>(text.data()), text.size()});
   words >> file.machine;
-  for (std::string feature; words >> feature;) file.cpu_features.push_back(feature);
+  for (std::string feature; words >> feature;) file.features.push_back(feature);
 }
 
 void read_sections(WeldFile& file, const SumWeights& sum_weights) {

@@ -17,7 +17,7 @@ namespace gw {
 struct WeldFile {
   std::string name;  // For messages.
   std::string machine;
-  std::vector<std::string> cpu_features;
+  std::vector<std::string> features;
   Plan plan;
   std::span<const std::byte> code;
   std::vector<std::span<const std::byte>> weights;

@@ -17,7 +17,7 @@ using Destination = std::function<void(weld::Section, const Fill& fill)>;
 class Writer {
  public:
   explicit Writer(const Package& package) : package_(package), target_(package.machine) {
-    for (const std::string& feature : package.cpu_features) target_ += ' ' + feature;
+    for (const std::string& feature : package.features) target_ += ' ' + feature;
     std::vector<uint64_t> weight_bytes;
     uint64_t total = 0;
     for (const Weight& weight : package.weights) {

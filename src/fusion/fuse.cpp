@@ -89,7 +89,7 @@ Schedule fuse(const Graph& graph, const FusionOptions& options) {
     }
     schedule.storages = std::move(placements.storages);
     for (Lowered& lowered : kernels) append(std::move(lowered.kernel), options, schedule);
-    chain_windows(schedule, uses, options);
+    if (options.chains) chain_windows(schedule, uses, options);
     return schedule;
   }
 }

@@ -155,6 +155,8 @@ struct Kernel {
   std::vector<Result> results;
   Size flops;
   Size bytes;
+  // The 16-bit float in which the model gives its products their operands, if it does.
+  std::optional<DType> half_operands;
 };
 
 // A fusion that wasn't made.

@@ -13,7 +13,7 @@ namespace gw {
 
 void disable_fusions(FusionOptions& options, std::span<const std::string> names) {
   using Switch = std::pair<std::string_view, bool FusionOptions::*>;
-  constexpr std::array<Switch, 9> switches{{
+  constexpr std::array<Switch, 10> switches{{
       {"prologue", &FusionOptions::prologue},
       {"epilogue", &FusionOptions::epilogue},
       {"views", &FusionOptions::views},
@@ -22,6 +22,7 @@ void disable_fusions(FusionOptions& options, std::span<const std::string> names)
       {"split-reduce", &FusionOptions::split_reduce},
       {"attention", &FusionOptions::attention},
       {"winograd", &FusionOptions::winograd},
+      {"mma", &FusionOptions::mma},
       {"fusion", &FusionOptions::pointwise},
   }};
   std::vector<std::string_view> known;

@@ -17,6 +17,8 @@ struct FusionOptions {
   bool split_reduce = true;
   bool attention = true;
   bool winograd = true;
+  bool mma = true;
+  bool chains = true;  // They pass lines through a core's cache, which a GPU lacks.
   int64_t split_reduce_size = 0;
 };
 

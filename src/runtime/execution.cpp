@@ -12,11 +12,21 @@
 namespace gw {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 constexpr int no_buffer = -1;
 
 std::string describe_nodes(const Launch& launch) {
   return fmt::format("node{} '{}'", launch.nodes.size() == 1 ? "" : "s",
                      fmt::join(launch.nodes, "', '"));
+}
+
+void check_status(const Launch& launch, KernelStatus status) {
+  if (status == KernelStatus::Ok) return;
+  if (status != KernelStatus::IndexOutOfRange) {
+    fail_internally("the kernel {} returned the status {}", launch.name, static_cast<int>(status));
+  }
+  fail("an index is out of range in the {}", describe_nodes(launch));
 }
 
 }  // namespace
@@ -39,6 +49,10 @@ Execution::Execution(Resources& resources, const Plan& plan)
       addresses_[index] =
           const_cast<std::byte*>(resources.program.file().weights[buffer.index].data());
     }
+  }
+  if (const gpu::Resident* resident = resources.program.resident()) {
+    gpu_.emplace(*resident, plan);
+    return;
   }
   for (size_t index = 0; index < steps_.size(); ++index) {
     const Launch& launch = plan.launches[index];
@@ -75,6 +89,8 @@ void Execution::plan_phase(size_t number) {
     output_dims_[output] = evaluate(plan_.outputs[output].shape, bindings_);
 
   const ArenaLayout layout = plan_arena(plan_, phase, bindings_);
+  if (gpu_) gpu_->plan(layout, bindings_);
+  // Beside a GPU's arena, only an observer ever makes these pages resident.
   const size_t bytes =
       checked_add(layout.bytes, checked_mul(layout.scratch_bytes, resources_.program.threads()));
   if (bytes > arenas_[number].bytes().size()) arenas_[number] = Pages(bytes);
@@ -115,15 +131,6 @@ void Execution::define(std::span<const int64_t> values, const OutputPlacer& plac
   place_outputs(phase_, place_output);
 }
 
-void Execution::launch(const Launch& launch, Step& step) {
-  const KernelStatus status = resources_.team.run(step.call);
-  if (status == KernelStatus::Ok) return;
-  if (status != KernelStatus::IndexOutOfRange) {
-    fail_internally("the kernel {} returned the status {}", launch.name, static_cast<int>(status));
-  }
-  fail("an index is out of range in the {}", describe_nodes(launch));
-}
-
 void Execution::call(const Launch& launch, Step& step, const OutputPlacer& place_output) {
   const Call& call = *launch.call;
   const auto operand = [&](size_t position) {
@@ -156,10 +163,10 @@ void Execution::call(const Launch& launch, Step& step, const OutputPlacer& place
 }
 
 void Execution::run(const OutputPlacer& place_output, const LaunchObserver& after_each_launch) {
-  using Clock = std::chrono::steady_clock;
   ensure(planned_phases_ > 0, "a plan runs before its sizes are bound");
   phase_ = 0;
   place_outputs(0, place_output);
+  if (gpu_) return run_on_gpu(after_each_launch);
   for (size_t index = 0; index < steps_.size(); ++index) {
     resources_.stop_if_cancelled();
     const auto start = after_each_launch ? Clock::now() : Clock::time_point();
@@ -170,9 +177,26 @@ void Execution::run(const OutputPlacer& place_output, const LaunchObserver& afte
       void* address = addresses_[next.buffers[position]];
       if (step.buffers[position] != address) step.buffers[position] = address;
     }
-    next.call ? call(next, step, place_output) : launch(next, step);
+    next.call ? call(next, step, place_output) : check_status(next, resources_.team.run(step.call));
     if (after_each_launch) after_each_launch({index, Clock::now() - start, addresses_});
   }
+}
+
+void Execution::run_on_gpu(const LaunchObserver& after_each_launch) {
+  gpu_->start(addresses_);
+  for (size_t index = 0; index < steps_.size(); ++index) {
+    resources_.stop_if_cancelled();
+    const auto start = Clock::now();
+    gpu_->launch(index, steps_[index].call.tasks, steps_[index].sizes);
+    if (!after_each_launch) continue;
+    gpu_->wait();
+    const auto time = Clock::now() - start;
+    gpu_->mirror(index, addresses_);
+    after_each_launch({index, time, addresses_});
+  }
+  const std::span<const KernelStatus> statuses = gpu_->finish(addresses_);
+  for (size_t index = 0; index < statuses.size(); ++index)
+    check_status(plan_.launches[index], statuses[index]);
 }
 
 }  // namespace gw

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/tensor.h"
+#include "runtime/gpu/workspace.h"
 #include "runtime/phase.h"
 #include "runtime/program.h"
 #include "runtime/team.h"
@@ -26,7 +27,7 @@ class Cancelled : public Error {
 struct LaunchEvent {
   size_t launch;
   std::chrono::nanoseconds time;
-  std::span<void* const> buffers;  // The address of each of the plan's buffers.
+  std::span<void* const> buffers;  // The address of each of the plan's buffers, on the host.
 };
 using LaunchObserver = std::function<void(const LaunchEvent&)>;
 
@@ -78,7 +79,7 @@ class Execution {
   void place_outputs(size_t phase, const OutputPlacer& place_output);
   // Starts the next phase, with values for its new sizes.
   void define(std::span<const int64_t> values, const OutputPlacer& place_output);
-  void launch(const Launch& launch, Step& step);
+  void run_on_gpu(const LaunchObserver& after_each_launch);
   void call(const Launch& launch, Step& step, const OutputPlacer& place_output);
 
   Resources& resources_;
@@ -93,6 +94,7 @@ class Execution {
   std::vector<int> output_buffers_;
   std::vector<Dims> output_dims_;
   std::vector<Step> steps_;
+  std::optional<gpu::Workspace> gpu_;
 };
 
 }  // namespace gw

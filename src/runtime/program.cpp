@@ -25,7 +25,7 @@ void check_host(const WeldFile& file) {
         file.machine, host_machine());
   }
   std::vector<std::string> missing;
-  for (const std::string& feature : file.cpu_features) {
+  for (const std::string& feature : file.features) {
     const std::optional<bool> present = host_has_feature(feature);
     if (!present) fail("the code needs the CPU feature '{}', unknown to this graphweld", feature);
     if (!*present) missing.push_back(feature);
@@ -44,9 +44,10 @@ struct Program::Loaded {
   WeldFile file;
   int threads = 1;
   int worker_limit = 0;
-  std::optional<std::string> cpu_mismatch;
+  std::optional<std::string> obstacle;
   std::optional<SharedObject> code;
   std::map<std::string, KernelFunction> functions;
+  std::optional<gpu::Resident> resident;
 
   void load_code() {
     for_each_launch(file.plan, [&](const Launch& launch) {
@@ -67,12 +68,16 @@ Program::Program(WeldFile file, const LoadOptions& options) {
   loaded->threads = options.threads > 0 ? options.threads : cores;
   loaded->worker_limit = std::max(loaded->threads, cores) - 1;
   try {
-    check_host(loaded->file);
+    if (gpu::is_gpu(loaded->file.machine)) {
+      loaded->resident.emplace(loaded->file);
+    } else {
+      check_host(loaded->file);
+    }
   } catch (const Error& error) {
-    loaded->cpu_mismatch = error.what();
+    loaded->obstacle = error.what();
   }
   try {
-    if (!loaded->cpu_mismatch) loaded->load_code();
+    if (!loaded->obstacle && !loaded->resident) loaded->load_code();
   } catch (const Error& error) {
     fail("{}: {}", loaded->file.name, error.what());
   }
@@ -81,7 +86,7 @@ Program::Program(WeldFile file, const LoadOptions& options) {
 }
 
 const Program& Program::require_runnable() const {
-  if (loaded_->cpu_mismatch) fail("{}: {}", file().name, *loaded_->cpu_mismatch);
+  if (loaded_->obstacle) fail("{}: {}", file().name, *loaded_->obstacle);
   return *this;
 }
 
@@ -107,6 +112,9 @@ int Program::threads() const { return loaded_->threads; }
 int Program::worker_limit() const { return loaded_->worker_limit; }
 KernelFunction Program::function(const Launch& launch) const {
   return loaded_->functions.at(launch.function);
+}
+const gpu::Resident* Program::resident() const {
+  return loaded_->resident ? &*loaded_->resident : nullptr;
 }
 
 }  // namespace gw

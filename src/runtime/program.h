@@ -9,6 +9,7 @@
 
 #include "base/progress.h"
 #include "format/reader.h"
+#include "runtime/gpu/resident.h"
 
 namespace gw {
 
@@ -17,12 +18,13 @@ struct LoadOptions {
   int threads = 0;
   // Checking reads all of the weights once. The rest of the file is always checked.
   bool check_weights = true;
-  // Unchecked, code for another CPU loads too, to be described or saved. Running it is the Error.
+  // Unchecked, code for another CPU or an absent GPU loads too, to be described or saved. Running
+  // it is the Error.
   bool check_cpu = true;
 };
 
 // Immutable, so any number of threads may share it. Copies are cheap.
-// Loading throws Error for a file that is damaged or that needs another CPU.
+// Loading throws Error for a file that is damaged or that needs another machine.
 class Program {
  public:
   static Program load(const std::filesystem::path& path, const LoadOptions& options = {});
@@ -34,7 +36,7 @@ class Program {
 
   void save(const std::filesystem::path& path) const;
 
-  // Itself. Throws the Error that loading withheld, if the code is for another CPU.
+  // Itself. Throws the Error that loading withheld, if the code is for another machine.
   const Program& require_runnable() const;
 
   const WeldFile& file() const;
@@ -43,6 +45,8 @@ class Program {
   // How many workers the process may have for this program's runs to draw on.
   int worker_limit() const;
   KernelFunction function(const Launch& launch) const;
+  // Null for a CPU's program.
+  const gpu::Resident* resident() const;
 
  private:
   struct Loaded;

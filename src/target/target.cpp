@@ -8,6 +8,16 @@
 namespace gw {
 namespace {
 
+Target gpu_target(const std::string& name, const std::string& api, const Gpu& gpu) {
+  return {.name = name,
+          .machine = api,
+          .cpu = api == "opencl" ? "" : name,
+          .features = {name},
+          .split_reduce_size = 8192,
+          .gpu = gpu};
+}
+
+// The first of each API is its default.
 std::vector<Target> known_targets() {
   const auto with = [](std::vector<std::string> features, std::vector<std::string> more) {
     features.insert(features.end(), more.begin(), more.end());
@@ -25,6 +35,15 @@ std::vector<Target> known_targets() {
       {"x86-64-v4-vnni", "x86_64", "x86-64", with(v4, {"avx512vnni"}), 64, 32},
       {"armv8-a", "aarch64", "generic", {"neon"}, 16, 32},
       {"armv8-a-dotprod", "aarch64", "generic", {"neon", "dotprod"}, 16, 32},
+      gpu_target("sm_80", "cuda", {32, 48 << 10, true}),
+      gpu_target("sm_86", "cuda", {32, 48 << 10, true}),
+      gpu_target("sm_89", "cuda", {32, 48 << 10, true}),
+      gpu_target("sm_90", "cuda", {32, 48 << 10, true}),
+      gpu_target("gfx942", "hip", {64, 64 << 10}),
+      gpu_target("gfx90a", "hip", {64, 64 << 10}),
+      gpu_target("gfx1100", "hip", {32, 64 << 10}),
+      gpu_target("subgroup32", "opencl", {32, 32 << 10}),
+      gpu_target("subgroup64", "opencl", {64, 32 << 10}),
   };
 }
 
@@ -53,6 +72,20 @@ Target find_target(std::string_view arch) {
     names.push_back(target.name);
   }
   fail("unknown architecture '{}': expected one of {}", arch, fmt::join(names, ", "));
+}
+
+std::string choose_arch(const std::optional<std::string>& target, const std::string& arch) {
+  if (!target || target == "reference") return arch;
+  std::vector<std::string> names;
+  for (const Target& known : known_targets()) {
+    if ((known.gpu ? known.machine : "cpu") == target) names.push_back(known.name);
+  }
+  if (names.empty())
+    fail("unknown target '{}': expected cpu, reference, cuda, hip or opencl", *target);
+  if (arch == "native") return target == "cpu" ? arch : names.front();
+  if (std::ranges::count(names, find_target(arch).name) > 0) return arch;
+  fail("the target {} has no architecture '{}': expected one of {}", *target, arch,
+       fmt::join(names, ", "));
 }
 
 }  // namespace gw

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,9 +12,20 @@
 
 namespace gw {
 
+struct Gpu {
+  int subgroup_width;
+  int64_t shared_bytes;  // What one workgroup may use.
+  bool has_mma = false;  // NVIDIA's mma.sync.
+  int threads = 256;     // Of a workgroup.
+  // The largest tile of a product, and how many workgroups it takes to fill a large device.
+  int tile_rows = 128;
+  int tile_columns = 64;
+  int64_t enough_workgroups = 256;
+};
+
 struct Target {
   std::string name;     // As --arch spells it.
-  std::string machine;  // "x86_64" or "aarch64".
+  std::string machine;  // "x86_64" or "aarch64", or a GPU's API: "cuda", "hip" or "opencl".
   std::string cpu;      // LLVM's name.
   std::vector<std::string> features;
   int vector_bytes;
@@ -25,6 +37,7 @@ struct Target {
   // What a kernel may assume of the cache that one core has to itself.
   int64_t core_cache_bytes = int64_t{512} << 10;
   int64_t split_reduce_size = int64_t{1} << 16;
+  std::optional<Gpu> gpu;
 
   bool has(std::string_view feature) const { return std::ranges::count(features, feature) > 0; }
   // How many elements of a type fill a register. Narrow types go in step with f32.
@@ -33,5 +46,8 @@ struct Target {
 
 // "native" is the best architecture that this machine runs. An unknown name is an Error.
 Target find_target(std::string_view arch);
+
+// The architecture that --target and --arch name together. Either alone is enough.
+std::string choose_arch(const std::optional<std::string>& target, const std::string& arch);
 
 }  // namespace gw

@@ -24,7 +24,7 @@ Inspection inspect(const std::filesystem::path& path) {
   for (const TensorInfo& input : file.plan.inputs) summary.inputs.push_back(port_of(input));
   for (const TensorInfo& output : file.plan.outputs) summary.outputs.push_back(port_of(output));
   for (const auto weight : file.weights) summary.weight_bytes += std::ssize(weight);
-  Inspection::Code code{file.machine, file.cpu_features};
+  Inspection::Code code{file.machine, file.features};
   for_each_launch(file.plan, [&](const Launch& launch) { ++code.kernel_counts[launch.kind]; });
   return {summary, code};
 }

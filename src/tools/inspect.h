@@ -13,7 +13,7 @@ namespace gw {
 struct Inspection {
   struct Code {
     std::string machine;
-    std::vector<std::string> cpu_features;
+    std::vector<std::string> features;
     std::map<std::string, int64_t> kernel_counts;  // By kind.
   };
   ModelSummary summary;

@@ -16,14 +16,14 @@
 
 namespace gw {
 
-enum class Backend : uint8_t { Cpu, Reference };
+enum class Backend : uint8_t { Compiled, Reference };
 
 struct ModelOptions {
   // On a .weld, the sizes here only size made-up inputs and reports.
   ImportOptions import;
   CompileOptions compile;
   LoadOptions load;
-  Backend backend = Backend::Cpu;
+  Backend backend = Backend::Compiled;
   PrecisionOptions precision;
 };
 

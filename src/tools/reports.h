@@ -19,7 +19,7 @@ std::string text_report(const Explanation& explanation);
 std::string text_report(const std::vector<TensorInfo>& ports, const std::vector<Tensor>& outputs);
 
 // Such as `x86_64 with avx2, fma`.
-std::string describe_cpu(const std::string& machine, const std::vector<std::string>& features);
+std::string describe_needs(const std::string& machine, const std::vector<std::string>& features);
 
 // Bytes that aren't UTF-8 become U+FFFD, and numbers that are infinite or unknown become null.
 std::string json_report(const Inspection& inspection);

@@ -80,7 +80,7 @@ std::string json_report(const Inspection& inspection) {
             {"weight_bytes", summary.weight_bytes}};
   if (code) {
     json.update({{"machine", code->machine},
-                 {"cpu_features", code->cpu_features},
+                 {"cpu_features", code->features},
                  {"kernels", code->kernel_counts}});
   } else {
     json.update({{"producer", summary.producer},

@@ -105,14 +105,14 @@ Row summary_row(const std::string& name, const Tensor& tensor) {
 
 }  // namespace
 
-std::string describe_cpu(const std::string& machine, const std::vector<std::string>& features) {
+std::string describe_needs(const std::string& machine, const std::vector<std::string>& features) {
   return features.empty() ? machine : fmt::format("{} with {}", machine, listed(features));
 }
 
 std::string text_report(const Inspection& inspection) {
   const auto& [summary, code] = inspection;
   std::vector<Row> facts;
-  if (code) facts.push_back({"needs", describe_cpu(code->machine, code->cpu_features)});
+  if (code) facts.push_back({"needs", describe_needs(code->machine, code->features)});
   const bool is_onnx = summary.format == ModelFormat::Onnx;
   if (!code) facts.push_back({is_onnx ? "opset" : "version", fmt::to_string(summary.opset)});
   if (!summary.producer.empty()) facts.push_back({"producer", summary.producer});

@@ -58,7 +58,7 @@ TEST(Weld, KeepsEverythingInAPackage) {
   const Size n = Size::symbol("n");
   const Size odd = Size::symbol("past length + 1");
   EXPECT_EQ(file.machine, "x86_64");
-  EXPECT_EQ(file.cpu_features, package.cpu_features);
+  EXPECT_EQ(file.features, package.features);
   EXPECT_TRUE(std::ranges::equal(file.code, package.code));
 
   using testing::FieldsAre;

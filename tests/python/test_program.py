@@ -99,7 +99,10 @@ def test_the_reference_target_runs_but_has_no_code():
         ({"batch": -1}, "batch: expected a whole number of at least 0, but found -1"),
         ({"shapes": {"x": [1.5, 4]}}, "shapes['x']: expected a whole number"),
         ({"threads": 10**6}, "threads, but found 1000000"),
-        ({"target": "tpu"}, "target: expected 'cpu' or 'reference', but found 'tpu'"),
+        (
+            {"target": "tpu"},
+            "target: expected one of cpu, cuda, hip, opencl, reference, but found 'tpu'",
+        ),
         ({"arch": "z80"}, "unknown architecture 'z80'"),
         ({"disable": "all"}, "can't disable 'all'"),
         ({"outputs": ["absent"]}, "'absent'"),

@@ -323,7 +323,8 @@ Tensor radius_of_part(Value part, const Tensor& centre, const std::vector<Bounds
     if (steers && !are_exact({&bounds, 1})) return all_unknown(centre);
     operands.push_back(steers ? bounds.centre : bounds.radius);
   }
-  return reference::run_control(control.op(), operands, sizes, ignore_progress)[part.as<Part>()->index];
+  return reference::run_control(control.op(), operands, sizes,
+                                ignore_progress)[part.as<Part>()->index];
 }
 
 bool is_nan_guard(Value value) { return value.is(Fn::Select) && value.operand(0).is(Fn::IsNan); }

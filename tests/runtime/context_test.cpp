@@ -62,7 +62,7 @@ TEST(Program, LoadsFromAFileFromBytesAndFromAPackage) {
 
 TEST(Program, RefusesCodeForAnotherCpu) {
   Package package = sample_package();
-  package.cpu_features = {"teleport"};
+  package.features = {"teleport"};
   EXPECT_THAT([&] { Program::load(package); }, is_refused_with("the CPU feature 'teleport'"));
   package.machine = "riscv64";
   EXPECT_THAT([&] { Program::load(package); }, is_refused_with("the code is for riscv64"));

@@ -13,6 +13,7 @@
 #include "runtime/context.h"
 #include "tests/support/guard_pages.h"
 #include "tests/support/tensors.h"
+#include "tests/support/tested_arch.h"
 
 namespace gw {
 
@@ -21,7 +22,7 @@ inline constexpr double kernel_tolerance = 2e-5;
 class Compiled {
  public:
   explicit Compiled(const std::string& text, const CompileOptions& options = {})
-      : graph_(parse_graph(text)), compilation_(compile(graph_, options)) {}
+      : graph_(parse_graph(text)), compilation_(compile(graph_, for_tested_arch(options))) {}
 
   const Package& package() const { return compilation_.package; }
   const Plan& plan() const { return package().plan; }

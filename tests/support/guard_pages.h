@@ -33,7 +33,7 @@ inline void repeat_guarded(const Context& context, const LaunchEvent& event, Sid
   const Plan& plan = context.program().plan();
   const Launch& launch = plan.launches[event.launch];
   const Bindings& sizes = context.bindings();
-  if (launch.call || evaluate(launch.tasks, sizes) <= 0) return;
+  if (launch.call || context.program().resident() || evaluate(launch.tasks, sizes) <= 0) return;
 
   const auto memory = [&](const Size& bytes) {
     return guarded(DType::U8, {std::max<int64_t>(evaluate(bytes, sizes), 0)}, side);

@@ -2,10 +2,10 @@
 // and through its prologue, and then is a matrix product that needs no test for borders.
 #include "codegen/arithmetic.h"
 #include "codegen/cpu/products.h"
-#include "codegen/cpu/sliding.h"
 #include "codegen/cpu/window_tile.h"
 #include "codegen/cpu/winograd.h"
 #include "codegen/loops.h"
+#include "codegen/sliding.h"
 #include "fusion/domain.h"
 
 namespace gw::codegen {

@@ -1,55 +1,56 @@
 #include "codegen/cpu/frame.h"
 
-#include <algorithm>
+#include <fmt/format.h>
+
+#include "base/overloaded.h"
 
 namespace gw::codegen {
+namespace {
 
-Pointer Frame::buffer(int storage) {
-  const auto [known, is_new] = buffers_.try_emplace(storage);
-  if (is_new) {
-    known->second = {&builder, builder.add_buffer(), storages[storage].dtype, 0};
-    code_.buffers.emplace_back(storage);
-  }
-  return known->second;
+// The work is in a function of its own, because only arguments can promise not to alias.
+std::string with_kernel_abi(const Builder::Text& text, size_t sizes) {
+  std::string parameters;
+  std::string unpacking;
+  std::string arguments;
+  std::string types;
+  const auto unpack = [&](const char* name, size_t count, const char* type,
+                          const char* attributes) {
+    for (size_t i = 0; i < count; ++i) {
+      parameters += fmt::format(", %{}{}: {}{}", name, i, type, attributes);
+      unpacking += fmt::format(
+          "  %{0}{1}_at = llvm.getelementptr %{0}s[{1}] : (!llvm.ptr) -> !llvm.ptr, {2}\n"
+          "  %{0}{1} = llvm.load %{0}{1}_at : !llvm.ptr -> {2}\n",
+          name, i, type);
+      arguments += fmt::format(", %{}{}", name, i);
+      types += fmt::format(", {}", type);
+    }
+  };
+  unpack("buffer", text.buffers, "!llvm.ptr", " {llvm.noalias}");
+  unpack("size", sizes, "i64", "");
+  return fmt::format(
+      "{}\n"
+      "llvm.func internal @tasks(%begin: i64, %end: i64, %scratch: !llvm.ptr {{llvm.noalias}}{}) "
+      "-> i32 {{\n"
+      "{}  llvm.return {} : i32\n"
+      "}}\n"
+      "llvm.func @kernel(%buffers: !llvm.ptr, %sizes: !llvm.ptr, %begin: i64, %end: i64, %scratch: "
+      "!llvm.ptr) -> i32 {{\n"
+      "{}"
+      "  %status = llvm.call @tasks(%begin, %end, %scratch{}) : (i64, i64, !llvm.ptr{}) -> i32\n"
+      "  llvm.return %status : i32\n"
+      "}}\n",
+      text.declarations, parameters, text.body, text.status, unpacking, arguments, types);
 }
 
-// Reading a table is slow, and worth it only for a few rows, or to keep two elements to a byte.
-std::optional<Memory::Table> Frame::packed_table(int storage, bool is_gathered) {
-  const Storage& source = storages[storage];
-  if (source.kind != Storage::Kind::Constant || (!is_gathered && bit_width(source.dtype) != 4))
-    return std::nullopt;
-  const auto found = tables.find(identity_of(source.constant));
-  if (found == tables.end()) {
-    wants_table.insert(storage);
-    return std::nullopt;
-  }
-  const PackedTable& table = found->second;
-  return Table{table.keeps_order(), [this, &table](const Size& offset, const Lanes& lanes) {
-                 const Pointer start = weight(table.weight, table.layout.dtype);
-                 return lanes.width > 1 ? read_nibbles(start, offset, lanes.width)
-                                        : read_element(table, start, offset);
-               }};
-}
-
-Pointer Frame::weight(PackedWeight packed, DType dtype) {
-  const auto [known, is_new] = weights_.try_emplace(packed.key);
-  if (is_new) {
-    known->second = builder.add_buffer();
-    code_.buffers.emplace_back(std::move(packed));
-  }
-  return {&builder, known->second, dtype, 0};
-}
+}  // namespace
 
 Pointer Frame::scratch(DType dtype, const Size& count) {
   const Pointer start{&builder, Builder::scratch(), dtype,
-                      floor_div(code_.scratch_bytes, byte_width(dtype))};
+                      floor_div(scratch_bytes_, byte_width(dtype))};
   const int spare_lanes = target.vector_bytes / 4;
-  code_.scratch_bytes +=
-      round_up((count + spare_lanes) * byte_width(dtype), target.cache_line_bytes);
+  scratch_bytes_ += round_up((count + spare_lanes) * byte_width(dtype), target.cache_line_bytes);
   return settle(start);
 }
-
-Point Frame::point(const Formula& formula) { return {builder, formula, *this}; }
 
 int Frame::lanes(const Formula& formula) const {
   const ExprId result = formula.values.empty() ? formula.stores[0].value : formula.values[0];
@@ -57,10 +58,17 @@ int Frame::lanes(const Formula& formula) const {
 }
 
 KernelCode Frame::finish(const Size& tasks) {
-  code_.mlir = builder.finish();
-  for (const std::string& name : builder.size_names()) code_.sizes.push_back(Size::symbol(name));
-  code_.tasks = tasks;
-  return std::move(code_);
+  const Builder::Text text = builder.finish();
+  KernelCode code = take_code(with_kernel_abi(text, builder.size_names().size()), tasks);
+  code.scratch_bytes = scratch_bytes_;
+  return code;
+}
+
+KernelCode generate_for_cpu(const Surroundings& surroundings, const Kernel& kernel) {
+  Frame frame(surroundings);
+  const Overloaded generate{[](const CallStage&) { return KernelCode(); },
+                            [&](const auto& stage) { return frame.finish(emit(frame, stage)); }};
+  return std::visit(generate, kernel.stage);
 }
 
 Size even_block(const Size& total, const Size& limit) {

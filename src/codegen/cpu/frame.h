@@ -1,50 +1,24 @@
-// What the emitter of a CPU kernel works with: its function, its buffers and its scratch memory.
+// What the emitter of a CPU kernel works with, beyond its buffers: scratch memory and vectors.
 #pragma once
 
-#include <map>
-#include <set>
-#include <span>
-
-#include "codegen/codegen.h"
-#include "codegen/cpu/panels.h"
-#include "codegen/point.h"
+#include "codegen/kernel_frame.h"
 
 namespace gw::codegen {
 
-class Frame final : public Memory {
+class Frame final : public KernelFrame {
  public:
-  Frame(std::span<const Storage> storages, const Target& target, PackedTables& tables)
-      : storages(storages), target(target), tables(tables) {}
+  using KernelFrame::KernelFrame;
 
-  Pointer buffer(int storage) override;
-  std::optional<Table> packed_table(int storage, bool is_gathered) override;
-  // Has a storage lie elsewhere, for the code that is emitted from now on.
-  void redirect(int storage, const Pointer& start) { buffers_[storage] = start; }
-  Pointer weight(PackedWeight packed, DType dtype);
   // Memory that lasts for one call. Reading a vector past its end is safe.
   Pointer scratch(DType dtype, const Size& count);
-  Point point(const Formula& formula);
   // Lanes for the elements that a formula gives.
   int lanes(const Formula& formula) const;
 
   KernelCode finish(const Size& tasks);
 
-  Builder builder;
-  std::span<const Storage> storages;
-  const Target& target;
-  PackedTables& tables;
-  std::set<int> wants_table;  // Constants that would be read from one, if they had one.
-
  private:
-  KernelCode code_;
-  std::map<int, Pointer> buffers_;
-  std::map<std::string, std::string> weights_;  // The buffer of each key.
+  Size scratch_bytes_;
 };
-
-// The compute type of a formula's first value.
-inline DType value_type(const Formula& formula) {
-  return compute_type(formula.exprs[formula.values[0]].dtype);
-}
 
 // About how many simple operations a task should hold, so that a small kernel stays on one thread.
 inline constexpr int64_t least_task_work = 32'768;

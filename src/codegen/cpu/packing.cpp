@@ -1,6 +1,7 @@
 #include "codegen/cpu/packing.h"
 
 #include "codegen/arithmetic.h"
+#include "codegen/sliding.h"
 
 namespace gw::codegen {
 namespace {
@@ -60,6 +61,18 @@ void pack_block(const Point& matrix, const Range& rows, const Range& columns, co
                   width);
   pack_along_rows(matrix, {top.end(), rows.count - top.count}, columns, to + top.count * pitch,
                   pitch, width);
+}
+
+void copy_line(Frame& frame, const SlidingInput& input, const Size& line, const Pointer& to) {
+  const Pointer start = settle(to);
+  const int lanes = input.source.plain_load() ? frame.target.vector_bytes / byte_width(to.dtype)
+                                              : frame.lanes(input.source);
+  frame.point(input.source)
+      .at(line_coordinate, frame.builder.let(line))
+      .sweep(element_coordinate, 0, input.source.extent(element_coordinate), lanes,
+             [&](Point& point, const Size& element) {
+               store(cast(point.value(), to.dtype), start + element, point.lanes());
+             });
 }
 
 const Load* contiguous_load(const Formula& formula) {

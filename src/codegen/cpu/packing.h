@@ -19,6 +19,9 @@ Size odd_pitch(const Target& target, DType dtype, const Size& count);
 void pack_block(const Point& matrix, const Range& rows, const Range& columns, const Pointer& to,
                 const Size& pitch, int width);
 
+// Evaluates one line of the input, through its prologue.
+void copy_line(Frame& frame, const SlidingInput& input, const Size& line, const Pointer& to);
+
 // The load that a formula consists of, if its last coordinate can be read where it lies.
 const Load* contiguous_load(const Formula& formula);
 

@@ -1,22 +1,9 @@
 // Scatters. Updates to one place must land in order, so tasks divide only the axes before the
 // indices.
-#include "codegen/arithmetic.h"
 #include "codegen/cpu/frame.h"
+#include "codegen/ordered.h"
 
 namespace gw::codegen {
-namespace {
-
-// Calls `body` with the flat position that the indices from `axis` on pick, if all are in range.
-void at_indexed_row(Point& indices, const Shape& extents, size_t axis, const Size& row,
-                    const std::function<void(const Size&)>& body) {
-  if (axis == extents.size()) return body(row);
-  with_checked_index(
-      indices.value(indices.formula().values[axis]), extents[axis], [&](const Size& index) {
-        at_indexed_row(indices, extents, axis + 1, row * extents[axis] + index, body);
-      });
-}
-
-}  // namespace
 
 Size emit(Frame& frame, const ScatterStage& stage) {
   Builder& builder = frame.builder;
@@ -37,18 +24,13 @@ Size emit(Frame& frame, const ScatterStage& stage) {
                  const Size positions = stage.indices.extent(0) * min(inner, 1);
                  frame.point(stage.indices)
                      .sweep(0, 0, positions, 1, [&](Point& indices, const Size& position) {
-                       at_indexed_row(indices, stage.extents, 0, 0, [&](const Size& row) {
+                       at_indexed_row(indices, stage, [&](const Size& row) {
                          frame.point(stage.updates)
                              .at(0, outer)
                              .at(1, position)
                              .sweep(2, 0, inner, inner == 1 ? 1 : width,
                                     [&](Point& point, const Size& element) {
-                                      const Pointer place = result + (row * inner + element);
-                                      Val value = point.value();
-                                      if (stage.reduction)
-                                        value = apply(combiner(*stage.reduction),
-                                                      {load(place, point.lanes()), value});
-                                      store(value, place, point.lanes());
+                                      apply_update(point, stage, result + (row * inner + element));
                                     });
                        });
                      });

@@ -1,9 +1,9 @@
 // Pooling, and convolutions whose groups fit a vector, row by row. The 1x1 convolutions of a chain
 // run beside them, line by line.
 #include "codegen/cpu/matmul.h"
-#include "codegen/cpu/sliding.h"
 #include "codegen/cpu/window_tile.h"
 #include "codegen/loops.h"
+#include "codegen/sliding.h"
 
 namespace gw::codegen {
 namespace {

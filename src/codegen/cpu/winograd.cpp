@@ -2,10 +2,10 @@
 #include "codegen/cpu/winograd.h"
 
 #include "codegen/arithmetic.h"
-#include "codegen/cpu/sliding.h"
 #include "codegen/cpu/tile.h"
 #include "codegen/cpu/winograd_weights.h"
 #include "codegen/loops.h"
+#include "codegen/sliding.h"
 
 namespace gw::codegen {
 namespace {

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "base/checked.h"
-#include "codegen/cpu/sliding.h"
+#include "codegen/sliding.h"
 
 namespace gw::codegen {
 namespace {

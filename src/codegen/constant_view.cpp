@@ -1,4 +1,4 @@
-#include "codegen/cpu/constant_view.h"
+#include "codegen/constant_view.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-// LLVM's part: a short optimisation pipeline, and code generation for a target.
+// LLVM's part: optimisation and code generation for a target.
 #pragma once
 
 #include <span>

@@ -1,4 +1,4 @@
-#include "codegen/cpu/panels.h"
+#include "codegen/panels.h"
 
 #include <fmt/format.h>
 

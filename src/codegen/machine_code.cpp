@@ -13,7 +13,7 @@
 #include "base/error.h"
 #include "base/mapped_file.h"
 #include "codegen/codegen.h"
-#include "codegen/cpu/object_file.h"
+#include "codegen/object_file.h"
 
 LLD_HAS_DRIVER(elf)
 
@@ -28,9 +28,8 @@ struct SystemLibrary {
 // All that generated code may call. Linking fails on anything else, instead of loading later.
 std::vector<SystemLibrary> system_libraries() {
   return {{"libm.so.6",
-           {"exp",   "tanh",  "erf",    "log",   "logf",  "sin",       "sinf",      "cos",  "cosf",
-            "asin",  "asinf", "acos",   "acosf", "atan",  "atanf",     "pow",       "powf", "fmod",
-            "fmodf", "floor", "floorf", "ceil",  "ceilf", "roundeven", "roundevenf"}},
+           {"exp", "tanh", "erf", "log", "sin", "cos", "asin", "acos", "atan", "pow", "fmod",
+            "floor", "floorf", "ceil", "ceilf", "roundeven", "roundevenf"}},
           {"libgcc_s.so.1", {"__extendhfsf2", "__truncsfhf2"}}};
 }
 
@@ -62,9 +61,12 @@ class TemporaryFolder {
   std::filesystem::path path_;
 };
 
-void link(const std::vector<std::string>& arguments) {
-  std::vector<const char*> command{"ld.lld", "--shared", "--threads=1", "--strip-debug",
-                                   "-z",     "defs",     "-z",          "now"};
+// The bytes of a shared object that has no undefined symbol.
+std::string link(const std::vector<std::string>& arguments, const TemporaryFolder& folder) {
+  const std::string output = folder.path("linked.so");
+  std::vector<const char*> command{"ld.lld", "--shared",    "--threads=1", "--strip-debug",
+                                   "-z",     "defs",        "-z",          "now",
+                                   "-o",     output.c_str()};
   for (const std::string& argument : arguments) command.push_back(argument.c_str());
   std::string problems;
   llvm::raw_string_ostream stream(problems);
@@ -75,6 +77,8 @@ void link(const std::vector<std::string>& arguments) {
   if (lld::lldMain(command, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
     fail_internally("linking the kernels failed: {}", problems);
   }
+  const MappedFile linked(output);
+  return {reinterpret_cast<const char*>(linked.bytes().data()), linked.bytes().size()};
 }
 
 // Stand-ins let any machine link for any other. Making one takes as long as a small kernel, so a
@@ -88,9 +92,7 @@ std::string stand_in(const SystemLibrary& library, const Target& target,
   if (bytes.empty()) {
     const std::string stubs =
         folder.write("stubs.o", codegen::compile_stubs(library.functions, target));
-    link({"-o", folder.path("stubs.so"), "--soname", library.soname, stubs});
-    const MappedFile linked(folder.path("stubs.so"));
-    bytes.assign(reinterpret_cast<const char*>(linked.bytes().data()), linked.bytes().size());
+    bytes = link({"--soname", library.soname, stubs}, folder);
   }
   return bytes;
 }
@@ -122,29 +124,42 @@ std::vector<codegen::ObjectFile> compile_all(std::span<const Function> functions
   return objects;
 }
 
-}  // namespace
-
-MachineCode build_shared_object(std::span<const Function> functions, const Target& target,
-                                bool keep_assembly, const Progress& progress) {
-  // The folder comes after the long work, so that a signal hardly ever leaves it behind.
-  const std::vector<codegen::ObjectFile> objects =
-      compile_all(functions, target, keep_assembly, progress);
-  MachineCode code;
+std::vector<std::byte> link_for_cpu(const std::vector<codegen::ObjectFile>& objects,
+                                    const Target& target) {
   const TemporaryFolder folder;
-  std::vector<std::string> arguments{"-o", folder.path("kernels.so")};
-  for (const codegen::ObjectFile& object : objects) {
+  std::vector<std::string> arguments;
+  arguments.reserve(objects.size());
+  for (const codegen::ObjectFile& object : objects)
     arguments.push_back(folder.write(fmt::format("{}.o", arguments.size()), object.bytes));
-    code.assembly += object.assembly;
-  }
-
   arguments.emplace_back("--as-needed");
   for (const SystemLibrary& library : system_libraries()) {
     arguments.push_back(folder.write(library.soname, stand_in(library, target, folder)));
   }
-  link(arguments);
+  const std::string linked = link(arguments, folder);
+  const auto bytes = std::as_bytes(std::span(linked));
+  return {bytes.begin(), bytes.end()};
+}
 
-  const MappedFile linked(folder.path("kernels.so"));
-  code.shared_object.assign(linked.bytes().begin(), linked.bytes().end());
+// PTX and SPIR-V are loaded as they are, and an AMD code object is a shared object.
+std::string module_for_gpu(const codegen::ObjectFile& object, const Target& target) {
+  if (target.machine != "hip") return object.bytes;
+  const TemporaryFolder folder;
+  return link({folder.write("kernel.o", object.bytes)}, folder);
+}
+
+}  // namespace
+
+MachineCode build_machine_code(std::span<const Function> functions, const Target& target,
+                               bool keep_assembly, const Progress& progress) {
+  // Temporary folders come after the long work, so that a signal hardly ever leaves one behind.
+  const std::vector<codegen::ObjectFile> objects =
+      compile_all(functions, target, keep_assembly, progress);
+  MachineCode code;
+  for (size_t i = 0; i < objects.size(); ++i) {
+    code.assembly += objects[i].assembly;
+    if (target.gpu) code.modules[functions[i].symbol] = module_for_gpu(objects[i], target);
+  }
+  if (!target.gpu) code.shared_object = link_for_cpu(objects, target);
   return code;
 }
 

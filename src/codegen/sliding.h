@@ -1,7 +1,7 @@
 // What convolutions and pooling share: finding the input under a sliding window.
 #pragma once
 
-#include "codegen/cpu/frame.h"
+#include "codegen/kernel_frame.h"
 
 namespace gw::codegen {
 
@@ -20,9 +20,6 @@ struct Located {
 };
 Located locate(Builder& builder, const SlidingInput& input, const Size& image,
                const std::vector<Size>& padded);
-
-// Evaluates one line of the input, through its prologue.
-void copy_line(Frame& frame, const SlidingInput& input, const Size& line, const Pointer& to);
 
 // How far a tap is from its window's corner along each axis. Taps are numbered in row-major order.
 std::vector<Size> tap_offsets(Builder& builder, const Geometry& geometry, const Size& tap);

@@ -1,31 +1,24 @@
-#include "base/overloaded.h"
-#include "codegen/cpu/frame.h"
+#include "codegen/kernel_frame.h"
 
 namespace gw {
-namespace {
 
 using namespace codegen;
-
-KernelCode generate_kernel(Frame& frame, const Kernel& kernel) {
-  const Overloaded generate{[](const CallStage&) { return KernelCode(); },
-                            [&](const auto& stage) { return frame.finish(emit(frame, stage)); }};
-  return std::visit(generate, kernel.stage);
-}
-
-}  // namespace
 
 // A constant is stored once. So a kernel that gathers from one that turns out to be packed for
 // another, as a tied embedding is, is generated again.
 std::vector<KernelCode> generate(const Schedule& schedule, const Target& target,
                                  const Progress& progress) {
+  if (target.gpu) check_gpu_support(schedule, target);
   PackedTables tables;
   std::vector<KernelCode> codes;
-  std::vector<std::set<int>> wanting;
-  for (const Kernel& kernel : schedule.kernels) {
+  std::vector<std::set<int>> wanting(schedule.kernels.size());
+  const auto generate_kernel = [&](size_t i) {
+    const Surroundings surroundings{schedule.storages, target, tables, wanting[i]};
+    return (target.gpu ? generate_for_gpu : generate_for_cpu)(surroundings, schedule.kernels[i]);
+  };
+  while (codes.size() < schedule.kernels.size()) {
     progress("generating kernels", std::ssize(codes), std::ssize(schedule.kernels));
-    Frame frame(schedule.storages, target, tables);
-    codes.push_back(generate_kernel(frame, kernel));
-    wanting.push_back(frame.wants_table);
+    codes.push_back(generate_kernel(codes.size()));
   }
   for (size_t i = 0; i < codes.size(); ++i) {
     bool is_stale = false;
@@ -34,9 +27,7 @@ std::vector<KernelCode> generate(const Schedule& schedule, const Target& target,
       if (bit_width(constant.dtype()) == 4) add_nibble_table(constant, tables);
       is_stale = is_stale || tables.contains(identity_of(constant));
     }
-    if (!is_stale) continue;
-    Frame frame(schedule.storages, target, tables);
-    codes[i] = generate_kernel(frame, schedule.kernels[i]);
+    if (is_stale) codes[i] = generate_kernel(i);
   }
   return codes;
 }

@@ -1,4 +1,4 @@
-#include "codegen/cpu/object_file.h"
+#include "codegen/object_file.h"
 
 #include <fmt/format.h>
 #include <llvm-c/Error.h>
@@ -21,10 +21,36 @@
 namespace gw::codegen {
 namespace {
 
-// Kernels arrive tiled, unrolled and vectorised, so LLVM's full pipeline would only take longer.
-constexpr const char* pipeline =
-    "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,"
-    "loop-mssa(loop-rotate,licm),early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
+// What LLVM is asked for on one kind of machine.
+struct Flavour {
+  std::string triple;
+  std::string features;
+  const char* pipeline;
+  llvm::CallingConv::ID convention = llvm::CallingConv::C;
+  llvm::CodeGenFileType output = llvm::CodeGenFileType::ObjectFile;
+};
+
+Flavour flavour_of(const Target& target) {
+  // The variables go first, because AMDGPU keeps its stack in another address space.
+  constexpr const char* full = "function(sroa),default<O2>";
+  if (target.machine == "cuda") {
+    return {"nvptx64-nvidia-cuda", "+ptx78", full, llvm::CallingConv::PTX_Kernel,
+            llvm::CodeGenFileType::AssemblyFile};
+  }
+  if (target.machine == "hip") {
+    return {"amdgcn-amd-amdhsa", fmt::format("+wavefrontsize{}", target.gpu->subgroup_width), full,
+            llvm::CallingConv::AMDGPU_KERNEL};
+  }
+  // The driver optimises SPIR-V, which has no place for the odd types that LLVM's passes make.
+  if (target.machine == "opencl")
+    return {"spirv64v1.3-unknown-unknown", "", "function(sroa,early-cse)",
+            llvm::CallingConv::SPIR_KERNEL};
+  // Kernels arrive tiled, unrolled and vectorised, so LLVM's full pipeline would only take longer.
+  return {target.machine + "-unknown-linux-gnu",
+          target.features.empty() ? "" : fmt::format("+{}", fmt::join(target.features, ",+")),
+          "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,"
+          "loop-mssa(loop-rotate,licm),early-cse,instcombine<no-verify-fixpoint>,simplifycfg)"};
+}
 
 std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
   static std::once_flag registered;
@@ -35,14 +61,13 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
     llvm::InitializeAllAsmPrinters();
     llvm::InitializeAllAsmParsers();
   });
-  const llvm::Triple triple(target.machine + "-unknown-linux-gnu");
+  const Flavour flavour = flavour_of(target);
+  const llvm::Triple triple(flavour.triple);
   std::string problem;
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, problem);
   if (!backend) fail_internally("LLVM has no back end for {}: {}", target.name, problem);
-  const std::string features =
-      target.features.empty() ? "" : fmt::format("+{}", fmt::join(target.features, ",+"));
   return std::unique_ptr<llvm::TargetMachine>(
-      backend->createTargetMachine(triple, target.cpu, features, {}, llvm::Reloc::PIC_,
+      backend->createTargetMachine(triple, target.cpu, flavour.features, {}, llvm::Reloc::PIC_,
                                    std::nullopt, llvm::CodeGenOptLevel::Default));
 }
 
@@ -51,9 +76,20 @@ void prepare(llvm::Module& module, const llvm::TargetMachine& machine, const Tar
   module.setDataLayout(machine.createDataLayout());
   for (llvm::Function& function : module) {
     function.setDoesNotThrow();
-    if (function.isDeclaration()) continue;
+    if (function.isDeclaration() || target.gpu) continue;
     function.addFnAttr("no-builtins");
     function.addFnAttr("tune-cpu", target.tune_for_host ? llvm::sys::getHostCPUName() : "generic");
+  }
+}
+
+// Registers are shared out by the size of the workgroup.
+void prepare_gpu_kernel(llvm::Function& kernel, const Target& target) {
+  const int threads = target.gpu->threads;
+  if (target.machine == "cuda") kernel.addFnAttr("nvvm.reqntid", std::to_string(threads));
+  if (target.machine == "hip") {
+    kernel.addFnAttr("amdgpu-flat-work-group-size", fmt::format("{0},{0}", threads));
+    // The version that ROCm has loaded since its fifth release.
+    kernel.getParent()->addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version", 500);
   }
 }
 
@@ -71,17 +107,24 @@ std::string emit(llvm::Module& module, llvm::TargetMachine& machine, llvm::CodeG
 
 ObjectFile compile_function(const Function& function, const Target& target, bool keep_assembly) {
   llvm::LLVMContext context;
-  const std::unique_ptr<llvm::Module> module = lower_to_llvm(function.mlir, context);
+  const std::unique_ptr<llvm::Module> module = lower_to_llvm(function.mlir, target, context);
   const std::unique_ptr<llvm::TargetMachine> machine = make_machine(target);
-  module->getFunction("kernel")->setName(function.symbol);
-  module->getFunction("tasks")->setName(function.symbol + "_tasks");
+  const Flavour flavour = flavour_of(target);
+  llvm::Function& kernel = *module->getFunction("kernel");
+  kernel.setName(function.symbol);
+  kernel.setCallingConv(flavour.convention);
+  if (target.gpu) {
+    prepare_gpu_kernel(kernel, target);
+  } else {
+    module->getFunction("tasks")->setName(function.symbol + "_tasks");
+  }
   prepare(*module, *machine, target);
 
   // The C interface spares this file the pass builder's headers, which take a minute to compile.
   const std::unique_ptr<LLVMOpaquePassBuilderOptions, void (*)(LLVMPassBuilderOptionsRef)> options(
       LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
   if (LLVMErrorRef error =
-          LLVMRunPasses(llvm::wrap(module.get()), pipeline,
+          LLVMRunPasses(llvm::wrap(module.get()), flavour.pipeline,
                         reinterpret_cast<LLVMTargetMachineRef>(machine.get()), options.get())) {
     fail_internally("LLVM refused the pipeline: {}", llvm::toString(llvm::unwrap(error)));
   }
@@ -90,7 +133,7 @@ ObjectFile compile_function(const Function& function, const Target& target, bool
   if (keep_assembly)
     object.assembly =
         emit(*llvm::CloneModule(*module), *machine, llvm::CodeGenFileType::AssemblyFile);
-  object.bytes = emit(*module, *machine, llvm::CodeGenFileType::ObjectFile);
+  object.bytes = emit(*module, *machine, flavour.output);
   return object;
 }
 

@@ -1,6 +1,5 @@
-#include "codegen/cpu/sliding.h"
+#include "codegen/sliding.h"
 
-#include "codegen/arithmetic.h"
 #include "codegen/loops.h"
 
 namespace gw::codegen {
@@ -18,18 +17,6 @@ Located locate(Builder& builder, const SlidingInput& input, const Size& image,
     if (axis + 1 < geometry.rank()) located.line = located.line * extent + position;
   }
   return located;
-}
-
-void copy_line(Frame& frame, const SlidingInput& input, const Size& line, const Pointer& to) {
-  const Pointer start = settle(to);
-  const int lanes = input.source.plain_load() ? frame.target.vector_bytes / byte_width(to.dtype)
-                                              : frame.lanes(input.source);
-  frame.point(input.source)
-      .at(line_coordinate, frame.builder.let(line))
-      .sweep(element_coordinate, 0, input.source.extent(element_coordinate), lanes,
-             [&](Point& point, const Size& element) {
-               store(cast(point.value(), to.dtype), start + element, point.lanes());
-             });
 }
 
 std::vector<Size> tap_offsets(Builder& builder, const Geometry& geometry, const Size& tap) {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "codegen/codegen.h"
-#include "codegen/cpu/constant_view.h"
+#include "codegen/constant_view.h"
 #include "codegen/memory.h"
 
 namespace gw::codegen {

@@ -1,0 +1,34 @@
+#include "fusion/half_products.h"
+
+#include <map>
+#include <set>
+
+namespace gw {
+namespace {
+
+bool is_product(Value value) { return value.as<MatMul>() || value.as<Conv>(); }
+
+}  // namespace
+
+// A product keeps the names of its source nodes through every pass.
+void mark_half_products(const Graph& source, Schedule& schedule) {
+  std::map<std::string, std::set<DType>> declared;
+  for (const Value value : source.values()) {
+    if (!is_product(value)) continue;
+    for (const std::string& name : value.sources()) declared[name].insert(value.dtype());
+  }
+  for (Kernel& kernel : schedule.kernels) {
+    std::set<DType> types;
+    for (const Value member : kernel.members) {
+      if (!is_product(member)) continue;
+      std::set<DType> own;
+      for (const std::string& name : member.sources()) own.merge(std::set(declared[name]));
+      if (own.empty() || member.dtype() != DType::F32) own = {member.dtype()};
+      types.merge(own);
+    }
+    if (types == std::set{DType::F16} || types == std::set{DType::BF16})
+      kernel.half_operands = *types.begin();
+  }
+}
+
+}  // namespace gw
