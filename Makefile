@@ -112,7 +112,7 @@ fuzz-readers: build-fuzzers/corpus ## Run each of READERS under libFuzzer for SE
 	cmake --preset fuzzers
 	cmake --build build-fuzzers --target $(READERS:%=%_fuzzer)
 	printf '%s\n' $(READERS) | ASAN_OPTIONS=$(ADDRESS_OPTIONS) xargs -P $$(nproc) -I {} \
-	  build-fuzzers/bin/{}_fuzzer -max_total_time=$(SECONDS) -timeout=30 -verbosity=0 \
+	  env build-fuzzers/bin/{}_fuzzer -max_total_time=$(SECONDS) -timeout=30 -verbosity=0 \
 	  -print_final_stats=1 -artifact_prefix=build-fuzzers/{}- $</{}
 
 fuzz: build ## Check GRAPHS random graphs against the reference, from SEED on

@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/mapped_file.h"
+#include "codegen/child_process.h"
 #include "codegen/codegen.h"
 #include "codegen/object_file.h"
 
@@ -74,6 +75,7 @@ std::string link(const std::vector<std::string>& arguments, const TemporaryFolde
   // LLD keeps global state.
   static std::mutex one_at_a_time;
   const std::scoped_lock lock(one_at_a_time);
+  const codegen::UsingLlvm held = codegen::use_llvm();
   if (lld::lldMain(command, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
     fail_internally("linking the kernels failed: {}", problems);
   }

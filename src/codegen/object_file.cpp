@@ -16,6 +16,7 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "codegen/child_process.h"
 #include "codegen/mlir_lowering.h"
 
 namespace gw::codegen {
@@ -82,8 +83,12 @@ void prepare(llvm::Module& module, const llvm::TargetMachine& machine, const Tar
   }
 }
 
-// Registers are shared out by the size of the workgroup.
 void prepare_gpu_kernel(llvm::Function& kernel, const Target& target) {
+  // PoCL gives each workgroup a shared array of its own only if it is named as Clang would name it.
+  for (llvm::GlobalVariable& array : kernel.getParent()->globals()) {
+    if (target.machine == "opencl") array.setName((kernel.getName() + "." + array.getName()).str());
+  }
+  // Registers are shared out by the size of the workgroup.
   const int threads = target.gpu->threads;
   if (target.machine == "cuda") kernel.addFnAttr("nvvm.reqntid", std::to_string(threads));
   if (target.machine == "hip") {
@@ -106,6 +111,7 @@ std::string emit(llvm::Module& module, llvm::TargetMachine& machine, llvm::CodeG
 }  // namespace
 
 ObjectFile compile_function(const Function& function, const Target& target, bool keep_assembly) {
+  UsingLlvm held = use_llvm();
   llvm::LLVMContext context;
   const std::unique_ptr<llvm::Module> module = lower_to_llvm(function.mlir, target, context);
   const std::unique_ptr<llvm::TargetMachine> machine = make_machine(target);
@@ -129,15 +135,20 @@ ObjectFile compile_function(const Function& function, const Target& target, bool
     fail_internally("LLVM refused the pipeline: {}", llvm::toString(llvm::unwrap(error)));
   }
 
+  const auto emit_as = [&](llvm::Module& source, llvm::CodeGenFileType type) {
+    const auto work = [&] { return emit(source, *machine, type); };
+    // The SPIR-V back end keeps the labels of every module that it has seen, and mixes them up.
+    return machine->getTargetTriple().isSPIRV() ? in_child_process(held, work) : work();
+  };
   ObjectFile object;
   if (keep_assembly)
-    object.assembly =
-        emit(*llvm::CloneModule(*module), *machine, llvm::CodeGenFileType::AssemblyFile);
-  object.bytes = emit(*module, *machine, flavour.output);
+    object.assembly = emit_as(*llvm::CloneModule(*module), llvm::CodeGenFileType::AssemblyFile);
+  object.bytes = emit_as(*module, flavour.output);
   return object;
 }
 
 std::string compile_stubs(std::span<const std::string_view> names, const Target& target) {
+  const UsingLlvm held = use_llvm();
   llvm::LLVMContext context;
   llvm::Module module("stubs", context);
   auto* type = llvm::FunctionType::get(llvm::Type::getVoidTy(context), false);

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "codegen/arithmetic.h"
+#include "fusion/group.h"
 #include "graph/text.h"
 #include "runtime/context.h"
 #include "target/target.h"
@@ -11,6 +13,7 @@
 #include "tests/random/generator.h"
 #include "tests/random/sample.h"
 #include "tests/support/guard_pages.h"
+#include "tests/support/tested_arch.h"
 
 namespace gw::random {
 namespace {
@@ -43,7 +46,7 @@ std::vector<Tensor> run_guarded(Context& context, const Run& run, Side side) {
 }
 
 void check_build(const Graph& graph, const CompileOptions& options, const std::vector<Run>& runs) {
-  const Program program = Program::load(compile(graph, options).package, {.threads = 1});
+  const Program program = Program::load(compile(graph, for_tested_arch(options)).package, {.threads = 1});
   Context alone(program);
   Context team(Program(program.file(), {.threads = 3}));
   for (const Run& run : runs) {
@@ -57,6 +60,13 @@ void check_build(const Graph& graph, const CompileOptions& options, const std::v
   }
 }
 
+bool has_gpu_kernels(const Graph& graph) {
+  return std::ranges::none_of(graph.values(), [](Value value) {
+    const auto* pointwise = value.as<Pointwise>();
+    return is_call(value) || (pointwise && codegen::needs_library(pointwise->fn, value.dtype()));
+  });
+}
+
 CompileOptions unusual_options(Dice& dice) {
   CompileOptions options;
   if (dice.one_in(2)) {
@@ -67,7 +77,7 @@ CompileOptions unusual_options(Dice& dice) {
     if (dice.one_in(5)) options.disable.emplace_back(name);
   }
   options.split_reduce_size = dice.among({2, 5, 16, 64});
-  const Target native = find_target("native");
+  const Target native = find_target(tested_arch());
   if (dice.one_in(2) && native.machine == "x86_64") {
     options.arch = native.has("avx512f") && dice.one_in(2) ? "x86-64-v3" : "x86-64";
   }
@@ -78,6 +88,8 @@ CompileOptions unusual_options(Dice& dice) {
 
 Trial random_trial(uint64_t seed) {
   RandomGraph drawn = random_graph(seed, most_steps);
+  for (uint64_t retry = 1; is_testing_a_gpu() && !has_gpu_kernels(drawn.graph); ++retry)
+    drawn = random_graph(seed + (retry << 40), most_steps);
   Dice dice(~seed);
   return {std::move(drawn.graph), std::move(drawn.runs), {{}, unusual_options(dice)}, seed};
 }

@@ -2,6 +2,8 @@
 // place.
 #pragma once
 
+#include <dlfcn.h>
+
 #include <cstdlib>
 
 #include "compiler/compiler.h"
@@ -11,6 +13,8 @@ namespace gw {
 
 inline std::string tested_arch() {
   const char* arch = std::getenv("GRAPHWELD_TEST_ARCH");
+  // Test programs link our LLVM, to which PoCL's own mustn't bind.
+  if (arch) dlopen("libpocl.so.2", RTLD_NOW | RTLD_DEEPBIND);
   return arch ? arch : "native";
 }
 

@@ -32,7 +32,7 @@ class AttentionEmitter {
                                stage.score.extent(batch_coordinate) * column_tasks_, panels_ + 1)),
         scores_(group.shared(DType::F32, int64_t{rows_} * pitch_)),
         row_factors_(group.shared(DType::F32, rows_)),
-        tile_(group, {rows_, panels_, DType::F32, half}, int64_t{4} * rows_ * (pitch_ + 1)),
+        tile_(group, {rows_, panels_, DType::F32, half}, int64_t{4} * rows_ * (pitch_ + 1) + group.gpu.threads),
         sharers_(group.gpu.threads / rows_),
         maximum_(builder_.variable(real(-infinity))),
         total_(builder_.variable(real(0))) {}
@@ -54,9 +54,11 @@ class AttentionEmitter {
     const std::vector<Tile::Sums> sums = tile_.zeros(panels_);
     for_each_block(builder_, 0, keys_, width_, [&](const Size& first, const Size& count) {
       score(lines_from(builder_, first, width_, keys_));
-      weigh();
-      for (const Tile::Sums& panel : sums) tile_.scale_rows(panel, row_factors_);
-      add_values(first, count, sums);
+      const Val weights = weigh();
+      builder_.when(counts(weights), [&] {
+        for (const Tile::Sums& panel : sums) tile_.scale_rows(panel, row_factors_);
+        add_values(first, count, sums);
+      });
     });
     finish(sums);
     return product(tasks);
@@ -91,8 +93,9 @@ class AttentionEmitter {
     });
   }
 
-  // Turns the scores into weights, and finds how far each row's earlier sums must shrink.
-  void weigh() {
+  // Turns the scores into weights, and finds how far each row's earlier sums must shrink. Gives
+  // the sum of this thread's weights.
+  Val weigh() {
     const auto for_own_scores = [&](const std::function<void(const Size&)>& visit) {
       builder_.loop(0, width_, sharers_,
                     [&](const Size& key) { visit(own_row_ * pitch_ + key + slot_); });
@@ -104,15 +107,23 @@ class AttentionEmitter {
     maximum_.set(maximum);
     const Val shift = select(compare("oeq", maximum, real(-infinity)), real(0), maximum);
     const Val decay = exponential_of_nonpositive(old_maximum - shift);
-    total_.set(total_.get() * decay);
+    const Variable weights = builder_.variable(real(0));
     group_.publish([&] {
       for_own_scores([&](const Size& at) {
         const Val weight = exponential_of_nonpositive(scores_.get(at) - shift);
         scores_.set(at, weight);
-        total_.set(total_.get() + weight);
+        weights.set(weights.get() + weight);
       });
       set_row_factor(decay);
     });
+    total_.set(multiply_add(total_.get(), decay, weights.get()));
+    return weights.get();
+  }
+
+  // Whether any thread has a weight that isn't 0. If none has, no maximum has grown either.
+  Condition counts(const Val& weights) {
+    if (stage_.score.values.size() == 1) return {true, {}};  // Only a mask gives it a second.
+    return {{}, group_.combine(Fn::Or, compare("une", weights, real(0)), group_.gpu.threads)};
   }
 
   void set_row_factor(const Val& factor) {
