@@ -37,9 +37,10 @@ CTEST = ctest --parallel $$(nproc) --output-on-failure --no-tests=error --test-d
 ADDRESS_OPTIONS := allocator_may_return_null=1:allow_user_poisoning=0
 READERS := onnx tensorflow arrays weld
 SECONDS := 600
+ARCH := sm_80
 
 .PHONY: help demo build runtime wheel check-wheel test test-tools sanitize races coverage fuzz \
-  fuzz-readers lint format models frozen reduced bench bench-quick bench-tools
+  fuzz-readers lint format models frozen reduced bench bench-quick bench-tools gpu-pack
 .NOTPARALLEL:  # Package managers take locks, and Ninja already uses every core.
 
 help: ## List these targets
@@ -73,20 +74,22 @@ check-wheel: wheel build/demo/model.onnx ## Install the wheel, then the last com
 	scripts/check-install.sh build/demo/model.onnx dist/graphweld-*.whl
 	scripts/check-install.sh build/demo/model.onnx "git+file://$$PWD"
 
-test-tools: .venv/build.installed .venv/test.installed
+test-tools: .venv/build.installed .venv/test.installed .venv/ptxas.installed
 	@$(INSTALL) $(BUILD_PACKAGES) chromium clang-tidy-22 libclang-rt-22-dev pkgconf qemu-user \
 	  libstdc++-12-dev-arm64-cross
+	@scripts/with-pocl.sh true || echo "The tests that run OpenCL will be skipped." >&2
 
 test: build test-tools ## Run every test
 	cmake --build build --target arm_runtime
 	$(CTEST) build
 	$(PYTHON) -m pytest
 
-# Python isn't instrumented: it has to preload the sanitizer, and it leaks by design.
+# Python isn't instrumented: it has to preload the sanitizer, and it leaks by design. The C++
+# tests load PoCL with RTLD_DEEPBIND, which the sanitizer refuses.
 sanitize: test-tools ## Run the tests under AddressSanitizer and UBSan
 	cmake --preset sanitize
 	cmake --build build-sanitize
-	ASAN_OPTIONS=$(ADDRESS_OPTIONS) $(CTEST) build-sanitize
+	ASAN_OPTIONS=$(ADDRESS_OPTIONS) $(CTEST) build-sanitize --label-exclude opencl
 	ASAN_OPTIONS=$(ADDRESS_OPTIONS):detect_leaks=0 GRAPHWELD_BUILD=build-sanitize \
 	  LD_PRELOAD="$$(clang-22 -print-file-name=libclang_rt.asan-$$(uname -m).so) libstdc++.so.6" \
 	  $(INSTRUMENTED_PYTEST)
@@ -150,7 +153,10 @@ bench: models $(if $(MODELS),,reduced) bench-tools ## Time the table beside the 
 bench-quick: ## Time four models beside the peers
 	$(MAKE) bench MODELS="$(QUICK)"
 
-bench-tools: build $(PROBE) .venv/bench.installed
+gpu-pack: build runtime .venv/onnx.installed ## Pack a check for a machine with a GPU of ARCH, in dist/
+	$(PYTHON) -m bench.gpu.pack --arch $(ARCH)
+
+bench-tools: build $(PROBE) .venv/bench.installed .venv/ptxas.installed
 	@$(INSTALL) time espeak-ng
 
 $(PROBE): bench/machine_probe.cpp

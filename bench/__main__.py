@@ -6,6 +6,7 @@ from pathlib import Path
 from bench.commands import (
     check_embeddings,
     check_generation,
+    check_gpu_code,
     check_transcription,
     time_calls,
     time_fusions,
@@ -51,6 +52,7 @@ def parse_options() -> argparse.Namespace:
     commands.add_parser("calls", parents=[threads, rounds], help=time_calls.__doc__)
     commands.add_parser("generate", parents=[threads], help=check_generation.__doc__)
     commands.add_parser("transcribe", help=check_transcription.__doc__)
+    commands.add_parser("gpu", parents=[models], help=check_gpu_code.__doc__)
     return parser.parse_args()
 
 
@@ -72,6 +74,9 @@ def main() -> bool:
         return check_generation.check_generation(models, options.threads)
     if options.command == "transcribe":
         return check_transcription.check_transcription()
+    if options.command == "gpu":
+        models = exported_models(options.models or check_gpu_code.MODELS)
+        return check_gpu_code.check_gpu_code(models)
 
     method = Method(options.threads, options.rounds, options.seconds)
     if options.command == "matmul":

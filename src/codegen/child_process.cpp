@@ -40,15 +40,16 @@ std::string in_child_process(UsingLlvm& held, const std::function<std::string()>
   std::unique_lock alone(llvm_users);
   const pid_t child = file ? fork() : -1;
   if (child == 0) run_child(file.get(), work);
-  if (child < 0) fail("can't start a process to compile in: {}", std::generic_category().message(errno));
+  if (child < 0)
+    fail("can't start a process to compile in: {}", std::generic_category().message(errno));
   alone.unlock();
   while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
   }
   held.lock();
 
   size_t length = 0;
-  const bool has_length =
-      std::fseek(file.get(), 0, SEEK_SET) == 0 && std::fread(&length, sizeof(length), 1, file.get()) == 1;
+  const bool has_length = std::fseek(file.get(), 0, SEEK_SET) == 0 &&
+                          std::fread(&length, sizeof(length), 1, file.get()) == 1;
   std::string result(length, '\0');
   if (!has_length || std::fread(result.data(), 1, length, file.get()) != length)
     fail_internally("LLVM stopped while it generated code");

@@ -90,7 +90,10 @@ void prepare_gpu_kernel(llvm::Function& kernel, const Target& target) {
   }
   // Registers are shared out by the size of the workgroup.
   const int threads = target.gpu->threads;
-  if (target.machine == "cuda") kernel.addFnAttr("nvvm.reqntid", std::to_string(threads));
+  if (target.machine == "cuda") {
+    kernel.addFnAttr("nvvm.reqntid", std::to_string(threads));
+    kernel.addFnAttr("nvvm.minctasm", "1");  // Or ptxas would spill to fit in one more.
+  }
   if (target.machine == "hip") {
     kernel.addFnAttr("amdgpu-flat-work-group-size", fmt::format("{0},{0}", threads));
     // The version that ROCm has loaded since its fifth release.

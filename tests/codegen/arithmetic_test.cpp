@@ -169,6 +169,23 @@ TEST(Transcendental, StaysWithinItsStatedError) {
   }
 }
 
+TEST(Transcendental, TheRarerFunctionsAreWithinOnePlace) {
+  const Tensor x = sweep();
+  const std::vector<Function> rarer{{"log", std::log},   {"sin", std::sin},   {"cos", std::cos},
+                                    {"asin", std::asin}, {"acos", std::acos}, {"atan", std::atan}};
+  for (const auto& [name, exact] : rarer) {
+    const Tensor y = apply(name, x);
+    int64_t wrong = 0;
+    for (int64_t i = 0; i < x.count(); ++i) {
+      const double want = exact(x.double_at(i));
+      const double got = y.double_at(i);
+      wrong +=
+          !(std::isnan(want) ? std::isnan(got) : std::abs(got - want) <= 0x1p-23 * std::abs(want));
+    }
+    EXPECT_EQ(wrong, 0) << name;
+  }
+}
+
 TEST(Transcendental, SigmoidStaysWithinItsStatedError) {
   const std::string text = R"(
     x = input f32[n]

@@ -46,7 +46,8 @@ std::vector<Tensor> run_guarded(Context& context, const Run& run, Side side) {
 }
 
 void check_build(const Graph& graph, const CompileOptions& options, const std::vector<Run>& runs) {
-  const Program program = Program::load(compile(graph, for_tested_arch(options)).package, {.threads = 1});
+  const Program program =
+      Program::load(compile(graph, for_tested_arch(options)).package, {.threads = 1});
   Context alone(program);
   Context team(Program(program.file(), {.threads = 3}));
   for (const Run& run : runs) {

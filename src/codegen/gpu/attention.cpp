@@ -32,7 +32,8 @@ class AttentionEmitter {
                                stage.score.extent(batch_coordinate) * column_tasks_, panels_ + 1)),
         scores_(group.shared(DType::F32, int64_t{rows_} * pitch_)),
         row_factors_(group.shared(DType::F32, rows_)),
-        tile_(group, {rows_, panels_, DType::F32, half}, int64_t{4} * rows_ * (pitch_ + 1) + group.gpu.threads),
+        tile_(group, {rows_, panels_, DType::F32, half},
+              int64_t{4} * rows_ * (pitch_ + 1) + group.gpu.threads),
         sharers_(group.gpu.threads / rows_),
         maximum_(builder_.variable(real(-infinity))),
         total_(builder_.variable(real(0))) {}

@@ -1,0 +1,1 @@
+"""Checks and times compiled models on a machine that has a GPU and no compiler."""

@@ -1,0 +1,93 @@
+// Compiling for GPUs, which needs none.
+#include "base/error.h"
+#include "format/modules.h"
+#include "tests/support/compiled.h"
+
+namespace gw {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+using testing::ThrowsMessage;
+
+std::string assembly(const std::string& text, CompileOptions options) {
+  options.keep_listings = true;
+  return compile(parse_graph(text), options).assembly;
+}
+
+std::string product(const char* type) {
+  return fmt::format("a = input {0}[9, 40]\nb = input {0}[40, 9]\ny = matmul a b\nreturn y", type);
+}
+
+TEST(Gpu, OnlyProductsThatTheModelRoundsUseMma) {
+  EXPECT_THAT(assembly(product("f16"), {.arch = "sm_80"}),
+              HasSubstr("m16n8k16.row.col.f32.f16.f16"));
+  EXPECT_THAT(assembly(product("bf16"), {.arch = "sm_80"}),
+              HasSubstr("m16n8k16.row.col.f32.bf16.bf16"));
+  EXPECT_THAT(assembly(product("f16"), {.arch = "sm_80", .disable = {"mma"}}),
+              Not(HasSubstr("mma")));
+  EXPECT_THAT(assembly(R"(
+    x = input f32[9, 40]
+    stored = constant f16[40, 9] random 1
+    w = cast stored f32
+    y = matmul x w
+    return y)",
+                       {.arch = "sm_80"}),
+              Not(HasSubstr("mma")));
+}
+
+TEST(Gpu, EachVendorTakesEveryKindOfKernel) {
+  const std::string everything = R"(
+    x = input f16[n, 6, 6, 8]
+    w = constant f16[3, 3, 8, 6] random 1
+    i = input i64[4]
+    c = conv x w before=[1, 1] after=[1, 1]
+    s = matmul c c)" + softmax_text("t", "s", 3) +
+                                 R"(
+    a = matmul t c
+    pooled = window max a [2, 2]
+    picked = gather pooled i
+    running = scan sum picked axis=1
+    angle = sin running
+    ratio = pow angle running
+    y = reduce sum ratio [3]
+    return y)";
+  for (const char* arch : {"sm_90", "gfx942", "gfx90a", "gfx1100", "subgroup64"}) {
+    const Compiled compiled(everything, {.arch = arch});
+    EXPECT_THAT(compiled.kinds(), AllOf(HasSubstr("conv attention window"), HasSubstr("scan")));
+    EXPECT_EQ(decode_modules(compiled.package().code).size(), compiled.plan().launches.size());
+  }
+}
+
+TEST(Gpu, NamesEveryNodeThatHasNoKernel) {
+  const std::string text = R"(
+    x = input f64[9]
+    slope = tanh x
+    order = sort x
+    return slope, order)";
+  EXPECT_THAT([&] { Compiled(text, {.arch = "gfx942"}); },
+              ThrowsMessage<Error>(HasSubstr(
+                  "hip has no kernel for sorting (node 'order'); tanh in float64 (node 'slope')")));
+}
+
+TEST(Gpu, ATargetAndAnArchitectureMustAgree) {
+  EXPECT_EQ(choose_arch("cuda", "native"), "sm_80");
+  EXPECT_EQ(choose_arch("hip", "gfx90a"), "gfx90a");
+  EXPECT_EQ(choose_arch(std::nullopt, "sm_90"), "sm_90");
+  EXPECT_EQ(choose_arch("cpu", "native"), "native");
+  EXPECT_THAT([] { choose_arch("opencl", "sm_90"); },
+              ThrowsMessage<Error>(HasSubstr("expected one of subgroup32, subgroup64")));
+  EXPECT_THROW(choose_arch("cpu", "sm_90"), Error);
+  EXPECT_THROW(choose_arch("tpu", "native"), Error);
+}
+
+TEST(Gpu, DamagedModulesAreRefused) {
+  std::vector<std::byte> code = encode_modules({{"first", "image"}});
+  EXPECT_EQ(decode_modules(code).at("first"), "image");
+  code.resize(code.size() / 2);
+  EXPECT_THAT([&] { decode_modules(code); }, ThrowsMessage<Error>(HasSubstr("damaged")));
+}
+
+}  // namespace
+}  // namespace gw

@@ -1,0 +1,139 @@
+// What the fusions' tests don't reach of the GPU kernels. GRAPHWELD_TEST_ARCH names the device.
+#include <future>
+
+#include "base/error.h"
+#include "tests/support/compiled.h"
+
+namespace gw {
+namespace {
+
+class OnDevice : public testing::Test {
+  void SetUp() override {
+    if (!is_testing_a_gpu()) GTEST_SKIP() << "this needs a device";
+  }
+};
+
+// The operands are inputs, so rounding them changes nothing, and the results are f32.
+std::string half_product(const char* type, const char* left, const char* right) {
+  return fmt::format("a = input {0}[{1}]\nb = input {0}[{2}]\np = matmul a b\n", type, left, right);
+}
+
+void expect_exact_halves(const std::string& text, const Bindings& sizes = {}) {
+  SCOPED_TRACE(text);
+  const Compiled compiled(text);
+  NamedTensors inputs = compiled.inputs(sizes);
+  // Small whole numbers make every sum exact, so a misplaced element can't hide in the rounding.
+  for (auto& [name, tensor] : inputs)
+    rewrite(tensor, [](int64_t, double value) { return std::round(value * 2); });
+  compiled.expect_values(inputs, 0);
+}
+
+TEST_F(OnDevice, HalfProductsAtEachTileHeight) {
+  expect_exact_halves(half_product("f16", "5, 35", "35, 70") + "return p");
+  expect_exact_halves(half_product("bf16", "130, 32, 9", "130, 9, 3") + "return p");
+  expect_exact_halves(half_product("f16", "m, k", "k, n") + "return p",
+                      {{"m", 67}, {"k", 65}, {"n", 9}});
+  expect_exact_halves(half_product("f16", "16500, 20", "20, 5") + "return p");
+}
+
+TEST_F(OnDevice, HalfConvolution) {
+  expect_exact_halves(R"(
+    x = input f16[2, 9, 7, 10]
+    w = input f16[3, 3, 5, 22]
+    y = conv x w strides=[2, 1] before=[1, 1] after=[0, 1] groups=2
+    return y)");
+}
+
+TEST_F(OnDevice, HalfAttentionSurvivesScoresPastTheTypesRange) {
+  const Compiled compiled(R"(
+    q = input f16[2, 20, 40]
+    k = input f16[2, 40, 70]
+    v = input f16[2, 70, 72]
+    qk = matmul q k)" + softmax_text("s", "qk", 2) +
+                          "y = matmul s v\nreturn y");
+  ASSERT_EQ(compiled.kinds(), "attention");
+  NamedTensors inputs = compiled.inputs();
+  constexpr double last_place = 0x1p-10;
+  compiled.expect_values(inputs, 2 * last_place);
+  for (const char* name : {"q", "k"})
+    rewrite(inputs[name], [](int64_t, double value) { return 32 * std::round(value * 8); });
+  compiled.expect_values(inputs, 2 * last_place);
+}
+
+TEST_F(OnDevice, TallAndDeepProducts) {
+  expect_kernels("matmul",
+                 "a = input f32[16500, 9]\nb = input f32[9, 5]\ny = matmul a b\nreturn y");
+  const Compiled deep(
+      "a = input f32[1, 1000003]\nb = input f32[1000003, 1]\ny = matmul a b\nreturn y");
+  NamedTensors inputs = deep.inputs();
+  for (auto& [name, tensor] : inputs) rewrite(tensor, [](int64_t, double) { return 0.3; });
+  deep.expect_values(inputs);
+}
+
+TEST_F(OnDevice, MoreAccumulatorsThanSharedMemoryHolds) {
+  std::string text = "x = input f64[3, 20]\ny0 = input f64[3, 7]\n";
+  for (int i = 1; i <= 4; ++i) {
+    text += fmt::format(
+        "w{0} = constant f64[20, 7] random {0}\np{0} = matmul x w{0}\ny{0} = mul p{0} y{1}\n", i,
+        i - 1);
+  }
+  expect_kernels("matmul", text + "return y4");
+}
+
+TEST_F(OnDevice, QuantisedWeightsStayPacked) {
+  const Compiled compiled = expect_kernels("matmul", R"(
+    x = input f32[3, 256]
+    codes = constant i4[8, 32, 100] random 1
+    scales = constant f32[8, 1, 100] random 2
+    wide = cast codes f32
+    scaled = mul wide scales
+    w = reshape scaled [256, 100]
+    y = matmul x w
+    return y)");
+  size_t bytes = 0;
+  for (const Weight& weight : compiled.package().weights) bytes += weight.bytes;
+  EXPECT_LT(bytes, 256 * 100 / 2 + 8 * 100 * 4 + 100);
+}
+
+TEST_F(OnDevice, AnIndexOutOfRangeNamesItsNodeAndLeavesTheContextUsable) {
+  const Compiled compiled("x = input f32[3]\ni = input i64[1]\npicked = gather x i\nreturn picked");
+  Context context(Program::load(compiled.package()));
+  const std::vector<double> data{10, 20, 30};
+  context.set_input("x", Tensor::from_doubles(DType::F32, {3}, data));
+  const auto pick = [&](int64_t index) {
+    context.set_input("i", Tensor::from_integers(DType::I64, {1}, {&index, 1}));
+    context.run();
+    return context.output(0).double_at(0);
+  };
+  EXPECT_THAT([&] { pick(int64_t{1} << 32); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("'picked'")));
+  EXPECT_EQ(pick(-1), 30);
+}
+
+TEST_F(OnDevice, TooLittleMemoryIsAnErrorAndLeavesTheContextUsable) {
+  const Compiled compiled(
+      "a = input f32[n, 0]\nb = input f32[0, n]\nc = matmul a b\nd = matmul c c\n"
+      "y = reduce sum d [0, 1]\nreturn y");
+  Context context(Program::load(compiled.package()));
+  context.set_inputs(compiled.inputs({{"n", 1 << 22}}));
+  EXPECT_THAT([&] { context.run(); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("not enough memory on the")));
+  context.set_inputs(compiled.inputs({{"n", 2}}));
+  context.run();
+  EXPECT_EQ(context.output(0).double_at(0), 0);
+}
+
+TEST_F(OnDevice, ThreadsShareAProgram) {
+  const Compiled compiled("x = input f32[n, 50]" + softmax_text("y", "x", 1) + "return y");
+  const Program program = Program::load(compiled.package());
+  std::vector<std::future<void>> threads;
+  for (int64_t rows = 1; rows <= 4; ++rows) {
+    const NamedTensors inputs = compiled.inputs({{"n", 30 * rows}});
+    threads.push_back(std::async(std::launch::async, [&, inputs, serial = run(program, inputs)] {
+      for (int i = 0; i < 50; ++i) EXPECT_EQ(run(program, inputs), serial);
+    }));
+  }
+}
+
+}  // namespace
+}  // namespace gw
