@@ -21,6 +21,7 @@ gw_status gw_compile_options_set_dim(gw_compile_options* options, const char* na
 gw_status gw_compile_options_set_batch(gw_compile_options* options, int64_t batch);
 /* The tensors that are added replace the model's outputs. */
 gw_status gw_compile_options_add_output(gw_compile_options* options, const char* tensor);
+/* A GPU's architecture, such as "sm_90" or "gfx942", also picks its API. */
 gw_status gw_compile_options_set_arch(gw_compile_options* options, const char* arch);
 gw_status gw_compile_options_set_split_reduce_size(gw_compile_options* options, int64_t elements);
 gw_status gw_compile_options_disable(gw_compile_options* options, const char* optimisation);
@@ -33,7 +34,7 @@ gw_status gw_compile_options_set_threads(gw_compile_options* options, int thread
 gw_status gw_compile_options_set_cache(gw_compile_options* options, int use);
 void gw_compile_options_destroy(gw_compile_options* options);
 
-/* `options` may be NULL. A program for another CPU can be described and saved, but not run. */
+/* `options` may be NULL. A program for another machine can be described and saved, but not run. */
 gw_status gw_compile(const char* path, const gw_compile_options* options, gw_program** program);
 /* The bytes are needed only during the call. Such a model can't have external data. */
 gw_status gw_compile_memory(const void* data, size_t bytes, const gw_compile_options* options,

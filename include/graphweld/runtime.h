@@ -74,7 +74,8 @@ gw_status gw_load_options_create(gw_load_options** options);
 gw_status gw_load_options_set_threads(gw_load_options* options, int threads);
 /* 0 skips the weights' checksum, which saves reading them while loading. */
 gw_status gw_load_options_set_check_weights(gw_load_options* options, int check);
-/* 0 also loads code for another CPU, to describe or save it. Creating a context then fails. */
+/* 0 also loads code for another CPU or an absent GPU, to describe or save it. Creating a context
+ * then fails. */
 gw_status gw_load_options_set_check_cpu(gw_load_options* options, int check);
 void gw_load_options_destroy(gw_load_options* options);
 

@@ -104,7 +104,8 @@ ModelOptions options_from(nb::handle given) {
   const auto number = [&](const char* name) {
     return nb::cast<std::optional<int64_t>>(given.attr(name));
   };
-  const auto target = nb::cast<std::optional<std::string>>(given.attr("target"));
+  std::optional<std::string> target;
+  if (!given.attr("target").is_none()) target = name_from(given.attr("target"));
   ModelOptions options{
       .import = {.batch = number("batch"),
                  .outputs = names_from(given.attr("outputs")),

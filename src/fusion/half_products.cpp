@@ -8,15 +8,32 @@ namespace {
 
 bool is_product(Value value) { return value.as<MatMul>() || value.as<Conv>(); }
 
+// The floats that each source node with a product is given. Inside, it may widen them.
+std::map<std::string, std::set<DType>> operand_types(const Graph& source) {
+  std::map<std::string, std::set<DType>> types;
+  for (const Value value : source.values()) {
+    if (!is_product(value)) continue;
+    for (const std::string& name : value.sources()) types[name];
+  }
+  for (const Value value : source.values()) {
+    for (const Value operand : value.operands()) {
+      if (!is_float(operand.dtype()) || operand.as<Constant>() ||
+          operand.sources() == value.sources())
+        continue;
+      for (const std::string& name : value.sources()) {
+        if (const auto node = types.find(name); node != types.end())
+          node->second.insert(operand.dtype());
+      }
+    }
+  }
+  return types;
+}
+
 }  // namespace
 
 // A product keeps the names of its source nodes through every pass.
 void mark_half_products(const Graph& source, Schedule& schedule) {
-  std::map<std::string, std::set<DType>> declared;
-  for (const Value value : source.values()) {
-    if (!is_product(value)) continue;
-    for (const std::string& name : value.sources()) declared[name].insert(value.dtype());
-  }
+  std::map<std::string, std::set<DType>> declared = operand_types(source);
   for (Kernel& kernel : schedule.kernels) {
     std::set<DType> types;
     for (const Value member : kernel.members) {

@@ -1,6 +1,5 @@
 """How the runtime uses CUDA's and HIP's drivers, which a mock stands in for."""
 
-from ctypes.util import find_library
 from pathlib import Path
 
 import onnx
@@ -9,8 +8,8 @@ from onnx_models import Model
 
 import graphweld as gw
 from tests.conftest import BUILD
+from tests.gpu.drivers import DRIVERS, has_driver
 
-DRIVERS = {"cuda": "libcuda.so.1", "hip": "libamdhip64.so"}
 WEIGHT_BYTES = 2 * 48 * 48 * 4
 
 
@@ -63,9 +62,9 @@ def test_a_failure_names_its_cause(graphweld, mock, failure, message):
     )
 
 
-@pytest.mark.parametrize(("target", "library"), [("cuda", "cuda"), ("hip", "amdhip64")])
-def test_without_a_driver_a_program_can_only_be_saved(graphweld, target, library):
-    if find_library(library):
+@pytest.mark.parametrize("target", DRIVERS)
+def test_without_a_driver_a_program_can_only_be_saved(graphweld, target):
+    if has_driver(target):
         pytest.skip("this machine has the driver")
     program = gw.compile(two_layers(), target=target)
     program.save("m.weld")

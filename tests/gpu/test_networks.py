@@ -3,7 +3,6 @@
 import subprocess
 import sys
 import tarfile
-from ctypes.util import find_library
 
 import onnx
 import pytest
@@ -12,6 +11,7 @@ from bench.gpu.assembly import assemble
 from bench.gpu.gpu_check.networks import networks
 from bench.gpu.pack import to_onnx, write_pack
 from tests.conftest import BUILD, ROOT, Command
+from tests.gpu.drivers import has_driver
 
 SMALL = 1
 POCL = ROOT / "scripts/with-pocl.sh"
@@ -45,9 +45,9 @@ def test_the_pack_passes_on_pocl(arch, tmp_path):
     )
 
 
-@pytest.mark.parametrize(("arch", "library"), [("sm_80", "cuda"), ("gfx942", "amdhip64")])
-def test_the_pack_passes_on_a_gpu(arch, library, tmp_path):
-    if not find_library(library):
+@pytest.mark.parametrize(("arch", "target"), [("sm_80", "cuda"), ("gfx942", "hip")])
+def test_the_pack_passes_on_a_gpu(arch, target, tmp_path):
+    if not has_driver(target):
         pytest.skip("this needs a device")
     command = [sys.executable, "-m", "gpu_check", "--runs", "0"]
     assert_all_pass(
@@ -66,7 +66,7 @@ def test_ptxas_takes_every_kernel_without_spills(name, arch, tmp_path):
         assert kernel.has_mma == (name.endswith("fp16") and kernel.is_product), kernel
 
 
-def test_bisect_and_kernel_times_see_the_devices_memory(tmp_path):
+def test_bisect_sees_the_devices_memory(tmp_path):
     onnx.save(to_onnx(networks(SMALL)["long sum fp32"]), tmp_path / "m.onnx")
     command = [Command.path, "verify", tmp_path / "m.onnx", "--target", "opencl", "--bisect"]
     assert output_on_pocl(*command).returncode == 0
