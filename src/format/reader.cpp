@@ -55,7 +55,8 @@ weld::Header read_header(Bytes bytes) {
   if (bytes.size() != header.weights.end()) {
     damaged(fmt::format("expected {} bytes, but found {}", header.weights.end(), bytes.size()));
   }
-  if (header.plan.offset % cache_line_bytes != 0 || header.weights.offset % page_bytes != 0) {
+  if (header.plan.offset % cache_line_bytes != 0 || header.code.offset % cache_line_bytes != 0 ||
+      header.weights.offset % page_bytes != 0) {
     damaged("a section is not aligned");
   }
   return header;

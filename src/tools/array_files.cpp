@@ -49,13 +49,20 @@ Tensor read_entry(zip_t* archive, const zip_stat_t& entry) {
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(
       zip_fopen_index(archive, entry.index, 0), zip_fclose);
   if (!file) fail("{}", zip_strerror(archive));
-  Tensor bytes(DType::U8, {static_cast<int64_t>(entry.size)});
-  const int64_t count = zip_fread(file.get(), bytes.mutable_data(), entry.size);
-  char beyond = 0;  // Reading to the end is what checks the CRC.
-  if (count != bytes.count() || zip_fread(file.get(), &beyond, 1) != 0) {
-    fail("the data is damaged ({})", zip_file_strerror(file.get()));
-  }
-  return decode_npy({bytes.data(), bytes.byte_size()});
+  // The stated size may be false, so memory is taken only as data comes. Reading to the end is
+  // what checks the CRC.
+  constexpr size_t piece = size_t{1} << 16;
+  std::vector<std::byte> bytes;
+  int64_t count = 0;
+  do {
+    const size_t end = bytes.size();
+    bytes.resize(end + piece);
+    count = zip_fread(file.get(), bytes.data() + end, piece);
+    bytes.resize(end + std::max<int64_t>(count, 0));
+  } while (count > 0 && bytes.size() <= entry.size);
+  if (count < 0) fail("the data is damaged ({})", zip_file_strerror(file.get()));
+  if (bytes.size() != entry.size) fail("the data is damaged (it isn't of its stated size)");
+  return decode_npy(bytes);
 }
 
 NamedTensors decode_npz(std::span<const std::byte> bytes) {

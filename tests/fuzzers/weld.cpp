@@ -1,5 +1,6 @@
 // All that loading does before it runs any of a file's code.
 #include "format/layout.h"
+#include "format/modules.h"
 #include "format/reader.h"
 #include "runtime/arena.h"
 #include "runtime/phase.h"
@@ -21,4 +22,5 @@ void gw::try_input(Bytes bytes) {
   Bindings sizes;
   for (const std::string& symbol : symbols) sizes[symbol] = 3;
   for (const Phase& phase : phases_of(file.plan)) plan_arena(file.plan, phase, sizes);
+  if (file.machine != "x86_64") decode_modules(file.code);
 }

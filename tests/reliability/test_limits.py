@@ -2,6 +2,7 @@
 
 import resource
 import subprocess
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -122,6 +123,18 @@ def test_folding_leaves_what_is_vast_for_the_run(name):
     result = capped(m.proto(UNFOLDED[name](m)), "compile", "-o", "out.weld")
     assert result.returncode == 0, result.stderr
     assert Path("out.weld").stat().st_size < 100_000
+
+
+def test_an_archive_that_overstates_its_size_takes_no_memory_for_it():
+    m = Model()
+    proto = m.proto(m.Neg(m.floats(2)))
+    with zipfile.ZipFile("in.npz", "w", zipfile.ZIP_DEFLATED) as archive:
+        with archive.open("x0.npy", "w") as entry:
+            np.save(entry, m.feeds["x0"])
+        archive.filelist[0].file_size = 2**40
+    result = capped(proto, "run", "--inputs", "in.npz")
+    assert result.returncode == 2
+    assert "array 'x0': the data is damaged" in result.stderr
 
 
 def test_a_chain_of_100000_nodes():
