@@ -104,7 +104,7 @@ coverage: test-tools ## Report the share of lines that the tests run
 	cmake --preset coverage
 	cmake --build build-coverage
 	rm -rf build-coverage/profiles
-	$(CTEST) build-coverage
+	$(CTEST) build-coverage --label-exclude opencl
 	GRAPHWELD_BUILD=build-coverage $(INSTRUMENTED_PYTEST)
 	$(PYTHON) -m scripts.coverage build-coverage
 
