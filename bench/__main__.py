@@ -13,6 +13,7 @@ from bench.commands import (
     time_matmuls,
     time_models,
     time_precisions,
+    time_scaling,
     time_startup,
     time_variants,
     verify_models,
@@ -46,6 +47,7 @@ def parse_options() -> argparse.Namespace:
     commands.add_parser("fusions", parents=[threads, turns], help=time_fusions.__doc__)
     commands.add_parser("precisions", parents=[threads, turns], help=time_precisions.__doc__)
     commands.add_parser("variants", parents=[models, threads, turns], help=time_variants.__doc__)
+    commands.add_parser("scaling", parents=[models, threads, turns], help=time_scaling.__doc__)
     commands.add_parser("verify", parents=[models, threads], help=verify_models.__doc__)
     commands.add_parser("embeddings", parents=[threads], help=check_embeddings.__doc__)
     commands.add_parser("startup", parents=[models, threads, rounds], help=time_startup.__doc__)
@@ -85,6 +87,8 @@ def main() -> bool:
         return time_fusions.time_fusions(method)
     if options.command == "precisions":
         return time_precisions.time_precisions(method)
+    if options.command == "scaling":
+        return time_scaling.time_scaling(exported_models(options.models), method)
     if options.command == "variants":
         return time_variants.time_variants(exported_models(options.models), method)
     return time_models.time_models(exported_models(options.models), method, options.page)

@@ -29,7 +29,7 @@ from bench.models import Model, load_arrays
 from bench.process import output_of
 from bench.ratios import FEWEST_FOR_INTERVAL, Ratio, speedup
 from bench.report import attempt
-from bench.worker import load_graphweld
+from bench.worker import Run, load_graphweld
 
 MOST_ALTERNATIONS = 400
 
@@ -100,6 +100,10 @@ def alternate(sides: Mapping[str, tuple[Path, Path]], method: Method) -> dict[st
         name: load_graphweld(weld, load_arrays(inputs), method.threads)
         for name, (weld, inputs) in sides.items()
     }
+    return alternate_runs(runs, method)
+
+
+def alternate_runs(runs: Mapping[str, Run], method: Method) -> dict[str, list[float]]:
     times: dict[str, list[float]] = {name: [] for name in runs}
     deadline = time.monotonic() + method.rounds * method.seconds
     for number in range(MOST_ALTERNATIONS):

@@ -268,6 +268,21 @@ class Decoder {
   Plan plan_;
 };
 
+// FlatBuffers verifies only the four-byte alignment of a vector's length.
+bool has_aligned_vectors(const schema::Plan& plan) {
+  const auto* wide = plan.weight_bytes();
+  if (wide && wide->size() > 0 &&
+      reinterpret_cast<uintptr_t>(wide->Data()) % alignof(uint64_t) != 0)
+    return false;
+  for (uint32_t step = 0; plan.steps() && step < plan.steps()->size(); ++step) {
+    const schema::Call* call = plan.steps()->Get(step)->action_as_Call();
+    for (uint32_t body = 0; call && call->bodies() && body < call->bodies()->size(); ++body) {
+      if (!has_aligned_vectors(*call->bodies()->Get(body))) return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 std::vector<std::byte> encode_plan(const Plan& plan, std::vector<uint64_t> weight_bytes) {
@@ -285,7 +300,8 @@ StoredPlan decode_plan(std::span<const std::byte> bytes) {
   constexpr int deepest_table = 256;
   flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size(),
                                  deepest_table, bytes.size());
-  if (!schema::VerifyPlanBuffer(verifier)) fail("the plan is malformed");
+  if (!schema::VerifyPlanBuffer(verifier) || !has_aligned_vectors(*schema::GetPlan(bytes.data())))
+    fail("the plan is malformed");
   const auto root = schema::UnPackPlan(bytes.data());
   return {Decoder(root->weight_bytes.size()).decode(*root, /*is_body=*/false), root->weight_bytes};
 }

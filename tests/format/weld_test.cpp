@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "format/atomic_file.h"
+#include "format/plan_codec.h"
 #include "format/reader.h"
 #include "format/writer.h"
 #include "tests/format/scratch_folder.h"
@@ -139,6 +140,18 @@ TEST(Weld, RefusesAPlanThatRefersToNothing) {
   package = sample();
   package.weights.pop_back();
   EXPECT_THAT([&] { read_weld(write_weld(package)); }, is_refused_with("weight 2 of 2"));
+}
+
+TEST(Weld, RefusesAPlanWhoseWideNumbersAreMisaligned) {
+  constexpr uint32_t mark = 0x5151'5151;
+  std::vector<std::byte> bytes = encode_plan({}, {uint64_t{mark} << 32 | 1, 0});
+  const std::span words(reinterpret_cast<uint32_t*>(bytes.data()), bytes.size() / 4);
+  // Pointing one word past the vector's length makes a vector of one element.
+  const int64_t length = std::ranges::find(words, mark) - words.begin() - 2;
+  for (int64_t at = 0; at < length; ++at) {
+    if (words[at] == 4 * (length - at)) words[at] += 4;
+  }
+  EXPECT_THAT([&] { decode_plan(bytes); }, is_refused_with("malformed"));
 }
 
 TEST(Weld, AFailedWriteLeavesTheOldFileAndNothingElse) {
