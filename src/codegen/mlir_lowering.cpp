@@ -42,8 +42,9 @@ std::unique_ptr<llvm::Module> lower_to_llvm(const std::string& mlir, const Targe
 
   mlir::PassManager passes(&mlir_context);
   passes.enableVerifier(false);
-  passes.addPass(mlir::createSCFToControlFlowPass());
+  // Given branches, this one would merge like blocks, which keeps their variables out of registers.
   passes.addPass(mlir::createConvertVectorToLLVMPass());
+  passes.addPass(mlir::createSCFToControlFlowPass());
   passes.addPass(mlir::createConvertMathToLLVMPass());
   passes.addPass(mlir::createArithToLLVMConversionPass());
   passes.addPass(mlir::createConvertControlFlowToLLVMPass());

@@ -1,4 +1,4 @@
-graphweld_test(gpu USES compiler runtime)
+graphweld_test(gpu USES compiler random runtime)
 
 # Other suites run again with an OpenCL architecture in the native CPU's place.
 foreach(arch subgroup32 subgroup64)

@@ -1,6 +1,7 @@
 // Compiling for GPUs, which needs none.
 #include "base/error.h"
 #include "format/modules.h"
+#include "tests/random/generator.h"
 #include "tests/support/compiled.h"
 
 namespace gw {
@@ -58,6 +59,20 @@ TEST(Gpu, EachVendorTakesEveryKindOfKernel) {
     EXPECT_THAT(compiled.kinds(), AllOf(HasSubstr("conv attention window"), HasSubstr("scan")));
     EXPECT_EQ(decode_modules(compiled.package().code).size(), compiled.plan().launches.size());
   }
+}
+
+TEST(Gpu, RandomGraphsCompileOrAreRefusedByName) {
+  constexpr int count = 60;
+  int compiled = 0;
+  for (uint64_t seed = 0; seed < count; ++seed) {
+    try {
+      compile(random::random_graph(seed, 7).graph, {.arch = seed % 2 == 0 ? "sm_80" : "gfx942"});
+      ++compiled;
+    } catch (const Error& error) {
+      EXPECT_THAT(error.what(), HasSubstr("has no kernel for")) << "seed " << seed;
+    }
+  }
+  EXPECT_GT(compiled, count / 2);
 }
 
 TEST(Gpu, NamesEveryNodeThatHasNoKernel) {
