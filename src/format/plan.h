@@ -16,8 +16,9 @@
 namespace gw {
 
 // The kernel ABI. A call runs the tasks [begin, end), which are independent of all others.
-// `scratch` is the calling thread's own, aligned to 64 bytes, and holds nothing between calls.
-// One call for a range is cheaper than a call for each task: neighbours share packed operands.
+// `scratch` is the calling thread's own, and aligned to 64 bytes. It lasts for the thread's calls
+// in one launch, and its first 8 bytes start as 0, so that neighbouring tasks can share packed
+// operands.
 using KernelFunction = int32_t (*)(void* const* buffers, const int64_t* sizes, int64_t begin,
                                    int64_t end, void* scratch);
 // On a GPU each task is a workgroup. A kernel takes a block of memory and a 64-bit offset in bytes

@@ -74,7 +74,7 @@ void multiply(const Tensor& lhs, const Tensor& rhs, Tensor& result) {
 }
 
 void convolve(const Taps& taps, const Conv& conv, Operands operands, Tensor& result) {
-  if (result.count() == 0) return;
+  if (result.count() == 0 || operands[1].count() == 0) return;  // An empty sum is 0.
   (is_float(result.dtype()) ? convolve_as<double> : convolve_as<uint64_t>)(taps, conv, operands,
                                                                            result);
 }

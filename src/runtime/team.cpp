@@ -3,6 +3,14 @@
 #include <algorithm>
 
 namespace gw {
+namespace {
+
+void start_scratch(const KernelCall& call, int slot) {
+  if (call.scratch_stride > 0)
+    std::fill_n(call.scratch + slot * call.scratch_stride, sizeof(int64_t), std::byte{0});
+}
+
+}  // namespace
 
 Team::Team(int threads, int worker_limit) : shares_(threads), worker_limit_(worker_limit) {
   workers_.reserve(threads - 1);
@@ -27,6 +35,7 @@ KernelStatus Team::run(const KernelCall& call) {
   if (call.tasks <= 0) return KernelStatus::Ok;
   const int members = recruit(call.tasks);
   if (members == 1) {
+    start_scratch(call, 0);
     return KernelStatus{call.function(call.buffers, call.sizes, 0, call.tasks, call.scratch)};
   }
 
@@ -42,6 +51,7 @@ KernelStatus Team::run(const KernelCall& call) {
 
   const Worker::Job work = [](void* argument, int slot) {
     Team& team = *static_cast<Team*>(argument);
+    start_scratch(team.call_, slot);
     do {
       team.drain(slot);
     } while (team.steal(slot));

@@ -1,4 +1,4 @@
-// 3x3 convolutions by Winograd's method.
+// Convolutions by Winograd's method.
 #include "tests/support/compiled.h"
 
 namespace gw {
@@ -7,17 +7,17 @@ namespace {
 constexpr double winograd_tolerance = 1e-4;
 
 std::string conv_text(const std::string& input, int channels, int filters,
-                      const std::string& padding) {
+                      const std::string& padding, const std::string& window = "3, 3") {
   return fmt::format(R"(
     x = input f32[{0}, {1}]
     scale = input f32[{1}]
-    w = constant f32[3, 3, {1}, {2}] random 1
+    w = constant f32[{4}, {1}, {2}] random 1
     scaled = mul x scale
     c = conv x w {3}
     d = conv scaled w {3}
     y = max c 0
     return y, d)",
-                     input, channels, filters, padding);
+                     input, channels, filters, padding, window);
 }
 
 // F(4,3) stores 36 numbers for each 9 weights, and F(2,3) stores 16.
@@ -52,6 +52,19 @@ TEST(Winograd, AgreesWithTheReference) {
   EXPECT_LT(wide.package().weights.at(0).bytes, 20 * 512 * 512 * 4);
   EXPECT_GE(wide.package().weights.at(0).bytes, 16 * 512 * 512 * 4);
   wide.expect_values(wide.inputs(), winograd_tolerance);
+}
+
+TEST(Winograd, TakesOtherOddWindows) {
+  for (const char* window : {"1, 7", "7, 1", "5, 5", "3, 1", "1, 5", "3, 7"}) {
+    SCOPED_TRACE(window);
+    const std::string text = conv_text("2, 19, 22", 96, 96, "before=[2, 3] after=[3, 1]", window);
+    EXPECT_GT(growth(text), 1.1);
+    const Compiled compiled(text);
+    NamedTensors inputs = compiled.inputs();
+    compiled.expect_values(inputs, winograd_tolerance);
+    inputs["x"].set_double((5 * 22 + 6) * 96 + 3, INFINITY);
+    compiled.expect_values(inputs, winograd_tolerance);
+  }
 }
 
 TEST(Winograd, KeepsNanAndInfinityWhereTheyBelong) {

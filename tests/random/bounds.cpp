@@ -135,9 +135,13 @@ class Analysis {
   Tensor operator()(const Conv& op) const {
     const Tensor direct =
         products(in_[1].centre.count() / std::max<int64_t>(centre_.dims().back(), 1));
-    return op.geometry.window == Dims{3, 3} && dtype_ != DType::F64 && is_float(dtype_)
-               ? as_winograd(direct)
-               : direct;
+    const Dims ones(op.geometry.rank(), 1);
+    const bool may_be_winograd =
+        op.geometry.rank() <= 2 && op.groups == 1 && op.geometry.window != ones &&
+        op.geometry.strides == ones && op.geometry.dilations == ones &&
+        std::ranges::all_of(op.geometry.window, [](int64_t taps) { return taps % 2 == 1; });
+    return may_be_winograd && dtype_ != DType::F64 && is_float(dtype_) ? as_winograd(direct)
+                                                                       : direct;
   }
 
   // Radii move with their elements.
@@ -296,7 +300,9 @@ class Analysis {
   Tensor as_winograd(const Tensor& direct) const {
     const Tensor scale =
         fold(op_, std::vector{mapped(in_[0], magnitude), mapped(in_[1], magnitude)});
-    const Geometry nearby{{7, 7}, {1, 1}, {1, 1}, {3, 3}, {3, 3}};
+    const size_t rank = centre_.dims().size() - 2;
+    const Geometry nearby{Dims(rank, 7), Dims(rank, 1), Dims(rank, 1), Shape(rank, 3),
+                          Shape(rank, 3)};
     const Tensor largest = fold(Window{Reduction::Max, nearby}, {&scale, 1});
     const bool has_zero = std::ranges::count(in_[1].centre.elements<double>(), 0) > 0;
     return tabulate(centre_, [&](int64_t i) {

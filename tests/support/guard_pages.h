@@ -47,6 +47,7 @@ inline void repeat_guarded(const Context& context, const LaunchEvent& event, Sid
     addresses.push_back(copy.mutable_data());
   }
   Tensor scratch = memory(launch.scratch_bytes);
+  std::fill_n(scratch.mutable_data(), sizeof(int64_t), std::byte{0});
   context.program().function(launch)(addresses.data(), evaluate(launch.sizes, sizes).data(), 0,
                                      evaluate(launch.tasks, sizes), scratch.mutable_data());
   for (size_t i = 0; i < copies.size(); ++i) {

@@ -49,7 +49,8 @@ class ConvEmitter {
           const Size rows = builder_.is_multiple(output_[0], block_rows_)
                                 ? block_rows_
                                 : builder_.let(min(block_rows_, output_[0] - first_row));
-          copy_region(digits[0], digits[2], first_row, rows);
+          frame_.unless_prepared(number,
+                                 [&] { copy_region(digits[0], digits[2], first_row, rows); });
           const Range pixels{builder_.let((digits[0] * output_[0] + first_row) * row_pixels_),
                              builder_.let(rows * row_pixels_)};
           products.emit(

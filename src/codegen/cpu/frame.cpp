@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/overloaded.h"
+#include "codegen/arithmetic.h"
 
 namespace gw::codegen {
 namespace {
@@ -43,6 +44,20 @@ std::string with_kernel_abi(const Builder::Text& text, size_t sizes) {
 }
 
 }  // namespace
+
+// The memo has the first cache line.
+Frame::Frame(const Surroundings& surroundings)
+    : KernelFrame(surroundings), scratch_bytes_(target.cache_line_bytes) {}
+
+Pointer Frame::memo() { return {&builder, Builder::scratch(), DType::I64, 0}; }
+
+void Frame::unless_prepared(const Size& key, const Builder::Block& prepare) {
+  const Val mark = builder.index(key + 1);
+  builder.when({{}, compare("ne", load(memo()), mark)}, [&] {
+    prepare();
+    store(mark, memo());
+  });
+}
 
 Pointer Frame::scratch(DType dtype, const Size& count) {
   const Pointer start{&builder, Builder::scratch(), dtype,

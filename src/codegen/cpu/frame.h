@@ -7,10 +7,14 @@ namespace gw::codegen {
 
 class Frame final : public KernelFrame {
  public:
-  using KernelFrame::KernelFrame;
+  explicit Frame(const Surroundings& surroundings);
 
-  // Memory that lasts for one call. Reading a vector past its end is safe.
+  // Memory that a thread keeps for one launch. Reading a vector past its end is safe.
   Pointer scratch(DType dtype, const Size& count);
+  // A number that a thread keeps from call to call, and that starts as 0. A kernel has one.
+  Pointer memo();
+  // Runs `prepare`, unless the thread last prepared its scratch memory for the same key.
+  void unless_prepared(const Size& key, const Builder::Block& prepare);
   // Lanes for the elements that a formula gives.
   int lanes(const Formula& formula) const;
 

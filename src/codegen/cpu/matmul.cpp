@@ -55,13 +55,21 @@ MatMulEmitter::MatMulEmitter(Frame& frame, const MatMulStage& stage,
   if (!in_place_) packed_ = frame.scratch(dtype, block_rows_ * pitch_);
 }
 
-void MatMulEmitter::emit(const Size& batch, const Range& rows, const Size& first_panel,
-                         const Size& end_panel) {
+void MatMulEmitter::pack(const Size& batch, const Range& rows) {
+  if (in_place_) return;
+  pack_block(frame_.point(stage_.lhs).at(batch_coordinate, batch), rows,
+             {0, stage_.lhs.extent(column_coordinate)}, packed_, pitch_,
+             frame_.target.lanes(packed_.dtype));
+}
+
+void MatMulEmitter::emit(const Size& batch, const Range& rows) {
+  pack(batch, rows);
+  multiply(batch, rows, 0, panels_);
+}
+
+void MatMulEmitter::multiply(const Size& batch, const Range& rows, const Size& first_panel,
+                             const Size& end_panel) {
   const Point lhs = frame_.point(stage_.lhs).at(batch_coordinate, batch);
-  if (!in_place_) {
-    pack_block(lhs, rows, {0, stage_.lhs.extent(column_coordinate)}, packed_, pitch_,
-               frame_.target.lanes(packed_.dtype));
-  }
   const auto row_start = [&](const Size& row) {
     if (!in_place_) return packed_ + row * pitch_;
     return lhs.at(row_coordinate, rows.first + row).at(column_coordinate, 0).address(*in_place_);
@@ -96,7 +104,8 @@ Size emit(Frame& frame, const MatMulStage& stage) {
     const Size count = builder.is_multiple(rows, block_rows) ? block_rows
                        : blocks == 1 ? rows
                                      : builder.let(min(block_rows, rows - first_row));
-    matmul.emit(digits[0], {first_row, count}, first, last);
+    frame.unless_prepared(number, [&] { matmul.pack(digits[0], {first_row, count}); });
+    matmul.multiply(digits[0], {first_row, count}, first, last);
   };
   for_each_run(builder, is_small ? Size(0) : builder.first_task(),
                is_small ? tasks : builder.end_task(), matmul.panels(), emit_block);

@@ -18,7 +18,12 @@ class MatMulEmitter {
   const Size& panels() const { return panels_; }
   const Size& strips() const { return strips_; }
 
-  void emit(const Size& batch, const Range& rows, const Size& first_panel, const Size& end_panel);
+  // Evaluates some rows of the left operand, unless they can be read in place.
+  void pack(const Size& batch, const Range& rows);
+  void multiply(const Size& batch, const Range& rows, const Size& first_panel,
+                const Size& end_panel);
+  // Both, for all panels.
+  void emit(const Size& batch, const Range& rows);
 
  private:
   Frame& frame_;

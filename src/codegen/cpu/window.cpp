@@ -1,5 +1,6 @@
 // Pooling, and convolutions whose groups fit a vector, row by row. The 1x1 convolutions of a chain
 // run beside them, line by line.
+#include "codegen/arithmetic.h"
 #include "codegen/cpu/matmul.h"
 #include "codegen/cpu/window_tile.h"
 #include "codegen/loops.h"
@@ -7,9 +8,6 @@
 
 namespace gw::codegen {
 namespace {
-
-// For each image. Every call computes the lines above its first row again, so there are few.
-constexpr int64_t chain_tasks = 8;
 
 class WindowEmitter {
  public:
@@ -46,8 +44,7 @@ class WindowEmitter {
   Size emit() {
     const Size row_pixels = product(std::span(output_).subspan(1));
     const Size rows_per_task =
-        before_ ? max(floor_div(output_[0], chain_tasks), 1)
-                : ceil_div(least_task_work, max(row_pixels * channels_ * tile_.depth(), 1));
+        ceil_div(least_task_work, max(row_pixels * channels_ * tile_.depth(), 1));
     const Size rows = input_.output_shape[0] * output_[0];
     const Size begin = builder_.let(builder_.first_task() * rows_per_task);
     const Size end = builder_.let(min(builder_.end_task() * rows_per_task, rows));
@@ -55,7 +52,7 @@ class WindowEmitter {
     for_each_run(builder_, begin, end, output_[0],
                  [&](const Size& image, const Size& first, const Size& last) {
                    builder_.loop(first, last, [&](const Size& row) {
-                     if (!in_place_) advance_ring(image, row, first);
+                     if (!in_place_) advance_ring(image, row);
                      emit_row(image, row, row_pixels);
                    });
                  });
@@ -72,14 +69,14 @@ class WindowEmitter {
       position.insert(position.begin(), row);
       emit_line(find_lines(image, position), first + line * output_.back());
     });
-    if (after_) after_->emit(0, {first, pixels}, 0, after_->panels());
+    if (after_) after_->emit(0, {first, pixels});
   }
 
   void produce_line(const Size& line) {
     if (!before_) return copy_line(frame_, input_, line, ring_line(line));
     frame_.redirect(stage_.before->storage, settle(ring_line(line) + -line * line_length_));
     const Size& pixels = input_.input_shape[2];
-    before_->emit(0, {line * pixels, pixels}, 0, before_->panels());
+    before_->emit(0, {line * pixels, pixels});
   }
 
   // An input with a prologue is evaluated once, into a ring of the rows under the window.
@@ -88,10 +85,14 @@ class WindowEmitter {
     return ring_ + floor_mod(line, lines) * line_length_;
   }
 
-  void advance_ring(const Size& image, const Size& row, const Size& first_row) {
+  void advance_ring(const Size& image, const Size& row) {
     const Size top = row * geometry_.strides[0];
     const int64_t overlap = std::max<int64_t>(geometry_.span(0) - geometry_.strides[0], 0);
-    const Size kept = min(row - first_row, 1) * overlap;
+    // The ring still holds the window of the row above, if this thread made that one last.
+    const Size number = builder_.let(image * (output_[0] + 1) + row + 1);
+    const Val follows = compare("eq", load(frame_.memo()), builder_.index(number));
+    store(builder_.index(number + 1), frame_.memo());
+    const Size kept = builder_.symbol_for(cast(follows, DType::I64)) * overlap;
     const Size& height = input_.input_shape[1];
     const auto line_at = [&](const Size& padded_row) {
       return builder_.let((image * height + min(max(padded_row - geometry_.before[0], 0), height)) *

@@ -20,26 +20,27 @@ class WinogradEmitter {
         builder_(frame.builder),
         stage_(stage),
         input_(stage.input),
-        transform_(choice.transform),
-        side_(transform_.points()),
-        step_(transform_.outputs),
-        channels_(std::ssize(choice.weights.rows) / 9),
+        axes_(choice.axes),
+        down_(axes_[0]),
+        across_(axes_[1]),
+        points_(choice.points()),
+        channels_(choice.channels()),
         filters_(std::ssize(choice.weights.columns)),
-        grid_{input_.output_shape[0], ceil_div(input_.output_shape[1], step_),
-              ceil_div(input_.output_shape[2], step_)},
+        grid_{input_.output_shape[0], ceil_div(input_.output_shape[1], down_.outputs),
+              ceil_div(input_.output_shape[2], across_.outputs)},
         tiling_(choose_tiling(frame.target, DType::F32, filters_, Dot::Plain,
                               is_static(grid_) ? most_spaced_rows : most_scattered_rows)),
         lanes_{tiling_.lanes},
         width_(tiling_.panel_width()),
         block_(even_block(product(grid_), block_squares)),
         row_tiles_(tiling_, block_, product(grid_)),
-        inputs_pitch_(odd_pitch(frame.target, DType::F32, side_ * side_ * channels_)),
-        products_pitch_(odd_pitch(frame.target, DType::F32, side_ * side_ * width_)),
+        inputs_pitch_(odd_pitch(frame.target, DType::F32, points_ * channels_)),
+        products_pitch_(odd_pitch(frame.target, DType::F32, points_ * width_)),
         weights_(frame.weight(transformed_weights(choice, width_), DType::F32)),
-        patch_(scratch(side_ * side_ * channels_)),
+        patch_(scratch(points_ * channels_)),
         inputs_(scratch(block_ * inputs_pitch_)),
         products_(scratch(block_ * products_pitch_)),
-        results_(scratch(step_ * step_ * width_)) {}
+        results_(scratch(down_.outputs * across_.outputs * width_)) {}
 
   Size emit() {
     const Size panels = ceil_div(filters_, width_);
@@ -50,8 +51,10 @@ class WinogradEmitter {
                    const Size count = builder_.is_multiple(squares, block_)
                                           ? block_
                                           : builder_.let(min(block_, squares - first));
-                   builder_.loop(0, count, [&](const Size& i) {
-                     transform_square_of_input(first + i, settle(inputs_ + i * inputs_pitch_));
+                   frame_.unless_prepared(block, [&] {
+                     builder_.loop(0, count, [&](const Size& i) {
+                       transform_square_of_input(first + i, settle(inputs_ + i * inputs_pitch_));
+                     });
                    });
                    builder_.loop(first_panel, end_panel, [&](const Size& panel) {
                      multiply(count, panel);
@@ -74,26 +77,26 @@ class WinogradEmitter {
 
   Patch fetch(const Size& square) {
     const std::vector<Size> place = digits_of(builder_, square, grid_);
-    const Size top = place[1] * step_ - input_.geometry.before[0];
-    const Size left = place[2] * step_ - input_.geometry.before[1];
+    const Size top = place[1] * down_.outputs - input_.geometry.before[0];
+    const Size left = place[2] * across_.outputs - input_.geometry.before[1];
     const Size& height = input_.input_shape[1];
     const Size& width = input_.input_shape[2];
-    const auto clipped = [&](const Size& position) {
-      return builder_.let(min(max(position, 0), side_));
+    const auto clipped = [&](const Size& position, const WinogradTransform& axis) {
+      return builder_.let(min(max(position, 0), axis.points()));
     };
-    const Size first_row = clipped(-top);
-    const Size end_row = clipped(height - top);
-    const Size first = clipped(-left);
-    const Size end = builder_.let(max(clipped(width - left), first));
-    const Condition is_whole = builder_.both(builder_.equal(end_row - first_row, side_),
-                                             builder_.equal(end - first, side_));
+    const Size first_row = clipped(-top, down_);
+    const Size end_row = clipped(height - top, down_);
+    const Size first = clipped(-left, across_);
+    const Size end = builder_.let(max(clipped(width - left, across_), first));
+    const Condition is_whole = builder_.both(builder_.equal(end_row - first_row, down_.points()),
+                                             builder_.equal(end - first, across_.points()));
     const auto line = [&](const Size& row) {
       return frame_.point(input_.source)
           .at(line_coordinate, builder_.let(max(place[0] * height + top + row, 0)));
     };
     const auto copy = [&] {
       builder_.loop(first_row, end_row, [&](const Size& row) {
-        const Pointer to = settle(patch_ + (row * side_ - left) * channels_);
+        const Pointer to = settle(patch_ + (row * across_.points() - left) * channels_);
         line(row).sweep(element_coordinate, builder_.let(max(left + first, 0)) * channels_,
                         builder_.let(max(left + end, 0)) * channels_, lanes_.width,
                         [&](Point& point, const Size& element) {
@@ -103,9 +106,7 @@ class WinogradEmitter {
     };
     builder_.when(
         is_whole, [] {},
-        [&] {
-          fill(patch_, side_ * side_ * channels_, builder_.real(DType::F32, 0), lanes_.width);
-        });
+        [&] { fill(patch_, points_ * channels_, builder_.real(DType::F32, 0), lanes_.width); });
     const Load* in_place = contiguous_load(input_.source);
     const Coordinate& lines = input_.source.coordinates[line_coordinate];
     const std::optional<Size> stride = in_place && lines.size() == 1
@@ -113,7 +114,7 @@ class WinogradEmitter {
                                            : std::nullopt;
     if (!stride || !provably_nonnegative(*stride)) {
       copy();
-      return {patch_, side_ * channels_};
+      return {patch_, across_.points() * channels_};
     }
     builder_.when(is_whole, [] {}, copy);
     const Size& pitch = *stride;
@@ -121,38 +122,38 @@ class WinogradEmitter {
         settle(line(0).at(element_coordinate, 0).address(*in_place)) + left * channels_;
     return {select(is_whole, corner, patch_),
             builder_.symbol_for(
-                is_whole.known ? builder_.index(*is_whole.known ? pitch : Size(side_ * channels_))
-                               : select(is_whole.value, builder_.index(pitch),
-                                        builder_.index(side_ * channels_)))};
+                is_whole.known
+                    ? builder_.index(*is_whole.known ? pitch : Size(across_.points() * channels_))
+                    : select(is_whole.value, builder_.index(pitch),
+                             builder_.index(across_.points() * channels_)))};
   }
 
   void transform_square_of_input(const Size& square, const Pointer& to) {
     const Patch patch = fetch(square);
     for_each_vector(
         builder_, 0, channels_, lanes_.width, [&](const Size& channel, const Lanes& lanes) {
-          std::vector<Pointer> rows(side_);
-          for (int row = 0; row < side_; ++row)
+          std::vector<Pointer> rows(down_.points());
+          for (int row = 0; row < down_.points(); ++row)
             rows[row] = settle(patch.start + (row * patch.pitch + channel));
           const Pointer points = settle(to + channel);
           transform_square(
-              side_,
+              axes_, &WinogradTransform::transform_inputs,
               [&](int row, int column) { return load(rows[row] + column * channels_, lanes); },
-              [&](const std::vector<Val>& line) { return transform_.transform_inputs(line); },
               [&](int row, int column, const Val& value) {
-                store(value, points + (row * side_ + column) * channels_, lanes);
+                store(value, points + (row * across_.points() + column) * channels_, lanes);
               });
         });
   }
 
   Pointer strip(const Size& panel, const Size& point) const {
-    return weights_ + (panel * side_ * side_ + point) * channels_ * width_;
+    return weights_ + (panel * points_ + point) * channels_ * width_;
   }
 
   void multiply(const Size& count, const Size& panel) {
     const int64_t line = frame_.target.cache_line_bytes / byte_width(DType::F32);
     const Size step =
         builder_.let(min(ceil_div(words_per_lookahead * width_, row_tiles_.count(count)), line));
-    builder_.loop(0, side_ * side_, [&](const Size& point) {
+    builder_.loop(0, points_, [&](const Size& point) {
       row_tiles_.for_each(builder_, count, [&](const Size& number, const Range& tile) {
         const Size fetched = number * step * (channels_ / words_per_lookahead);
         TileProduct product{
@@ -178,16 +179,17 @@ class WinogradEmitter {
       const Pointer from = settle(products + column);
       const Pointer to = settle(results_ + column);
       transform_square(
-          side_,
-          [&](int row, int across) { return load(from + (row * side_ + across) * width_, lanes_); },
-          [&](const std::vector<Val>& line) { return transform_.transform_products(line); },
+          axes_, &WinogradTransform::transform_products,
+          [&](int row, int across) {
+            return load(from + (row * across_.points() + across) * width_, lanes_);
+          },
           [&](int row, int across, const Val& value) {
-            store(value, to + (row * step_ + across) * width_, lanes_);
+            store(value, to + (row * across_.outputs + across) * width_, lanes_);
             // Between them, the corners depend on every point.
-            const auto is_edge = [&](int position) {
-              return position == 0 || position == step_ - 1;
+            const auto is_edge = [](int position, const WinogradTransform& axis) {
+              return position == 0 || position == axis.outputs - 1;
             };
-            if (is_edge(row) && is_edge(across))
+            if (is_edge(row, down_) && is_edge(across, across_))
               doubt.set(doubt.get() + value * real_like(value, 0));
           });
     });
@@ -199,47 +201,42 @@ class WinogradEmitter {
   // The transforms would spread a NaN or an infinity over the whole square. This is slow, and rare.
   void convolve_directly(const Size& square, const Size& panel) {
     const Patch patch = fetch(square);
-    fill(results_, step_ * step_ * width_, builder_.real(DType::F32, 0), lanes_.width);
+    fill(results_, down_.outputs * across_.outputs * width_, builder_.real(DType::F32, 0),
+         lanes_.width);
     builder_.loop(0, channels_ * tiling_.vectors, [&](const Size& number) {
       const std::vector<Size> place = digits_of(builder_, number, {channels_, tiling_.vectors});
       const Pointer points = settle(strip(panel, 0) + number * lanes_.width);
       std::vector<Val> taps;
-      for (int tap = 0; tap < 9; ++tap) taps.push_back(original_weight(points, tap));
-      builder_.loop(0, step_ * step_, [&](const Size& pixel) {
-        const std::vector<Size> at = digits_of(builder_, pixel, {step_, step_});
+      transform_square(
+          axes_, &WinogradTransform::recover_taps,
+          [&](int row, int column) {
+            return load(points + (row * across_.points() + column) * channels_ * width_, lanes_);
+          },
+          [&](int, int, const Val& tap) { taps.push_back(tap); });
+      builder_.loop(0, down_.outputs * across_.outputs, [&](const Size& pixel) {
+        const std::vector<Size> at = digits_of(builder_, pixel, {down_.outputs, across_.outputs});
         const Pointer corner =
             settle(patch.start + (at[0] * patch.pitch + at[1] * channels_ + place[0]));
         const Pointer result = settle(results_ + (pixel * width_ + place[1] * lanes_.width));
         Val sum = load(result, lanes_);
-        for (int tap = 0; tap < 9; ++tap) {
-          sum = multiply_add(load(corner + (tap / 3 * patch.pitch + tap % 3 * channels_)),
-                             taps[tap], sum);
+        for (int tap = 0; tap < std::ssize(taps); ++tap) {
+          sum = multiply_add(
+              load(corner + (tap / across_.taps * patch.pitch + tap % across_.taps * channels_)),
+              taps[tap], sum);
         }
         store(sum, result, lanes_);
       });
     });
   }
 
-  Val original_weight(const Pointer& points, int tap) {
-    const std::vector<double> down = transform_.tap_row(tap / 3);
-    const std::vector<double> across = transform_.tap_row(tap % 3);
-    Val weight = zeros(builder_, DType::F32, lanes_.width);
-    for (int point = 0; point < side_ * side_; ++point) {
-      const double factor = down[point / side_] * across[point % side_];
-      if (factor == 0) continue;
-      weight =
-          weight + load(points + point * channels_ * width_, lanes_) * real_like(weight, factor);
-    }
-    return weight;
-  }
-
   void emit_epilogue(const Size& square, const Size& panel) {
     const std::vector<Size> place = digits_of(builder_, square, grid_);
     const Shape& shape = input_.output_shape;
     const auto extent_along = [&](int axis) {
-      return builder_.is_multiple(shape[axis], step_)
-                 ? Size(step_)
-                 : builder_.let(min(step_, shape[axis] - place[axis] * step_));
+      const int step = axes_[axis - 1].outputs;
+      return builder_.is_multiple(shape[axis], step)
+                 ? Size(step)
+                 : builder_.let(min(step, shape[axis] - place[axis] * step));
     };
     const Size first = panel * width_;
     const Size end =
@@ -247,10 +244,11 @@ class WinogradEmitter {
     const Point origin = frame_.point(stage_.products.epilogue).at(batch_coordinate, 0);
     const Size across = extent_along(2);
     builder_.loop(0, extent_along(1), [&](const Size& row) {
-      const Size start = builder_.let((place[0] * shape[1] + place[1] * step_ + row) * shape[2] +
-                                      place[2] * step_);
+      const Size start =
+          builder_.let((place[0] * shape[1] + place[1] * down_.outputs + row) * shape[2] +
+                       place[2] * across_.outputs);
       builder_.loop(0, across, [&](const Size& pixel) {
-        const Pointer sums = settle(results_ + ((row * step_ + pixel) * width_ - first));
+        const Pointer sums = settle(results_ + ((row * across_.outputs + pixel) * width_ - first));
         origin.at(row_coordinate, start + pixel)
             .sweep(column_coordinate, first, end, lanes_.width,
                    [&](Point& point, const Size& column) {
@@ -265,9 +263,10 @@ class WinogradEmitter {
   Builder& builder_;
   const ConvStage& stage_;
   const SlidingInput& input_;
-  WinogradTransform transform_;
-  int side_;
-  int step_;
+  WinogradAxes axes_;
+  WinogradTransform down_;
+  WinogradTransform across_;
+  int points_;
   int64_t channels_;
   int64_t filters_;
   Shape grid_;  // Of squares: [images, rows, columns].

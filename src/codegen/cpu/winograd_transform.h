@@ -1,4 +1,5 @@
-// The one-dimensional transforms of Winograd's F(2,3) and F(4,3): 2 or 4 outputs of a filter of 3.
+// The transforms of Winograd's F(m, r), which gives m outputs of a filter of r taps along one axis
+// by m + r - 1 multiplications.
 #pragma once
 
 #include <array>
@@ -9,23 +10,32 @@
 
 namespace gw::codegen {
 
+// An even number of outputs of an odd number of taps, or else 1 of 1, which changes nothing.
 struct WinogradTransform {
   int outputs;
-  int points() const { return outputs + 2; }
+  int taps;
+  int points() const { return outputs + taps - 1; }
 
-  // A point's value as a sum over the three taps.
-  std::array<double, 3> filter_row(int point) const;
-  // The inverse: a tap as a sum over the points.
-  std::vector<double> tap_row(int tap) const;
+  // About how many times a direct sum's rounding error it makes. Infinite if it has too many
+  // points.
+  double amplification() const;
+  // A point's value as a sum over the taps.
+  std::vector<double> filter_row(int point) const;
 
   std::vector<Val> transform_inputs(const std::vector<Val>& inputs) const;
   std::vector<Val> transform_products(const std::vector<Val>& products) const;
+  // The taps again, from their values at the points.
+  std::vector<Val> recover_taps(const std::vector<Val>& values) const;
 };
 
-// Applies a transform down the columns and then along the rows of a square of `side`.
-// `element` is called once for each place, and `result` likewise.
-void transform_square(int side, const std::function<Val(int row, int column)>& element,
-                      const std::function<std::vector<Val>(const std::vector<Val>&)>& transform,
+// Down the columns, and along the rows.
+using WinogradAxes = std::array<WinogradTransform, 2>;
+using WinogradStep = std::vector<Val> (WinogradTransform::*)(const std::vector<Val>&) const;
+
+// Applies a step along both axes of a square of points. `element` is called once for each place,
+// and `result` likewise.
+void transform_square(const WinogradAxes& axes, WinogradStep step,
+                      const std::function<Val(int row, int column)>& element,
                       const std::function<void(int row, int column, const Val&)>& result);
 
 }  // namespace gw::codegen

@@ -9,8 +9,12 @@
 namespace gw::codegen {
 
 struct WinogradChoice {
-  WinogradTransform transform;
+  WinogradAxes axes;
   ConstantView weights;  // A row for each tap and channel, and a column for each filter.
+
+  int taps() const { return axes[0].taps * axes[1].taps; }
+  int points() const { return axes[0].points() * axes[1].points(); }
+  int64_t channels() const { return std::ssize(weights.rows) / taps(); }
 };
 std::optional<WinogradChoice> choose_winograd(const Frame& frame, const ConvStage& stage);
 

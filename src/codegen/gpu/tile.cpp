@@ -93,7 +93,7 @@ void Tile::fetch(const Transfer& transfer, const Size& first, const Size& depth)
   const Lines& lines = transfer.operand->lines;
   const bool has_whole_steps = builder_.is_multiple(depth, step_words * unit());
   const auto element = [&](const Size& line, const Size& position) {
-    const Val value = cast(
+    Val value = cast(
         transfer.operand->at(lines.clamp(builder_, line),
                              builder_.let(has_whole_steps ? position : min(position, depth - 1))),
         shape_.dtype);
