@@ -34,7 +34,8 @@ class WinogradEmitter {
         width_(tiling_.panel_width()),
         block_(even_block(product(grid_), block_squares)),
         row_tiles_(tiling_, block_, product(grid_)),
-        inputs_pitch_(odd_pitch(frame.target, DType::F32, points_ * channels_)),
+        point_pitch_(odd_pitch(frame.target, DType::F32, channels_)),
+        inputs_pitch_(odd_pitch(frame.target, DType::F32, points_ * point_pitch_)),
         products_pitch_(odd_pitch(frame.target, DType::F32, points_ * width_)),
         weights_(frame.weight(transformed_weights(choice, width_), DType::F32)),
         patch_(scratch(points_ * channels_)),
@@ -130,19 +131,32 @@ class WinogradEmitter {
 
   void transform_square_of_input(const Size& square, const Pointer& to) {
     const Patch patch = fetch(square);
-    for_each_vector(
-        builder_, 0, channels_, lanes_.width, [&](const Size& channel, const Lanes& lanes) {
-          std::vector<Pointer> rows(down_.points());
-          for (int row = 0; row < down_.points(); ++row)
-            rows[row] = settle(patch.start + (row * patch.pitch + channel));
-          const Pointer points = settle(to + channel);
-          transform_square(
-              axes_, &WinogradTransform::transform_inputs,
-              [&](int row, int column) { return load(rows[row] + column * channels_, lanes); },
-              [&](int row, int column, const Val& value) {
-                store(value, points + (row * across_.points() + column) * channels_, lanes);
-              });
-        });
+    // One axis at a time, so that a line's values fit the registers and each cache line is read once.
+    const auto transform_lines = [&](const WinogradTransform& axis, const Size& count,
+                                     const Pointer& from, const Size& from_step, const Pointer& into,
+                                     const Size& into_step) {
+      std::vector<Pointer> sources(axis.points());
+      for (int i = 0; i < axis.points(); ++i) sources[i] = settle(from + i * from_step);
+      for_each_vector(builder_, 0, count, lanes_.width, [&](const Size& channel, const Lanes& lanes) {
+        std::vector<Val> line(axis.points());
+        for (int i = 0; i < axis.points(); ++i) line[i] = load(sources[i] + channel, lanes);
+        line = axis.transform_inputs(line);
+        for (int i = 0; i < axis.points(); ++i) store(line[i], into + (i * into_step + channel), lanes);
+      });
+    };
+    if (across_.points() == 1)
+      return transform_lines(down_, channels_, patch.start, patch.pitch, to, point_pitch_);
+    if (down_.points() == 1)
+      return transform_lines(across_, channels_, patch.start, channels_, to, point_pitch_);
+    const Size row_pitch = across_.points() * point_pitch_;
+    builder_.loop(0, across_.points(), [&](const Size& column) {
+      transform_lines(down_, channels_, patch.start + column * channels_, patch.pitch,
+                      settle(to + column * point_pitch_), row_pitch);
+    });
+    builder_.loop(0, down_.points(), [&](const Size& row) {
+      const Pointer line = settle(to + row * row_pitch);
+      transform_lines(across_, channels_, line, point_pitch_, line, point_pitch_);
+    });
   }
 
   Pointer strip(const Size& panel, const Size& point) const {
@@ -163,7 +177,7 @@ class WinogradEmitter {
             .sums_pitch = products_pitch_,
             .adds_to_sums = {false, {}},
             .lookahead = Lookahead{settle(strip(panel, point + 1) + fetched), step}};
-        const Pointer first = settle(inputs_ + (tile.first * inputs_pitch_ + point * channels_));
+        const Pointer first = settle(inputs_ + (tile.first * inputs_pitch_ + point * point_pitch_));
         row_tiles_.with_height(builder_, tile.count, [&](int height) {
           product.lhs.clear();
           for (int row = 0; row < height; ++row) product.lhs.push_back(first + row * inputs_pitch_);
@@ -275,6 +289,7 @@ class WinogradEmitter {
   int64_t width_;
   Size block_;
   RowTiles row_tiles_;
+  Size point_pitch_;
   Size inputs_pitch_;
   Size products_pitch_;
 
