@@ -29,7 +29,9 @@ Size choose_block_rows(const Frame& frame, const MatMulStage& stage, DType dtype
         floor_div(frame.target.core_cache_bytes / 2, max(depth, 1) * byte_width(dtype));
     limit = min(limit, max(fitting, rows_for_each_weight / 2));
   }
-  return round_up(even_block(stage.lhs.extent(row_coordinate), limit), 12);
+  // Whole tiles are faster, but with few blocks it matters more that the threads get equal ones.
+  const Size rows = stage.lhs.extent(row_coordinate);
+  return round_up(even_block(rows, limit), provably_at_most(rows, 4 * limit) ? 1 : 12);
 }
 
 }  // namespace

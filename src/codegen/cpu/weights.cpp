@@ -1,7 +1,6 @@
 #include "codegen/cpu/weights.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -32,12 +31,12 @@ std::optional<Form> form_of(const Formula& matrix, std::span<const Storage> stor
   return form.codes ? std::optional(form) : std::nullopt;
 }
 
-// 4-bit codes are decoded beside a large bias, which only a small whole zero point survives.
+// 4-bit codes are centred as bytes.
 bool are_small_and_whole(const Tensor& tensor) {
-  if (is_integer(tensor.dtype()) && byte_width(tensor.dtype()) == 1) return true;
+  if (bit_width(tensor.dtype()) == 4) return true;
   for (int64_t i = 0; i < tensor.count(); ++i) {
     const double number = tensor.double_at(i);
-    if (!(std::abs(number) <= 256) || number != std::floor(number)) return false;
+    if (!(std::abs(number) <= 100) || number != std::floor(number)) return false;
   }
   return true;
 }
@@ -55,8 +54,8 @@ std::optional<std::vector<ConstantView>> collect(const std::vector<Form>& forms,
   return views;
 }
 
-// A float whose bit at the code's place is worth 1, so that setting the code's bits adds it.
-double nibble_bias(int row) { return std::ldexp(1, 23 - 4 * (row % 2)); }
+// A centred code is read as the top byte of a word, which one shuffle can make of it.
+constexpr double top_byte_value = 0x1p24;
 
 }  // namespace
 
@@ -139,6 +138,21 @@ Weights::Block Weights::block(const Size& strip, const Size& row) const {
   Block block;
   if (zeros_) block.zeros = load_row(*zeros_, strip, row);
   if (scales_) block.scales = load_row(*scales_, strip, row);
+  if (codes_.layout.element_bits() != 4) return block;
+
+  Builder& builder = *codes_.start.builder;
+  const auto number = [&](int64_t value) { return builder.integer(DType::I32, value); };
+  block.zeros.resize(tiling_.vectors, builder.real(DType::F32, 0));
+  block.scales.resize(tiling_.vectors, builder.real(DType::F32, 1));
+  for (Val& zero : block.zeros) {
+    const Val whole = convert("arith.fptosi", zero, DType::I32) +
+                      number(codes_.layout.dtype == DType::I4 ? 8 : 0);
+    const Val bytes = reinterpret(splat(whole, tiling_.lanes), DType::U8);
+    std::vector<int> lowest_of_each_word(bytes.lanes);
+    for (int i = 0; i < bytes.lanes; ++i) lowest_of_each_word[i] = i / 4 * 4;
+    zero = pick_lanes(bytes, bytes, lowest_of_each_word);
+  }
+  for (Val& scale : block.scales) scale = scale * real_like(scale, 1 / top_byte_value);
   return block;
 }
 
@@ -149,16 +163,18 @@ Val Weights::centred(const Pointer& codes, int row, int vector, const Block& blo
     const Val code = cast(load(column + row * tiling_.panel_width(), lanes), tiling_.dtype);
     return block.zeros.empty() ? code : code - block.zeros[vector];
   }
-  // Flipping a signed code's top bit adds 8 to it.
   Builder& builder = *codes.builder;
   const auto number = [&](int64_t bits) { return builder.integer(DType::U32, bits); };
-  const double bias = nibble_bias(row) + (codes_.layout.dtype == DType::I4 ? 8 : 0);
-  const Val pair = elementwise("arith.shrui", {load(column, lanes), number(row / 2 * 8)});
-  const Val biased = apply(Fn::Xor, {apply(Fn::And, {pair, number(0xF << (row % 2 * 4))}),
-                                     number(std::bit_cast<uint32_t>(static_cast<float>(bias)))});
-  const Val origin = builder.real(DType::F32, bias);
-  return convert("arith.bitcast", biased, DType::F32) -
-         (block.zeros.empty() ? origin : block.zeros[vector] + origin);
+  Val words = load(column, lanes);
+  // Flipping a signed code's top bit adds 8 to it.
+  if (codes_.layout.dtype == DType::I4) words = apply(Fn::Xor, {words, number(0x8888'8888)});
+  if (row % 2 != 0) words = elementwise("arith.shrui", {words, number(4)});
+  const Val bytes =
+      reinterpret(apply(Fn::And, {words, number(0x0F0F'0F0F)}), DType::U8) - block.zeros[vector];
+  std::vector<int> picks(bytes.lanes, bytes.lanes);
+  for (int word = 0; word < bytes.lanes; word += 4) picks[word + 3] = word + row / 2;
+  const Val on_top = pick_lanes(bytes, zeros(builder, DType::U8, bytes.lanes), picks);
+  return convert("arith.sitofp", reinterpret(on_top, DType::I32), DType::F32);
 }
 
 void Weights::decode(const Size& strip, const Range& rows, const Pointer& to) const {

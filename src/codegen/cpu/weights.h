@@ -34,7 +34,7 @@ class Weights {
     std::vector<Val> scales;
   };
   Block block(const Size& strip, const Size& row) const;
-  // code - zero, for a row of the octet at `codes`.
+  // code - zero, for a row of the octet at `codes`, in the unit that the block's scales are for.
   Val centred(const Pointer& codes, int row, int vector, const Block& block) const;
 
   // Writes the octets that cover `rows` to [row][width].

@@ -131,18 +131,22 @@ class WinogradEmitter {
 
   void transform_square_of_input(const Size& square, const Pointer& to) {
     const Patch patch = fetch(square);
-    // One axis at a time, so that a line's values fit the registers and each cache line is read once.
+    // One axis at a time, so that a line's values fit the registers and each cache line is read
+    // once.
     const auto transform_lines = [&](const WinogradTransform& axis, const Size& count,
-                                     const Pointer& from, const Size& from_step, const Pointer& into,
-                                     const Size& into_step) {
+                                     const Pointer& from, const Size& from_step,
+                                     const Pointer& into, const Size& into_step) {
       std::vector<Pointer> sources(axis.points());
       for (int i = 0; i < axis.points(); ++i) sources[i] = settle(from + i * from_step);
-      for_each_vector(builder_, 0, count, lanes_.width, [&](const Size& channel, const Lanes& lanes) {
-        std::vector<Val> line(axis.points());
-        for (int i = 0; i < axis.points(); ++i) line[i] = load(sources[i] + channel, lanes);
-        line = axis.transform_inputs(line);
-        for (int i = 0; i < axis.points(); ++i) store(line[i], into + (i * into_step + channel), lanes);
-      });
+      for_each_vector(builder_, 0, count, lanes_.width,
+                      [&](const Size& channel, const Lanes& lanes) {
+                        std::vector<Val> line(axis.points());
+                        for (int i = 0; i < axis.points(); ++i)
+                          line[i] = load(sources[i] + channel, lanes);
+                        line = axis.transform_inputs(line);
+                        for (int i = 0; i < axis.points(); ++i)
+                          store(line[i], into + (i * into_step + channel), lanes);
+                      });
     };
     if (across_.points() == 1)
       return transform_lines(down_, channels_, patch.start, patch.pitch, to, point_pitch_);
