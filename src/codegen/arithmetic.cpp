@@ -197,6 +197,12 @@ bool needs_library(Fn fn, DType dtype) {
 
 Val apply(Fn fn, std::vector<Val> operands) {
   if (fn == Fn::Select) return select(operands[0], std::move(operands[1]), std::move(operands[2]));
+  // SPIR-V doesn't put bools in order.
+  if (operands[0].dtype == DType::Bool) {
+    if (fn == Fn::Min || fn == Fn::Max) fn = fn == Fn::Min ? Fn::And : Fn::Or;
+    if (fn == Fn::Less || fn == Fn::LessEqual)
+      operands = {cast(operands[0], DType::U8), cast(operands[1], DType::U8)};
+  }
   return is_float(operands[0].dtype) ? apply_to_floats(fn, operands)
                                      : apply_to_integers(fn, operands);
 }

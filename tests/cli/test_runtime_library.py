@@ -1,6 +1,7 @@
 """A compiled file, used from C through the runtime library alone."""
 
 import re
+from pathlib import Path
 from subprocess import check_output
 
 import numpy as np
@@ -22,6 +23,6 @@ def test_one_file_runs_at_several_sizes(graphweld):
 
 def test_the_library_needs_no_compiler():
     libraries = check_output(["ldd", PROGRAM], text=True)
-    names = " ".join(line.split()[0] for line in libraries.splitlines())
+    names = " ".join(Path(line.split()[0]).name for line in libraries.splitlines())
     assert "libgraphweld_runtime" in names
     assert not re.search("llvm|mlir|protobuf", names, re.IGNORECASE)

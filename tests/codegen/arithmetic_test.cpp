@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "codegen/arithmetic.h"
 #include "tests/support/compiled.h"
 
 namespace gw {
@@ -93,18 +94,23 @@ int check_statements(DType dtype, const std::vector<std::string>& statements, do
 }
 
 TEST(Arithmetic, EveryFunctionOnEveryType) {
-  std::vector<std::string> statements;
-  for (int number = static_cast<int>(Fn::Neg); number <= static_cast<int>(Fn::Select); ++number) {
-    const auto fn = static_cast<Fn>(number);
-    constexpr std::array operands{"b", "a b", "same a b"};
-    statements.push_back(fmt::format("{} {}", to_string(fn), operands[arity(fn) - 1]));
-  }
   for (const DType dtype : all_types) {
+    std::vector<std::string> statements;
+    int refused_by_gpus = 0;
+    for (int number = static_cast<int>(Fn::Neg); number <= static_cast<int>(Fn::Select); ++number) {
+      const auto fn = static_cast<Fn>(number);
+      constexpr std::array operands{"b", "a b", "same a b"};
+      if (is_testing_a_gpu() && codegen::needs_library(fn, dtype)) {
+        ++refused_by_gpus;
+      } else {
+        statements.push_back(fmt::format("{} {}", to_string(fn), operands[arity(fn) - 1]));
+      }
+    }
     const int accepted = is_only_stored(dtype)  ? 1
                          : is_float(dtype)      ? 28
                          : dtype == DType::Bool ? 8
                                                 : 19;
-    EXPECT_EQ(check_statements(dtype, statements, last_place(dtype)), accepted);
+    EXPECT_EQ(check_statements(dtype, statements, last_place(dtype)), accepted - refused_by_gpus);
   }
 }
 

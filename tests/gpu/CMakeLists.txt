@@ -1,8 +1,8 @@
 graphweld_test(gpu USES compiler random runtime)
 
 # Other suites run again with an OpenCL architecture in the native CPU's place.
+set(pocl ${PROJECT_SOURCE_DIR}/scripts/with-pocl.sh)
 foreach(arch subgroup32 subgroup64)
-  set(pocl ${PROJECT_SOURCE_DIR}/scripts/with-pocl.sh)
   # Chains are a fusion for CPUs only.
   add_test(NAME fusion_on_${arch} COMMAND ${pocl} $<TARGET_FILE:fusion_test> --gtest_filter=-Chains.*)
   add_test(NAME kernels_on_${arch} COMMAND ${pocl} $<TARGET_FILE:gpu_test> --gtest_filter=OnDevice.*)
@@ -11,6 +11,9 @@ foreach(arch subgroup32 subgroup64)
   set_tests_properties(fusion_on_${arch} kernels_on_${arch} random_on_${arch} PROPERTIES
     ENVIRONMENT GRAPHWELD_TEST_ARCH=${arch} LABELS opencl SKIP_RETURN_CODE 77)
 endforeach()
+add_test(NAME arithmetic_on_opencl COMMAND ${pocl} $<TARGET_FILE:codegen_test> --gtest_filter=Arithmetic.*)
+set_tests_properties(arithmetic_on_opencl PROPERTIES
+  ENVIRONMENT GRAPHWELD_TEST_ARCH=subgroup32 LABELS opencl SKIP_RETURN_CODE 77)
 
 # One stand-in has the functions of both drivers.
 add_library(mock_driver MODULE mock_driver.c)

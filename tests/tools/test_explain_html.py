@@ -1,5 +1,6 @@
 """The page of `explain --html`, as headless Chromium shows it."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -45,7 +46,9 @@ def browser():
         path = shutil.which("chromium")
         assert path, "`make test` installs chromium"
         yield playwright.chromium.launch(
-            executable_path=path, args=["--host-resolver-rules=MAP * ~NOTFOUND"]
+            executable_path=path,
+            args=["--host-resolver-rules=MAP * ~NOTFOUND"],
+            env=os.environ | {"LD_PRELOAD": ""},  # It hangs under a sanitizer.
         )
 
 
