@@ -6,15 +6,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { most_blocks = 64, callers_device = 3 };
+enum { MostBlocks = 64, CallersDevice = 3 };
 
 static struct {
   char* start;
   size_t bytes;
-} blocks[most_blocks];
+} blocks[MostBlocks];
 static int context;
 static _Thread_local int pushed_contexts;
-static _Thread_local int current_device = callers_device;
+static _Thread_local int current_device = CallersDevice;
 
 static void require(int holds, const char* what) {
   if (holds) return;
@@ -40,13 +40,13 @@ static int note_on_device(const char* call, size_t number) {
 
 static void require_allocated(const char* start, size_t bytes) {
   int found = 0;
-  for (int i = 0; i < most_blocks; ++i)
+  for (int i = 0; i < MostBlocks; ++i)
     found |= start >= blocks[i].start && start + bytes <= blocks[i].start + blocks[i].bytes;
   require(found, "memory is used that isn't allocated");
 }
 
 __attribute__((destructor)) static void require_restored(void) {
-  require(pushed_contexts == 0 && current_device == callers_device, "the caller lost its device");
+  require(pushed_contexts == 0 && current_device == CallersDevice, "the caller lost its device");
 }
 
 /* NOLINTBEGIN(readability-identifier-naming, readability-non-const-parameter): the vendors' own. */
@@ -64,7 +64,7 @@ BOTH(cuDeviceGetCount, hipGetDeviceCount, int* count) {
 BOTH(cuMemAlloc_v2, hipMalloc, void** block, size_t bytes) {
   const int status = note_on_device("allocate", bytes);
   require(bytes > 0, "an empty block");
-  for (int i = 0; status == 0 && i < most_blocks; ++i) {
+  for (int i = 0; status == 0 && i < MostBlocks; ++i) {
     if (blocks[i].start) continue;
     *block = blocks[i].start = calloc(bytes, 1);
     blocks[i].bytes = bytes;
@@ -75,7 +75,7 @@ BOTH(cuMemAlloc_v2, hipMalloc, void** block, size_t bytes) {
 
 BOTH(cuMemFree_v2, hipFree, void* block) {
   require_allocated(block, 1);
-  for (int i = 0; i < most_blocks; ++i) {
+  for (int i = 0; i < MostBlocks; ++i) {
     if (blocks[i].start == block) memset(&blocks[i], 0, sizeof(blocks[i]));
   }
   free(block);

@@ -55,7 +55,7 @@ class StreamDevice final : public Device {
     const Current current(*this);
     void* module = nullptr;
     call(load_module_, &module, image.c_str());
-    const Handle owner = own(module, unload_module_);
+    Handle owner = own(module, unload_module_);
     void* function = nullptr;
     call(get_function_, &function, module, name.c_str());
     return {owner, function};

@@ -16,7 +16,8 @@ class DriverLibrary {
   DriverLibrary(std::string api, std::initializer_list<const char*> files) : api_(std::move(api)) {
     std::string problem;
     for (const char* file : files) {
-      if ((handle_ = dlopen(file, RTLD_NOW | RTLD_LOCAL))) return;
+      handle_ = dlopen(file, RTLD_NOW | RTLD_LOCAL);
+      if (handle_) return;
       if (problem.empty()) problem = dlerror();
     }
     fail(
