@@ -99,10 +99,6 @@ bool is_call(Value value) {
 
 bool is_opaque(Value value) { return is_call(value) || value.as<Scatter>() || value.as<Part>(); }
 
-bool is_view(Value value) {
-  return value.as<Reshape>() || value.as<Transpose>() || value.as<Broadcast>() || value.as<Slice>();
-}
-
 Value viewed(Value value) {
   while (is_view(value)) value = value.operand(0);
   return value;

@@ -37,7 +37,6 @@ bool is_anchor(Value value);
 bool is_call(Value value);
 // An anchor that writes its result whole, so that nothing can follow it in step.
 bool is_opaque(Value value);
-bool is_view(Value value);
 // What `value` is a view of, through any number of views.
 Value viewed(Value value);
 

@@ -1,7 +1,6 @@
 // Which axes of a matmul's operands and result are its batch, its rows and its columns.
 #pragma once
 
-#include <numeric>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -9,12 +8,6 @@
 #include "graph/graph.h"
 
 namespace gw {
-
-inline Axes axis_range(int first, int last) {
-  Axes axes(last - first);
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
-}
 
 // (batch, rows, columns) for a tensor with `batch_rank` batch axes and the columns last.
 inline std::vector<Axes> matrix_roles(int rank, int batch_rank) {

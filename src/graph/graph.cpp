@@ -86,6 +86,10 @@ void Graph::set_sources(Sources sources) {
   sources_ = std::make_shared<const Sources>(std::move(sources));
 }
 
+bool is_view(Value value) {
+  return value.as<Reshape>() || value.as<Transpose>() || value.as<Broadcast>() || value.as<Slice>();
+}
+
 std::vector<std::vector<Value>> users_of(const Graph& graph) {
   std::vector<std::vector<Value>> users(graph.values().size());
   for (const Value value : graph.values()) {

@@ -104,6 +104,9 @@ class Graph {
   std::shared_ptr<const Sources> sources_;
 };
 
+// A Reshape, Transpose, Broadcast or Slice.
+bool is_view(Value value);
+
 // For each value by id, the nodes that use it, once for each operand position.
 // Graph outputs aren't listed.
 std::vector<std::vector<Value>> users_of(const Graph& graph);

@@ -24,6 +24,12 @@ constexpr std::array<std::string_view, std::variant_size_v<Op>> op_names{
 
 }  // namespace
 
+Axes axis_range(int first, int end) {
+  Axes axes;
+  for (int axis = first; axis < end; ++axis) axes.push_back(axis);
+  return axes;
+}
+
 std::string to_string(const Type& type) {
   return fmt::format("{}{}", to_string(type.dtype), to_string(type.shape));
 }

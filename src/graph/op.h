@@ -24,6 +24,8 @@ struct Type {
 std::string to_string(const Type& type);
 
 using Axes = std::vector<int>;
+// first, first + 1, ... up to but not including `end`.
+Axes axis_range(int first, int end);
 
 // Scalar functions. Integer arithmetic wraps.
 enum class Fn : uint8_t {

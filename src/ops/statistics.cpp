@@ -6,12 +6,6 @@
 
 namespace gw::ops {
 
-Axes axis_range(int first, int end) {
-  Axes axes;
-  for (int axis = first; axis < end; ++axis) axes.push_back(axis);
-  return axes;
-}
-
 Value mean(Value x, const Axes& axes) {
   if (axes.empty()) return x;
   const Value sum = reduce(Reduction::Sum, widened(x), axes);

@@ -5,9 +5,6 @@
 
 namespace gw::ops {
 
-// first, first + 1, ... up to but not including `end`.
-Axes axis_range(int first, int end);
-
 Value mean(Value x, const Axes& axes);
 Value log_sum_exp(Value x, const Axes& axes);
 // The i64 position of the first or last extreme, which is Max or Min. A NaN counts as extreme.

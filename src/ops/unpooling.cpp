@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "ops/elementary.h"
 #include "ops/indexing.h"
-#include "ops/statistics.h"
 
 namespace gw::ops {
 namespace {

@@ -21,10 +21,6 @@ std::vector<Value> view_chain(Value value) {
 
 }  // namespace
 
-bool is_view(Value value) {
-  return value.as<Reshape>() || value.as<Transpose>() || value.as<Broadcast>() || value.as<Slice>();
-}
-
 Value view_root(Value value) { return view_chain(value).back(); }
 
 bool is_fixed(Value value) { return is_static(value.shape()) && is_static(sizes_in(value.op())); }

@@ -11,8 +11,6 @@ namespace gw::passes {
 // Constants of up to this many elements may be copied and expanded freely.
 inline constexpr int64_t small_constant = 4096;
 
-// A Reshape, Transpose, Broadcast or Slice.
-bool is_view(Value value);
 // What lies under the value's views.
 Value view_root(Value value);
 // Whether the value's sizes, and those in its op, are constants.

@@ -123,7 +123,7 @@ Value attention_step(Draw& draw, Value x) {
   Shape keys = x.shape();
   if (x.rank() > 2 && draw.one_in(4)) keys[draw.below(x.rank() - 2)] = 1;
   if (draw.one_in(2)) keys.end()[-2] = draw.size();
-  Axes swapped = ops::axis_range(0, x.rank());
+  Axes swapped = axis_range(0, x.rank());
   std::swap(swapped.back(), swapped.end()[-2]);
   Value scores = checked_matmul(draw, x, transpose(draw.operand(x.dtype(), keys), swapped));
 

@@ -13,7 +13,7 @@ namespace gw::gpu {
 namespace {
 
 // Khronos's header gives each function its name and type.
-// NOLINTBEGIN(readability-identifier-naming)
+// NOLINTBEGIN(readability-identifier-naming, bugprone-macro-parentheses)
 #define GW_FIND(name) decltype(::name)* name = library.find<decltype(::name)>(#name)
 struct Api {
   DriverLibrary library{"OpenCL", {"libOpenCL.so.1"}};
@@ -39,7 +39,7 @@ struct Api {
   GW_FIND(clFinish);
 };
 #undef GW_FIND
-// NOLINTEND(readability-identifier-naming)
+// NOLINTEND(readability-identifier-naming, bugprone-macro-parentheses)
 
 void check(const char* function, cl_int status) {
   // A driver may put off an allocation until the memory is used.

@@ -5,7 +5,6 @@
 #include "import/common/views.h"
 #include "import/onnx/operators.h"
 #include "ops/elementary.h"
-#include "ops/statistics.h"
 
 namespace gw::onnx {
 namespace {
@@ -38,7 +37,7 @@ Value strided_slice(OnnxNode& node) {
   const std::vector<Value> starts = list(1, "starts");
   const std::vector<Value> ends = list(2, "ends");
   const size_t count = starts.size();
-  const Axes leading = ops::axis_range(0, static_cast<int>(count));
+  const Axes leading = axis_range(0, static_cast<int>(count));
   const Axes axes =
       to_axes(node.integers(3, "axes").value_or(Dims(leading.begin(), leading.end())), x.rank());
   const std::vector<Value> steps = node.optional_input(4)
@@ -89,7 +88,7 @@ Value pad(OnnxNode& node) {
   const Value x = node.input(0);
   const Shape amounts = node.has("pads") ? to_shape(node.integers("pads")) : node.signed_sizes(1);
   const std::optional<Dims> stated = node.integers(3, "axes");
-  const Axes axes = stated ? to_axes(*stated, x.rank()) : ops::axis_range(0, x.rank());
+  const Axes axes = stated ? to_axes(*stated, x.rank()) : axis_range(0, x.rank());
   if (amounts.size() != 2 * axes.size()) {
     fail("expected {} pads, but got {}", 2 * axes.size(), to_string(amounts));
   }
@@ -112,7 +111,7 @@ Value pad(OnnxNode& node) {
 Value centre_crop_pad(OnnxNode& node) {
   Value x = node.input(0);
   const Axes axes =
-      node.has("axes") ? to_axes(node.integers("axes"), x.rank()) : ops::axis_range(0, x.rank());
+      node.has("axes") ? to_axes(node.integers("axes"), x.rank()) : axis_range(0, x.rank());
   const Shape lengths = node.sizes(1);
   if (lengths.size() != axes.size())
     fail("expected {} sizes, but got {}", axes.size(), to_string(lengths));

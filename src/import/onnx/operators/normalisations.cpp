@@ -18,7 +18,7 @@ void expect_default_precision(OnnxNode& node) {
 
 Axes trailing_axes(OnnxNode& node, int64_t default_axis) {
   const int rank = node.input(0).rank();
-  return ops::axis_range(node.axis(rank, default_axis), rank);
+  return axis_range(node.axis(rank, default_axis), rank);
 }
 
 // Before opset 13, the axis and all after it count as one.
@@ -65,7 +65,7 @@ Value likelihood_loss(OnnxNode& node, Value logarithms) {
           : scalar_like(picked, 1);
   Value loss = ops::select(counts, -picked * weights, zero);
   const auto total = [](Value x) {
-    return reshape(reduce(Reduction::Sum, x, ops::axis_range(0, x.rank())), {});
+    return reshape(reduce(Reduction::Sum, x, axis_range(0, x.rank())), {});
   };
   const std::string reduction = node.choice("reduction", {"mean", "sum", "none"});
   if (reduction != "none") loss = total(loss);

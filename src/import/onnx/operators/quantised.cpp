@@ -153,7 +153,7 @@ Operator linear(size_t count, const std::function<Value(OnnxNode&, std::vector<V
 Value global_average(OnnxNode& node, const std::vector<Value>& operands) {
   const int first = node.flag("channels_last") ? 1 : 2;
   expect_rank_at_least(operands[0], 3);
-  return ops::mean(operands[0], ops::axis_range(first, first + operands[0].rank() - 2));
+  return ops::mean(operands[0], axis_range(first, first + operands[0].rank() - 2));
 }
 
 Value average_pool(OnnxNode& node, const std::vector<Value>& operands) {
@@ -168,8 +168,7 @@ Value average_pool(OnnxNode& node, const std::vector<Value>& operands) {
 Value softmax(OnnxNode& node, const std::vector<Value>& operands) {
   const int rank = operands[0].rank();
   const int axis = node.axis(rank, -1);
-  return ops::softmax(operands[0],
-                      ops::axis_range(axis, node.integer("opset") < 13 ? rank : axis + 1));
+  return ops::softmax(operands[0], axis_range(axis, node.integer("opset") < 13 ? rank : axis + 1));
 }
 
 Value leaky_relu(OnnxNode& node, const std::vector<Value>& operands) {

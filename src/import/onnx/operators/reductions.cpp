@@ -27,7 +27,7 @@ Operator reduction(Statistic statistic) {
   return [statistic](OnnxNode& node) {
     const Value x = node.input(0);
     Axes axes = to_axes(node.integers(1, "axes").value_or(Dims()), x.rank());
-    if (!node.flag("noop_with_empty_axes") && axes.empty()) axes = ops::axis_range(0, x.rank());
+    if (!node.flag("noop_with_empty_axes") && axes.empty()) axes = axis_range(0, x.rank());
     return drop_unless_kept(node, statistic(x, axes), axes);
   };
 }
@@ -36,7 +36,7 @@ Operator global_pool(Statistic statistic) {
   return [statistic](OnnxNode& node) {
     const Value x = node.input(0);
     expect_rank_at_least(x, 2);
-    return statistic(x, ops::axis_range(2, x.rank()));
+    return statistic(x, axis_range(2, x.rank()));
   };
 }
 

@@ -7,7 +7,6 @@
 #include "ops/elementary.h"
 #include "ops/indexing.h"
 #include "ops/sampling.h"
-#include "ops/statistics.h"
 #include "ops/windows.h"
 
 namespace gw::onnx {
@@ -110,7 +109,7 @@ Value upsample(OnnxNode& node) {
     const std::vector<double> stated = node.reals("scales");
     scales = constant(node.graph(), Tensor::from_doubles(DType::F32, {std::ssize(stated)}, stated));
   }
-  return resize_image(x, by_scales(node, ops::axis_range(0, x.rank()), scales),
+  return resize_image(x, by_scales(node, axis_range(0, x.rank()), scales),
                       {interpolation(node), Mapping::Asymmetric, Rounding::DownUnlessShrinking});
 }
 
@@ -139,7 +138,7 @@ Value resize(OnnxNode& node) {
   if (node.opset() < 11) return upsample(node);
   const Value x = node.input(0);
   const Axes axes =
-      node.has("axes") ? to_axes(node.integers("axes"), x.rank()) : ops::axis_range(0, x.rank());
+      node.has("axes") ? to_axes(node.integers("axes"), x.rank()) : axis_range(0, x.rank());
   const ops::Resampling how = resampling(node);
   const std::string policy =
       node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});

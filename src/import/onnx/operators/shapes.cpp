@@ -6,7 +6,6 @@
 #include "import/onnx/operators.h"
 #include "ops/elementary.h"
 #include "ops/indexing.h"
-#include "ops/statistics.h"
 
 namespace gw::onnx {
 namespace {
@@ -71,7 +70,7 @@ Value unsqueeze(OnnxNode& node) {
 Value permute(OnnxNode& node) {
   const Value x = node.input(0);
   if (node.has("perm")) return transpose(x, to_axes(node.integers("perm"), x.rank()));
-  Axes reversed = ops::axis_range(0, x.rank());
+  Axes reversed = axis_range(0, x.rank());
   std::ranges::reverse(reversed);
   return transpose(x, reversed);
 }

@@ -6,7 +6,6 @@
 #include "ops/elementary.h"
 #include "ops/indexing.h"
 #include "ops/sampling.h"
-#include "ops/statistics.h"
 #include "ops/unpooling.h"
 
 namespace gw::onnx {
@@ -123,8 +122,7 @@ Value lp_pool(OnnxNode& node) {
 }
 
 Value global_lp_pool(OnnxNode& node) {
-  return norm_by(node,
-                 [](Value x) { return reduce(Reduction::Sum, x, ops::axis_range(2, x.rank())); });
+  return norm_by(node, [](Value x) { return reduce(Reduction::Sum, x, axis_range(2, x.rank())); });
 }
 
 Value columns_to_image(OnnxNode& node) {

@@ -8,7 +8,6 @@
 #include "import/common/views.h"
 #include "import/tensorflow/operators.h"
 #include "ops/elementary.h"
-#include "ops/statistics.h"
 
 namespace gw::tensorflow {
 namespace {
@@ -169,7 +168,7 @@ Value gather_batches(Value data, Value indices, int axis, int batch_axes) {
   std::vector<Value> coordinates(axis);
   for (int outer = 0; outer < axis; ++outer)
     coordinates[outer] = ops::positions(graph, points, outer);
-  coordinates.push_back(ops::unsqueeze(indices, ops::axis_range(batch_axes, axis)));
+  coordinates.push_back(ops::unsqueeze(indices, axis_range(batch_axes, axis)));
   return ops::gather(data, 0, coordinates);
 }
 

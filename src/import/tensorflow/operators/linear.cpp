@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "import/tensorflow/operators.h"
 #include "ops/linear_algebra.h"
-#include "ops/statistics.h"
 #include "ops/unpooling.h"
 #include "ops/windows.h"
 
@@ -21,7 +20,7 @@ Operator matrix_product(std::string_view lhs_attribute, std::string_view rhs_att
     const auto factor = [&](size_t position, std::string_view transposed) {
       const Value x = node.input(position);
       expect_rank_at_least(x, 2);
-      Axes perm = ops::axis_range(0, x.rank());
+      Axes perm = axis_range(0, x.rank());
       if (node.flag(transposed)) std::swap(perm[x.rank() - 2], perm[x.rank() - 1]);
       return cast(transpose(x, perm), dtype);
     };

@@ -8,7 +8,6 @@
 #include "import/tensorflow/operators.h"
 #include "ops/elementary.h"
 #include "ops/indexing.h"
-#include "ops/statistics.h"
 #include "ops/windows.h"
 
 namespace gw::tensorflow {
@@ -64,7 +63,7 @@ Blocks read_blocks(TfNode& node) {
     fail("expected block sizes of at least 1, but got [{}]", fmt::join(blocks.sizes, ", "));
   }
   const Shape amounts = node.sizes(2, 2 * blocks.sizes.size());
-  blocks.to_batch = ops::axis_range(0, rank + count);
+  blocks.to_batch = axis_range(0, rank + count);
   blocks.to_batch[count] = 0;
   for (size_t i = 0; i < blocks.sizes.size(); ++i) {
     blocks.before[i + 1] = amounts[2 * i];

@@ -69,7 +69,7 @@ Value batch_norm(TfNode& node) {
   const Value offset = per_channel(2);
   const double epsilon = node.real("epsilon", 1e-4F);
   if (node.flag("is_training", true)) {
-    Axes others = ops::axis_range(0, x.rank());
+    Axes others = axis_range(0, x.rank());
     std::erase(others, channels);
     return ops::layer_norm(x, others, scale, offset, epsilon);
   }
