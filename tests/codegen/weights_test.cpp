@@ -53,6 +53,35 @@ TEST(Weights, StayNarrowAndAreStoredOnceWhenTied) {
   }
 }
 
+TEST(Weights, AreStoredOnceForMatmulsOfDifferentHeights) {
+  const Compiled compiled = expect_kernels("matmul matmul matmul", R"(
+    a = input f32[1, 40]
+    b = input f32[20, 40]
+    c = input f32[577, 40]
+    w = constant f32[40, 48] random 1
+    x = matmul a w
+    y = matmul b w
+    z = matmul c w
+    return x, y, z)");
+  EXPECT_EQ(weight_bytes(compiled), 40 * 48 * 4);
+}
+
+TEST(Weights, AreDecodedInPanelsOfEachWidth) {
+  for (const int columns : {16, 32, 48, 64, 80}) {
+    for (const std::string type : {"f16", "i8", "i4"}) {
+      expect_kernels("matmul",
+                     fmt::format(R"(
+        x = input f32[n, 64]
+        codes = constant {}[64, {}] {}
+        w = cast codes f32
+        y = matmul x w
+        return y)",
+                                 type, columns, codes_text(64 * columns, -8, 7)),
+                     each("n", {1, 2, 9}));
+    }
+  }
+}
+
 TEST(Weights, AreDequantisedInBlocksInMergedMatmuls) {
   const auto matrix = [](const std::string& name, int columns) {
     return fmt::format(R"(

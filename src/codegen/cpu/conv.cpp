@@ -24,7 +24,7 @@ class ConvEmitter {
         channels_(floor_div(stage.products.rhs[0].extent(row_coordinate),
                             element_count(geometry_.window))),
         row_pixels_(product(std::span(output_).subspan(1))),
-        block_rows_(even_block(output_[0], max(floor_div(block_pixels, row_pixels_), 1))) {
+        block_rows_(shared_block(output_[0], max(floor_div(block_pixels, row_pixels_), 1))) {
     region_shape_ = spatial(stage.input.input_shape);
     for (int axis = 0; axis < geometry_.rank(); ++axis)
       region_shape_[axis] += geometry_.before[axis] + geometry_.after[axis];
@@ -39,7 +39,8 @@ class ConvEmitter {
     const Size images = stage_.input.output_shape[0];
     const Size blocks = ceil_div(output_[0], block_rows_);
     ProductsEmitter products(frame_, stage_.products, depth(), dot_, stage_.groups,
-                             block_rows_ * row_pixels_, product(output_));
+                             block_rows_ * row_pixels_, product(output_),
+                             images * blocks * stage_.groups);
     for_each_run(
         builder_, builder_.first_task(), builder_.end_task(), products.panels(),
         [&](const Size& number, const Size& first, const Size& last) {

@@ -90,4 +90,10 @@ Size even_block(const Size& total, const Size& limit) {
   return max(ceil_div(total, max(ceil_div(total, limit), 1)), 1);
 }
 
+Size shared_block(const Size& total, const Size& limit) {
+  const Size blocks = ceil_div(total, limit);
+  if (!blocks.is_constant() || blocks.constant() < 2) return even_block(total, limit);
+  return ceil_div(total, round_up(blocks, 2));
+}
+
 }  // namespace gw::codegen

@@ -30,6 +30,8 @@ inline constexpr int64_t least_task_work = 32'768;
 // The size of the blocks, at most `limit`, that cut `total` into as few and as even parts as may
 // be.
 Size even_block(const Size& total, const Size& limit);
+// The same, but several blocks come in pairs, as two threads that share one must both prepare it.
+Size shared_block(const Size& total, const Size& limit);
 
 // Each emits the loop nest of an anchor, and returns the number of its tasks.
 Size emit(Frame& frame, const LoopStage& stage);

@@ -31,7 +31,7 @@ Size choose_block_rows(const Frame& frame, const MatMulStage& stage, DType dtype
   }
   // Whole tiles are faster, but with few blocks it matters more that the threads get equal ones.
   const Size rows = stage.lhs.extent(row_coordinate);
-  return round_up(even_block(rows, limit), provably_at_most(rows, 4 * limit) ? 1 : 12);
+  return round_up(shared_block(rows, limit), provably_at_most(rows, 4 * limit) ? 1 : 12);
 }
 
 }  // namespace

@@ -15,7 +15,8 @@ constexpr int64_t widest_band = 256;
 }  // namespace
 
 ProductsEmitter::ProductsEmitter(Frame& frame, const Products& products, Depth depth, Dot dot,
-                                 int64_t groups, const Size& block_rows, const Size& run_rows)
+                                 int64_t groups, const Size& block_rows, const Size& run_rows,
+                                 const std::optional<Size>& shared_blocks)
     : frame_(frame),
       builder_(frame.builder),
       products_(products),
@@ -23,7 +24,7 @@ ProductsEmitter::ProductsEmitter(Frame& frame, const Products& products, Depth d
       groups_(groups),
       matrices_(std::ssize(products.rhs)),
       group_width_(floor_div(products.epilogue.extent(column_coordinate), groups)),
-      tiling_(choose_tiling(frame.target, products.dtype, group_width_, dot)),
+      tiling_(choose_tiling(frame.target, products.dtype, group_width_, shared_blocks, dot)),
       row_tiles_(tiling_, block_rows, run_rows),
       group_panels_(ceil_div(group_width_, tiling_.panel_width())),
       weights_(Weights::pack(frame, products.rhs, tiling_, groups, depth_.segments)) {

@@ -23,9 +23,11 @@ struct RowBlock {
 
 class ProductsEmitter {
  public:
-  // Blocks have `block_rows` rows, but for the last of each `run_rows`.
+  // Blocks have `block_rows` rows, but for the last of each `run_rows`. `shared_blocks`
+  // counts them, if the panels may be narrowed to suit. A weight is stored once for each width.
   ProductsEmitter(Frame& frame, const Products& products, Depth depth, Dot dot, int64_t groups,
-                  const Size& block_rows, const Size& run_rows);
+                  const Size& block_rows, const Size& run_rows,
+                  const std::optional<Size>& shared_blocks = {});
 
   // Of one group. Each is one task for each block of rows.
   Size panels() const { return group_panels_; }

@@ -25,6 +25,12 @@ double efficiency(const Tiling& tiling, const Size& columns) {
          (1 - 0.1 / tiling.rows - 0.5 / sums);
 }
 
+// The share of the time for which a pair of threads is busy.
+double balance(const Size& tasks) {
+  if (!tasks.is_constant() || tasks == 0) return 1;
+  return static_cast<double>(tasks.constant()) / static_cast<double>(round_up(tasks, 2).constant());
+}
+
 // Rows that are a constant distance from the first share its register.
 std::vector<Pointer> pin_rows(const std::vector<Pointer>& rows, const Size& offset) {
   std::vector<Pointer> pinned;
@@ -38,18 +44,20 @@ std::vector<Pointer> pin_rows(const std::vector<Pointer>& rows, const Size& offs
 
 }  // namespace
 
-Tiling choose_tiling(const Target& target, DType dtype, const Size& columns, Dot dot,
-                     int most_rows) {
+Tiling choose_tiling(const Target& target, DType dtype, const Size& columns,
+                     const std::optional<Size>& blocks, Dot dot, int most_rows) {
   std::vector<Tiling> candidates;
-  for (int vectors = 1; vectors <= 4; ++vectors) {
+  for (int vectors = 1; vectors <= 5; ++vectors) {
     // Registers hold the sums, a row of the panel, and one element of the left operand.
     const int rows =
         std::min((target.vector_registers - vectors - 1 - spare_registers(dot, vectors)) / vectors,
                  most_rows);
-    candidates.push_back({&target, dtype, dot, target.lanes(dtype), vectors, rows});
+    if (rows > 0) candidates.push_back({&target, dtype, dot, target.lanes(dtype), vectors, rows});
   }
-  return std::ranges::max(candidates, {},
-                          [&](const Tiling& tiling) { return efficiency(tiling, columns); });
+  return std::ranges::max(candidates, {}, [&](const Tiling& tiling) {
+    return efficiency(tiling, columns) *
+           (blocks ? balance(*blocks * ceil_div(columns, tiling.panel_width())) : 1);
+  });
 }
 
 RowTiles::RowTiles(const Tiling& tiling, const Size& block_rows, const Size& total_rows)

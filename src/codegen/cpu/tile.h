@@ -26,8 +26,10 @@ struct Tiling {
 inline constexpr int most_scattered_rows = 8;
 inline constexpr int most_spaced_rows = 14;
 
-// The tile that wastes least on a matrix with this many columns.
-Tiling choose_tiling(const Target& target, DType dtype, const Size& columns, Dot dot = Dot::Plain,
+// The tile that wastes least on a matrix with this many columns. Where each panel is a task for
+// each of some `blocks`, a thread that is left without one is waste too.
+Tiling choose_tiling(const Target& target, DType dtype, const Size& columns,
+                     const std::optional<Size>& blocks = {}, Dot dot = Dot::Plain,
                      int most_rows = most_scattered_rows);
 
 // A block of rows, cut into tiles whose heights differ by at most one: a very low tile is slow.

@@ -28,11 +28,12 @@ class WinogradEmitter {
         filters_(std::ssize(choice.weights.columns)),
         grid_{input_.output_shape[0], ceil_div(input_.output_shape[1], down_.outputs),
               ceil_div(input_.output_shape[2], across_.outputs)},
-        tiling_(choose_tiling(frame.target, DType::F32, filters_, Dot::Plain,
+        block_(shared_block(product(grid_), block_squares)),
+        tiling_(choose_tiling(frame.target, DType::F32, filters_, ceil_div(product(grid_), block_),
+                              Dot::Plain,
                               is_static(grid_) ? most_spaced_rows : most_scattered_rows)),
         lanes_{tiling_.lanes},
         width_(tiling_.panel_width()),
-        block_(even_block(product(grid_), block_squares)),
         row_tiles_(tiling_, block_, product(grid_)),
         point_pitch_(odd_pitch(frame.target, DType::F32, channels_)),
         inputs_pitch_(odd_pitch(frame.target, DType::F32, points_ * point_pitch_)),
@@ -288,10 +289,10 @@ class WinogradEmitter {
   int64_t channels_;
   int64_t filters_;
   Shape grid_;  // Of squares: [images, rows, columns].
+  Size block_;
   Tiling tiling_;
   Lanes lanes_;
   int64_t width_;
-  Size block_;
   RowTiles row_tiles_;
   Size point_pitch_;
   Size inputs_pitch_;
