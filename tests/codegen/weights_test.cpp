@@ -82,6 +82,58 @@ TEST(Weights, AreDecodedInPanelsOfEachWidth) {
   }
 }
 
+// Depths of several layers, of which some end within an octet, under blocks of each height.
+TEST(Weights, AreDecodedLayerByLayer) {
+  for (const auto& [type, depth] : std::vector<std::pair<std::string, int>>{
+           {"f16", 403}, {"i8", 424}, {"i4", 424}, {"i4", 403}}) {
+    for (const std::string rows : {"n", "601"}) {
+      const std::string text =
+          fmt::format(R"(
+        x = input f32[{0}, {1}]
+        codes = constant {2}[{1}, 80] {3}
+        scales = constant f32[1, 80] random 1
+        wide = cast codes f32
+        w = mul wide scales
+        y = matmul x w
+        return y)",
+                      rows, depth, type, codes_text(int64_t{depth} * 80, -8, 7));
+      expect_kernels("matmul", text, each("n", {3, 4, 5, 6, 7, 8, 23}));
+    }
+  }
+}
+
+TEST(Weights, AreDecodedForEachRowOfAWindow) {
+  for (const auto& [type, channels] : std::vector<std::pair<std::string, int>>{
+           {"f16", 5}, {"f16", 136}, {"i4", 5}, {"i4", 8}, {"i4", 136}}) {
+    expect_kernels("conv",
+                   fmt::format(R"(
+      x = input f32[1, 7, 9, {0}]
+      codes = constant {1}[2, 3, {0}, 40] {2}
+      w = cast codes f32
+      y = conv x w
+      return y)",
+                               channels, type, codes_text(int64_t{6} * channels * 40, -8, 7)));
+  }
+}
+
+TEST(Weights, OfFourBitsMayShareOneZeroPoint) {
+  for (const std::string& arch : runnable_architectures()) {
+    for (const auto& [type, least, zero] :
+         std::vector<std::tuple<std::string, int, int>>{{"u4", 0, 8}, {"i4", -8, -3}}) {
+      expect_kernels("matmul",
+                     fmt::format(R"(
+        x = input f32[n, 64]
+        codes = constant {}[64, 96] {}
+        wide = cast codes f32
+        w = sub wide {}
+        y = matmul x w
+        return y)",
+                                 type, codes_text(64 * 96, least, least + 15), zero),
+                     each("n", {1, 2, 9}), {.arch = arch});
+    }
+  }
+}
+
 TEST(Weights, AreDequantisedInBlocksInMergedMatmuls) {
   const auto matrix = [](const std::string& name, int columns) {
     return fmt::format(R"(

@@ -1,5 +1,6 @@
 #include "codegen/cpu/few_rows.h"
 
+#include <array>
 #include <numeric>
 
 #include "codegen/arithmetic.h"
@@ -10,7 +11,10 @@ namespace {
 
 // Sums go in blocks of at most this depth, which keeps their rounding error small.
 constexpr int64_t deepest_block = 256;
-constexpr int64_t prefetch_distance = 4096;
+// The instructions that decode narrow weights fill the core's queues, so that its own loads don't
+// run far enough ahead to keep the memory busy. Each line is fetched in two stages.
+constexpr std::array<std::pair<int64_t, Cache>, 2> prefetches{
+    {{16'384, Cache::Second}, {4096, Cache::Nearest}}};
 // Enough independent sums to hide a multiply-add's latency.
 constexpr int least_sums = 6;
 
@@ -29,16 +33,15 @@ void multiply_few_rows(const Tiling& tiling, const Weights& weights, const Size&
 
   const int64_t block_depth = std::gcd(weights.block_rows(), deepest_block);
   for_each_block(builder, 0, depth, block_depth, [&](const Size& first, const Size& length) {
+    for (const auto& [ahead, into] : prefetches) weights.prefetch_block(strip, first, ahead, into);
     const Weights::Block block = weights.block(strip, first);
     std::vector<Variable> partial(static_cast<size_t>(ways) * count);
     for (Variable& sum : partial) sum = builder.variable(zero);
 
     const auto add_octet = [&](const Size& k, int64_t steps) {
       const Pointer codes = settle(weights.codes(strip, k));
-      const int64_t bytes = weights.layout().bytes(octet).constant();
-      for (int64_t line = 0; line < bytes; line += tiling.target->cache_line_bytes) {
-        prefetch(as_bytes(codes) + (prefetch_distance + line));
-      }
+      for (const auto& [ahead, into] : prefetches)
+        weights.prefetch_codes(codes, octet, ahead, into);
       for (int step = 0; step < steps; ++step) {
         for (int v = 0; v < tiling.vectors; ++v) {
           const Val weight = weights.centred(codes, step, v, block);

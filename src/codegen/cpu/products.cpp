@@ -57,7 +57,9 @@ void ProductsEmitter::choose_layers() {
   if (!length.is_constant()) {
     layer_length_ = usual;
   } else if (length.constant() > deepest) {
-    layer_length_ = round_up(even_block(length, usual), words_per_lookahead * tiling_.unit());
+    const int together = weights_ ? weights_->rows_together() : 1;
+    layer_length_ = round_up(even_block(length, usual),
+                             std::max(words_per_lookahead * tiling_.unit(), together));
   } else {
     layer_length_ = length;
     for (int64_t count = 2; count <= depth_.segments && count * length.constant() <= deepest;
@@ -130,6 +132,11 @@ Pointer ProductsEmitter::place_of_sums(const Pointer& sums, const Size& strip) {
   return sums + (place[1] * band_panels_ + place[0]) * tiling_.panel_width();
 }
 
+bool ProductsEmitter::first_tile_decodes() const {
+  return weights_ && !weights_->are_plain() &&
+         builder_.is_multiple(depth_.length, weights_->rows_together());
+}
+
 std::pair<Pointer, Size> ProductsEmitter::prepare_strips(const RowBlock& block, const Band& band,
                                                          const Layer& layer) {
   const int width = tiling_.panel_width();
@@ -142,6 +149,7 @@ std::pair<Pointer, Size> ProductsEmitter::prepare_strips(const RowBlock& block, 
             weights_->layout().rows * width};
   }
   const Size pitch = (layer_segments_ * layer_length_ + 2 * Weights::octet) * width;
+  if (first_tile_decodes()) return {packed_, pitch};
   builder_.loop(0, band.panels.count * matrices_, [&](const Size& strip) {
     weights_->decode(builder_.let(first_strip(band) + strip), layer.rows, packed_ + strip * pitch);
   });
@@ -185,7 +193,7 @@ void ProductsEmitter::emit_layer(const RowBlock& block, const Band& band, const 
 
   row_tiles_.for_each(builder_, block.rows.count, [&](const Size& number, const Range& tile) {
     const Pointer sums = settle(layers_ == 1 ? sums_ : sums_ + tile.first * sums_pitch_);
-    row_tiles_.with_height(builder_, tile.count, [&](int height) {
+    const auto multiply = [&](bool decodes, int height) {
       TileProduct product{.depth = layer.depth,
                           .sums_pitch = sums_pitch_,
                           .adds_to_sums = builder_.less(0, layer.number)};
@@ -200,9 +208,16 @@ void ProductsEmitter::emit_layer(const RowBlock& block, const Band& band, const 
           product.lookahead = {
               settle(as_bytes(weights_->codes(next_strip + strip, next_row)) + fetched), step};
         }
+        if (decodes) product.source = weights_->source(first_strip(band) + strip, layer.rows.first);
         multiply_tile(tiling_, product);
       });
-    });
+    };
+    builder_.when(
+        first_tile_decodes() ? builder_.equal(number, 0) : Condition{false, {}},
+        [&] {
+          row_tiles_.with_first_height(builder_, tile.count, std::bind_front(multiply, true));
+        },
+        [&] { row_tiles_.with_height(builder_, tile.count, std::bind_front(multiply, false)); });
     builder_.when(builder_.equal(layer.number + 1, layers_),
                   [&] { emit_epilogue(block, band, tile, sums); });
   });

@@ -54,6 +54,8 @@ class ProductsEmitter {
   void emit_few_rows(const RowBlock& block, const Band& band);
   Size first_strip(const Band& band) const;
   Pointer place_of_sums(const Pointer& sums, const Size& strip);
+  // Otherwise narrow weights are decoded in a pass of their own, which can start in mid-octet.
+  bool first_tile_decodes() const;
   // Where the band's first strip starts in this layer, and how far apart the strips are.
   std::pair<Pointer, Size> prepare_strips(const RowBlock& block, const Band& band,
                                           const Layer& layer);

@@ -42,6 +42,17 @@ std::vector<Pointer> pin_rows(const std::vector<Pointer>& rows, const Size& offs
   return pinned;
 }
 
+void for_height_among(const std::set<int>& heights, Builder& builder, const Size& height,
+                      const std::function<void(int)>& body) {
+  const std::function<void(std::set<int>::const_reverse_iterator)> choose = [&](auto candidate) {
+    if (std::next(candidate) == heights.rend()) return body(*candidate);
+    builder.when(
+        builder.equal(height, *candidate), [&] { body(*candidate); },
+        [&] { choose(std::next(candidate)); });
+  };
+  if (!heights.empty()) choose(heights.rbegin());
+}
+
 }  // namespace
 
 Tiling choose_tiling(const Target& target, DType dtype, const Size& columns,
@@ -64,13 +75,15 @@ RowTiles::RowTiles(const Tiling& tiling, const Size& block_rows, const Size& tot
     : tallest_(tiling.rows) {
   if (!block_rows.is_constant() || !total_rows.is_constant()) {
     for (int height = 1; height <= tallest_; ++height) heights_.insert(height);
+    first_heights_ = heights_;
     return;
   }
   for (const Size& rows : {min(block_rows, total_rows), floor_mod(total_rows, block_rows)}) {
     if (rows == 0) continue;
     heights_.insert(static_cast<int>(floor_div(rows, count(rows)).constant()));
-    heights_.insert(static_cast<int>(ceil_div(rows, count(rows)).constant()));
+    first_heights_.insert(static_cast<int>(ceil_div(rows, count(rows)).constant()));
   }
+  heights_.insert(first_heights_.begin(), first_heights_.end());
 }
 
 void RowTiles::for_each(Builder& builder, const Size& rows,
@@ -87,13 +100,12 @@ void RowTiles::for_each(Builder& builder, const Size& rows,
 
 void RowTiles::with_height(Builder& builder, const Size& height,
                            const std::function<void(int)>& body) const {
-  const std::function<void(std::set<int>::const_reverse_iterator)> choose = [&](auto candidate) {
-    if (std::next(candidate) == heights_.rend()) return body(*candidate);
-    builder.when(
-        builder.equal(height, *candidate), [&] { body(*candidate); },
-        [&] { choose(std::next(candidate)); });
-  };
-  if (!heights_.empty()) choose(heights_.rbegin());
+  for_height_among(heights_, builder, height, body);
+}
+
+void RowTiles::with_first_height(Builder& builder, const Size& height,
+                                 const std::function<void(int)>& body) const {
+  for_height_among(first_heights_, builder, height, body);
 }
 
 void multiply_tile(const Tiling& tiling, const TileProduct& product) {
@@ -104,6 +116,8 @@ void multiply_tile(const Tiling& tiling, const TileProduct& product) {
   const bool reads_lines =
       tiling.dot == Dot::Plain && tiling.target->vector_bytes >= tiling.target->cache_line_bytes;
   constexpr int near_distance = 512;
+  const int round_words =
+      std::max(words_per_lookahead, product.source ? product.source->rows_together : 1);
   const bool has_zero_row = tiling.dot == Dot::SignedQuads;
   const size_t count = product.lhs.size() * tiling.vectors;
   std::vector<Variable> sums(count + (has_zero_row ? tiling.vectors : 0));
@@ -113,13 +127,14 @@ void multiply_tile(const Tiling& tiling, const TileProduct& product) {
     const Size offset = builder.let(depth.segment_offset(depth.segments.first + segment));
     const std::vector<Pointer> rows = pin_rows(product.lhs, offset);
     const Pointer panel = pin(product.panel + segment * depth.length * tiling.panel_width());
-    const auto add_products = [&](const Size& word) {
+    const auto add_products = [&](const Size& word, const PanelRows& made, int made_row) {
       const Size k = word * tiling.unit();
       std::vector<Val> columns(tiling.vectors);
       for (int v = 0; v < tiling.vectors; ++v) {
-        const Size column = k * tiling.panel_width() + v * tiling.lanes * tiling.unit();
-        columns[v] = load_right(tiling.dot, panel + column, tiling.lanes);
-        if (reads_lines) prefetch(as_bytes(panel + column) + near_distance, Cache::Nearest);
+        const Pointer place = panel + (k * tiling.panel_width() + v * tiling.lanes * tiling.unit());
+        columns[v] = made ? made(made_row, v) : load_right(tiling.dot, place, tiling.lanes);
+        if (made) store(columns[v], place, lanes);
+        if (reads_lines) prefetch(as_bytes(place) + near_distance, Cache::Nearest);
       }
       auto sum = sums.begin();
       const auto add_row = [&](const Val& left) {
@@ -131,15 +146,24 @@ void multiply_tile(const Tiling& tiling, const TileProduct& product) {
       for (const Pointer& row : rows) add_row(load_left(tiling.dot, row + k, tiling.lanes));
       if (has_zero_row) add_row(zero_word(builder, tiling.lanes));
     };
+    const auto add_words = [&](const Size& first, int count) {
+      const PanelRows made =
+          product.source ? product.source->rows_from(segment * depth.length + first) : nullptr;
+      for (int word = 0; word < count; ++word) add_products(first + word, made, word);
+    };
     const Size words = builder.let(floor_div(depth.length, tiling.unit()));
-    const Size rounds = builder.let(floor_div(words, words_per_lookahead));
+    const Size rounds = builder.let(floor_div(words, round_words));
     builder.loop(0, rounds, [&](const Size& round) {
-      if (product.lookahead)
-        prefetch(product.lookahead->start + (segment * rounds + round) * product.lookahead->step);
-      for (int k = 0; k < words_per_lookahead; ++k) add_products(round * words_per_lookahead + k);
+      const int fetches = product.lookahead ? round_words / words_per_lookahead : 0;
+      for (int fetch = 0; fetch < fetches; ++fetch) {
+        prefetch(product.lookahead->start +
+                 ((segment * rounds + round) * fetches + fetch) * product.lookahead->step);
+      }
+      add_words(round * round_words, round_words);
     });
-    if (!builder.is_multiple(depth.length, words_per_lookahead * tiling.unit())) {
-      builder.loop(rounds * words_per_lookahead, words, add_products);
+    if (round_words == words_per_lookahead &&
+        !builder.is_multiple(depth.length, round_words * tiling.unit())) {
+      builder.loop(rounds * round_words, words, [&](const Size& word) { add_words(word, 1); });
     }
   });
   for (size_t i = 0; i < count && has_zero_row; ++i) {

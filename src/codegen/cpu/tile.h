@@ -45,10 +45,14 @@ class RowTiles {
   // Emits `body` for each height that a tile can have, and runs the one for `height`.
   void with_height(Builder& builder, const Size& height,
                    const std::function<void(int)>& body) const;
+  // The same for a block's first tile, which has fewer heights.
+  void with_first_height(Builder& builder, const Size& height,
+                         const std::function<void(int)>& body) const;
 
  private:
   int tallest_;
   std::set<int> heights_;
+  std::set<int> first_heights_;
 };
 
 // The part of the inner dimension that one tile sums: segments that are each contiguous in the left
@@ -67,6 +71,15 @@ struct Lookahead {
 };
 inline constexpr int words_per_lookahead = 4;
 
+// Gives a vector of one of a few neighbouring rows of a panel.
+using PanelRows = std::function<Val(int row, int vector)>;
+
+// A tile can fill its panel as it goes, so that the stores hide behind its arithmetic.
+struct PanelSource {
+  int rows_together;  // Divides each segment's length.
+  std::function<PanelRows(const Size& first_row)> rows_from;
+};
+
 struct TileProduct {
   std::vector<Pointer> lhs;  // The start of each row.
   Pointer panel;             // [depth / unit][panel width][unit]
@@ -75,6 +88,7 @@ struct TileProduct {
   Size sums_pitch;
   Condition adds_to_sums;
   std::optional<Lookahead> lookahead;
+  std::optional<PanelSource> source;
 };
 
 void multiply_tile(const Tiling& tiling, const TileProduct& product);

@@ -41,6 +41,18 @@ bool are_small_and_whole(const Tensor& tensor) {
   return true;
 }
 
+// The one number that the views' tensors hold, or 0 if there are none.
+std::optional<double> common_number(std::span<const ConstantView> views) {
+  std::optional<double> number;
+  for (const ConstantView& view : views) {
+    for (int64_t i = 0; i < view.tensor.count(); ++i) {
+      if (number && *number != view.tensor.double_at(i)) return std::nullopt;
+      number = view.tensor.double_at(i);
+    }
+  }
+  return number.value_or(0);
+}
+
 // The views of one part of each form, or none. Nothing if the forms differ in that part's type.
 std::optional<std::vector<ConstantView>> collect(const std::vector<Form>& forms,
                                                  std::optional<ConstantView> Form::* part) {
@@ -54,7 +66,16 @@ std::optional<std::vector<ConstantView>> collect(const std::vector<Form>& forms,
   return views;
 }
 
-// A centred code is read as the top byte of a word, which one shuffle can make of it.
+// code - zero, for the lowest 4 bits of each word. The table folds to a constant.
+Val look_up_nibbles(const Val& words, DType dtype, double zero) {
+  Builder& builder = *words.builder;
+  const Val sign = builder.integer(DType::I64, dtype == DType::I4 ? 8 : 0);
+  const Val codes = apply(Fn::Xor, {builder.lane_numbers(words.lanes), sign}) - sign;
+  const Val table = cast(codes, DType::F32) - builder.real(DType::F32, zero);
+  return call_intrinsic("x86.avx512.permvar.sf.512", {table, words}, DType::F32, words.lanes);
+}
+
+// Otherwise a centred code is read as the top byte of a word, which one shuffle can make of it.
 constexpr double top_byte_value = 0x1p24;
 
 }  // namespace
@@ -106,7 +127,8 @@ std::optional<Weights> Weights::pack(Frame& frame, std::span<const Formula> matr
     view = weights.are_plain_ ? view.padded(segments, tiling.unit()) : view.padded(1, octet);
   }
   weights.codes_ = pack_part(*codes, is_nibbles ? octet : tiling.unit(), 0);
-  weights.zeros_ = pack_blocks(*zeros);
+  if (is_nibbles && tiling.target->has("avx512f")) weights.table_zero_ = common_number(*zeros);
+  if (!weights.table_zero_) weights.zeros_ = pack_blocks(*zeros);
   weights.scales_ = pack_blocks(*scales);
   return weights;
 }
@@ -124,9 +146,13 @@ int64_t Weights::block_rows() const {
   return std::gcd(zeros_ ? zeros_->period : 0, scales_ ? scales_->period : 0);
 }
 
-std::vector<Val> Weights::load_row(const Part& part, const Size& strip, const Size& row) const {
+Pointer Weights::row_of(const Part& part, const Size& strip, const Size& row) {
   const Size block = part.period > 0 ? floor_div(row, part.period) : Size(0);
-  const Pointer first = settle(part.start + (strip * part.layout.rows + block) * part.layout.width);
+  return settle(part.start + (strip * part.layout.rows + block) * part.layout.width);
+}
+
+std::vector<Val> Weights::load_row(const Part& part, const Size& strip, const Size& row) const {
+  const Pointer first = row_of(part, strip, row);
   std::vector<Val> vectors(tiling_.vectors);
   for (int v = 0; v < tiling_.vectors; ++v) {
     vectors[v] = cast(load(first + v * tiling_.lanes, {tiling_.lanes}), DType::F32);
@@ -138,7 +164,7 @@ Weights::Block Weights::block(const Size& strip, const Size& row) const {
   Block block;
   if (zeros_) block.zeros = load_row(*zeros_, strip, row);
   if (scales_) block.scales = load_row(*scales_, strip, row);
-  if (codes_.layout.element_bits() != 4) return block;
+  if (codes_.layout.element_bits() != 4 || table_zero_) return block;
 
   Builder& builder = *codes_.start.builder;
   const auto number = [&](int64_t value) { return builder.integer(DType::I32, value); };
@@ -156,6 +182,25 @@ Weights::Block Weights::block(const Size& strip, const Size& row) const {
   return block;
 }
 
+void Weights::prefetch_bytes(const Pointer& start, int64_t bytes, Cache into) const {
+  for (int64_t line = 0; line < bytes; line += tiling_.target->cache_line_bytes) {
+    prefetch(start + line, into);
+  }
+}
+
+void Weights::prefetch_codes(const Pointer& codes, int64_t rows, int64_t ahead, Cache into) const {
+  prefetch_bytes(as_bytes(codes) + ahead, codes_.layout.bytes(rows).constant(), into);
+}
+
+void Weights::prefetch_block(const Size& strip, const Size& row, int64_t ahead, Cache into) const {
+  for (const std::optional<Part>* part : {&zeros_, &scales_}) {
+    if (!*part || (*part)->period == 0) continue;
+    const int64_t bytes = (*part)->layout.bytes(1).constant();
+    const int64_t blocks = ceil_div(ahead, codes_.layout.bytes((*part)->period)).constant();
+    prefetch_bytes(as_bytes(row_of(**part, strip, row)) + blocks * bytes, bytes, into);
+  }
+}
+
 Val Weights::centred(const Pointer& codes, int row, int vector, const Block& block) const {
   const Lanes lanes{tiling_.lanes};
   const Pointer column = codes + vector * tiling_.lanes;
@@ -166,6 +211,10 @@ Val Weights::centred(const Pointer& codes, int row, int vector, const Block& blo
   Builder& builder = *codes.builder;
   const auto number = [&](int64_t bits) { return builder.integer(DType::U32, bits); };
   Val words = load(column, lanes);
+  if (table_zero_) {
+    return look_up_nibbles(elementwise("arith.shrui", {words, number(int64_t{4} * row)}),
+                           codes_.layout.dtype, *table_zero_);
+  }
   // Flipping a signed code's top bit adds 8 to it.
   if (codes_.layout.dtype == DType::I4) words = apply(Fn::Xor, {words, number(0x8888'8888)});
   if (row % 2 != 0) words = elementwise("arith.shrui", {words, number(4)});
@@ -177,18 +226,38 @@ Val Weights::centred(const Pointer& codes, int row, int vector, const Block& blo
   return convert("arith.sitofp", reinterpret(on_top, DType::I32), DType::F32);
 }
 
+PanelRows Weights::decoded_rows(const Size& strip, const Size& first_row) const {
+  return [this, shared = block(strip, first_row), from = settle(codes(strip, first_row))](
+             int row, int vector) {
+    const Val weight = centred(from, row, vector, shared);
+    return shared.scales.empty() ? weight : weight * shared.scales[vector];
+  };
+}
+
+int Weights::rows_together() const {
+  return codes_.layout.element_bits() == 4 || block_rows() > 0 ? octet : 1;
+}
+
+PanelSource Weights::source(const Size& strip, const Size& first_row) const {
+  constexpr int near_distance = 1024;
+  return {rows_together(), [=, this](const Size& row) {
+            prefetch_codes(settle(codes(strip, first_row + row)),
+                           std::max(rows_together(), words_per_lookahead), near_distance,
+                           Cache::Nearest);
+            return decoded_rows(strip, first_row + row);
+          }};
+}
+
 void Weights::decode(const Size& strip, const Range& rows, const Pointer& to) const {
   Builder& builder = *to.builder;
   const Size first = builder.let(floor_div(rows.first, octet));
   builder.loop(first, ceil_div(rows.end(), octet), [&](const Size& number) {
-    const Block shared = block(strip, number * octet);
-    const Pointer from = settle(codes(strip, number * octet));
+    const PanelRows decoded = decoded_rows(strip, number * octet);
     const Pointer line = settle(to + (number - first) * octet * tiling_.panel_width());
     for (int row = 0; row < octet; ++row) {
       for (int v = 0; v < tiling_.vectors; ++v) {
-        const Val weight = centred(from, row, v, shared);
-        store(shared.scales.empty() ? weight : weight * shared.scales[v],
-              line + (row * tiling_.panel_width() + v * tiling_.lanes), {tiling_.lanes});
+        store(decoded(row, v), line + (row * tiling_.panel_width() + v * tiling_.lanes),
+              {tiling_.lanes});
       }
     }
   });

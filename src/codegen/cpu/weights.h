@@ -34,9 +34,16 @@ class Weights {
     std::vector<Val> scales;
   };
   Block block(const Size& strip, const Size& row) const;
+  // Starts fetching the codes of some rows, or what a block shares, `ahead` bytes of codes on.
+  void prefetch_codes(const Pointer& codes, int64_t rows, int64_t ahead, Cache into) const;
+  void prefetch_block(const Size& strip, const Size& row, int64_t ahead, Cache into) const;
   // code - zero, for a row of the octet at `codes`, in the unit that the block's scales are for.
   Val centred(const Pointer& codes, int row, int vector, const Block& block) const;
 
+  // How many rows share their codes' words, zero points or scales.
+  int rows_together() const;
+  // For a tile that starts at `first_row`, which is a multiple of that.
+  PanelSource source(const Size& strip, const Size& first_row) const;
   // Writes the octets that cover `rows` to [row][width].
   void decode(const Size& strip, const Range& rows, const Pointer& to) const;
 
@@ -46,13 +53,18 @@ class Weights {
     PanelLayout layout;
     int64_t period = 0;
   };
+  static Pointer row_of(const Part& part, const Size& strip, const Size& row);
   std::vector<Val> load_row(const Part& part, const Size& strip, const Size& row) const;
+  void prefetch_bytes(const Pointer& start, int64_t bytes, Cache into) const;
+  PanelRows decoded_rows(const Size& strip, const Size& first_row) const;
 
   Tiling tiling_;
   bool are_plain_ = false;
   Part codes_;
   std::optional<Part> zeros_;
   std::optional<Part> scales_;
+  // The zero point of all the nibbles, if they have only one and the target can look them up.
+  std::optional<double> table_zero_;
 };
 
 }  // namespace gw::codegen
