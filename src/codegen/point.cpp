@@ -88,6 +88,19 @@ void Point::sweep(int coordinate, const Size& begin, const Size& end, int width,
   for_each_run(*builder_, begin, end, inner.extent, sweep_run);
 }
 
+Point Point::fetching_ahead(int coordinate, int64_t distance, Cache into) const {
+  Point point = *this;
+  point.fetch_ = {formula_->lane_axis(coordinate).index, distance, into};
+  return point;
+}
+
+void Point::fetch_ahead(const Load& place) const {
+  if (!fetch_ || is_gathering_ || lane_stride(place.offset) != Size(1)) return;
+  const std::optional<Size> stride = stride_along(place.offset, fetch_->index);
+  if (stride && *stride != 0)
+    prefetch(address(place) + resolve(*stride) * fetch_->distance, fetch_->into);
+}
+
 std::optional<Size> Point::lane_stride(const Size& size) const {
   if (lanes_.width == 1) return Size(0);
   const std::optional<Size> stride = stride_along(size, lane_index_);
@@ -129,6 +142,7 @@ Val Point::compute(ExprId id) {
                      : lane_by_lane(id);
         }
         if (!stride) return lane_by_lane(id);
+        fetch_ahead(source);
         return *stride == 0 ? load(address(source)) : load(address(source), lanes_, *stride);
       },
       [&](const Literal& constant) { return literal(*builder_, constant.scalar); },
@@ -199,6 +213,7 @@ void Point::store(const Store& store) {
   const Val stored = value(store.value);
   const Load place{store.storage, store.offset};
   if (const std::optional<Size> stride = lane_stride(store.offset)) {
+    fetch_ahead(place);
     return codegen::store(stored, address(place), lanes_, *stride);
   }
   builder_->loop(0, lanes_.active, [&](const Size& lane) {

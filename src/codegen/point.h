@@ -50,6 +50,10 @@ class Point {
   void sweep(int coordinate, const Size& begin, const Size& end, int width,
              const Visit& visit) const;
 
+  // Each vector that it reads or writes in order also starts fetching what lies `distance` further
+  // along the coordinate.
+  Point fetching_ahead(int coordinate, int64_t distance, Cache into) const;
+
   // A scalar if the expression is the same in all lanes.
   Val value(ExprId id);
   // The formula's first value.
@@ -63,6 +67,12 @@ class Point {
   std::vector<Val> anchor_results;
 
  private:
+  struct Fetch {
+    std::string index;
+    int64_t distance;
+    Cache into;
+  };
+
   Point with_axes(const Coordinate& axes, const Size& position) const;
   void run_along(const Axis& axis, const Lanes& lanes);
   Size resolve(const Size& size) const { return substitute(size, indices_); }
@@ -70,6 +80,7 @@ class Point {
   std::optional<Size> lane_stride(const Size& size) const;
   Point single_lane(const Size& lane) const;
   Variable result_variable(ExprId id) const;
+  void fetch_ahead(const Load& place) const;
 
   Val compute(ExprId id);
   Val lane_by_lane(ExprId id) const;
@@ -83,6 +94,7 @@ class Point {
   std::map<std::string, Size> indices_;
   Lanes lanes_;
   std::string lane_index_;
+  std::optional<Fetch> fetch_;
   std::vector<bool> varying_;  // By expression: whether it differs between lanes.
   std::map<ExprId, Val> known_;
 };

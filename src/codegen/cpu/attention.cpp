@@ -13,6 +13,7 @@ namespace {
 
 constexpr int64_t most_block_queries = 144;
 constexpr int64_t most_block_keys = 128;
+constexpr int64_t keys_fetched_ahead = 32;
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // How many neighbouring batches read the same matrix, as the heads of a group do.
@@ -122,14 +123,16 @@ class AttentionEmitter {
   }
 
   void pack_keys_and_values(const Range& keys) {
-    const Point all_keys = in_batch(stage_.keys);
+    const Point all_keys =
+        in_batch(stage_.keys).fetching_ahead(column_coordinate, keys_fetched_ahead, Cache::Second);
     for_each_block(builder_, 0, keys.count, panel_, [&](const Size& key, const Size& count) {
       const Pointer panel = packed_keys_ + key * depth_;
       builder_.when(builder_.less(count, panel_),
                     [&] { fill(panel, depth_ * panel_, real(0), lanes_.width); });
       pack_block(all_keys, {0, depth_}, {keys.first + key, count}, panel, panel_, lanes_.width);
     });
-    const Point all_values = in_batch(stage_.values);
+    const Point all_values =
+        in_batch(stage_.values).fetching_ahead(row_coordinate, keys_fetched_ahead, Cache::Second);
     for_each_block(builder_, 0, columns_, panel_, [&](const Size& column, const Size& count) {
       pack_block(all_values, keys, {column, count}, packed_values_ + column * block_keys_, panel_,
                  lanes_.width);

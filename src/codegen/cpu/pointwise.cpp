@@ -24,8 +24,13 @@ Size emit(Frame& frame, const LoopStage& stage) {
   const Size tasks = ceil_div(count, per_task);
   const Size begin = tasks == 1 ? Size(0) : builder.first_task() * per_task;
   const Size end = tasks == 1 ? count : builder.let(min(builder.end_task() * per_task, count));
-  frame.point(body).sweep(0, begin, end, frame.lanes(body),
-                          [](Point& point, const Size&) { point.store_all(); });
+  // The hardware's prefetching stops at the end of each page, which slows a long copy.
+  constexpr int64_t fetch_distance = 512;
+  const Point origin = provably_at_most(run, 4 * fetch_distance)
+                           ? frame.point(body)
+                           : frame.point(body).fetching_ahead(0, fetch_distance, Cache::Nearest);
+  origin.sweep(0, begin, end, frame.lanes(body),
+               [](Point& point, const Size&) { point.store_all(); });
   return tasks;
 }
 
