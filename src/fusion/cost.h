@@ -37,5 +37,7 @@ double estimate(const Size& size);
 bool pays_to_store(double count, double cost, double evaluations, double slack);
 // Whether to store a value that would otherwise be read with a division in each lane.
 bool pays_to_avoid_division(Value value);
+// Whether a gather may read so little of its data that dividing costs less than storing them all.
+bool picks_few(Value gather);
 
 }  // namespace gw

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/overloaded.h"
+#include "fusion/cost.h"
 #include "graph/builder.h"
 
 namespace gw {
@@ -161,7 +162,9 @@ ExprId FormulaBuilder::gather(Value value, const Index& index) {
   }
   source.insert(source.end(), last, index.end());
 
+  const std::set<Value> irregular = footprint.irregular;
   ExprId result = read(data, source);
+  if (picks_few(value)) footprint.irregular = irregular;
   for (Lookup& lookup : lookups) {
     lookup.body = result;
     result = formula.add({value.dtype(), std::move(lookup)});

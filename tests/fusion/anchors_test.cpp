@@ -191,6 +191,19 @@ TEST(Views, ALargeOneThatWouldDivideInEachLaneIsDeclined) {
   EXPECT_THAT(compiled.reasons(), HasSubstr("would divide in each lane"));
 }
 
+// As the scales of a quantised table are, where its last group is short.
+TEST(Views, ThatDivideAreNotStoredForAGatherOfSomeRows) {
+  expect_kernels("pointwise", R"(
+    ids = input i64[n]
+    scales = constant f32[500, 3, 1] random 1
+    repeated = broadcast scales [500, 3, 32]
+    joined = reshape repeated [500, 96]
+    table = slice joined [0, 0] [500, 80]
+    y = gather table ids axis=0
+    return y)",
+                 each("n", {1, 7}));
+}
+
 TEST(Views, BetweenTheAnchorAndItsEpilogueAndAfterIt) {
   expect_kernels("matmul", R"(
     a = input f32[2, s, 24]
