@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <tuple>
 
 #include "base/checked.h"
 #include "base/float_format.h"
@@ -93,35 +94,65 @@ Groups quantise_groups(const Tensor& weights, int axis, int64_t group_size, DTyp
   return result;
 }
 
-// Null if the weights are better left alone.
-Value shrunk(Graph& graph, const Tensor& stored, std::optional<int> axis, DType dtype,
-             int64_t group_size) {
-  if (bit_width(stored.dtype()) <= bit_width(dtype)) return {};
-  if (is_integer(dtype) && (!axis || stored.dims()[*axis] < shortest_group)) return {};
-  const Tensor weights = fold(Pointwise{Fn::Cast, DType::F32}, {&stored, 1});
-  const double largest = is_float(dtype) ? float_format(dtype).largest() : 1e38;
-  if (!all_within(weights.elements<float>(), largest)) return {};
-  if (is_float(dtype)) {
-    return cast(constant(graph, fold(Pointwise{Fn::Cast, dtype}, {&weights, 1})), DType::F32);
-  }
-  const int64_t group = std::min(group_size, stored.dims()[*axis]);
-  const auto [codes, scales, zeros] = quantise_groups(weights, *axis, group, dtype);
-  const auto spread = [&](Value parameter) {
-    return ops::spread(parameter, to_shape(stored.dims()), *axis, group);
+class Shrinker {
+ public:
+  Shrinker(DType dtype, int64_t group_size) : dtype_(dtype), group_size_(group_size) {}
+
+  Graph shrink(const Graph& graph);
+
+ private:
+  // Floats have only codes.
+  struct Small {
+    Groups groups;
+    int axis = 0;
+    int64_t group_size = 0;
   };
-  return ops::dequantise({constant(graph, codes), spread(cast(constant(graph, scales), DType::F32)),
-                          dtype == DType::I8 ? Value() : spread(constant(graph, zeros))});
+  std::optional<Small> convert(const Tensor& stored, std::optional<int> axis) const;
+  // Null if the weights are better left alone.
+  Value shrunk(Graph& graph, const Tensor& stored, std::optional<int> axis);
+
+  DType dtype_;
+  int64_t group_size_;
+  // Branches and loops have their own nodes for the weights that they share.
+  std::map<std::tuple<const std::byte*, DType, Dims>, Small> converted_;
+};
+
+std::optional<Shrinker::Small> Shrinker::convert(const Tensor& stored,
+                                                 std::optional<int> axis) const {
+  if (bit_width(stored.dtype()) <= bit_width(dtype_)) return std::nullopt;
+  if (is_integer(dtype_) && (!axis || stored.dims()[*axis] < shortest_group)) return std::nullopt;
+  const Tensor weights = fold(Pointwise{Fn::Cast, DType::F32}, {&stored, 1});
+  const double largest = is_float(dtype_) ? float_format(dtype_).largest() : 1e38;
+  if (!all_within(weights.elements<float>(), largest)) return std::nullopt;
+  if (is_float(dtype_)) return Small{{.codes = fold(Pointwise{Fn::Cast, dtype_}, {&weights, 1})}};
+  const int64_t group = std::min(group_size_, stored.dims()[*axis]);
+  return Small{quantise_groups(weights, *axis, group, dtype_), *axis, group};
 }
 
-}  // namespace
+Value Shrinker::shrunk(Graph& graph, const Tensor& stored, std::optional<int> axis) {
+  const std::tuple key(stored.data(), stored.dtype(), stored.dims());
+  if (!converted_.contains(key)) {
+    std::optional<Small> small = convert(stored, axis);
+    if (!small) return {};
+    converted_.emplace(key, std::move(*small));
+  }
+  const Small& small = converted_.at(key);
+  const auto& [codes, scales, zeros] = small.groups;
+  if (is_float(dtype_)) return cast(constant(graph, codes), DType::F32);
+  const auto spread = [&](Value parameter) {
+    return ops::spread(parameter, to_shape(stored.dims()), small.axis, small.group_size);
+  };
+  return ops::dequantise({constant(graph, codes), spread(cast(constant(graph, scales), DType::F32)),
+                          dtype_ == DType::I8 ? Value() : spread(constant(graph, zeros))});
+}
 
-Graph shrink_weights(const Graph& graph, DType dtype, int64_t group_size) {
+Graph Shrinker::shrink(const Graph& graph) {
   const Weights weights = find_weights(graph);
   // What replaces a 16-bit weight is f32, as its users' casts would have made it.
-  const auto shrink = [&](Graph& to, Value original, Op op, std::vector<Value> operands) {
+  const auto replace = [&](Graph& to, Value original, Op op, std::vector<Value> operands) {
     if (const auto found = weights.find(original); found != weights.end()) {
       const Tensor& stored = original.as<Constant>()->tensor;
-      if (const Value small = shrunk(to, stored, found->second, dtype, group_size)) return small;
+      if (const Value small = shrunk(to, stored, found->second)) return small;
     }
     if (!is_view(original) && !original.as<Gather>() && !original.is(Fn::Cast)) {
       for (size_t i = 0; i < operands.size(); ++i) {
@@ -130,8 +161,13 @@ Graph shrink_weights(const Graph& graph, DType dtype, int64_t group_size) {
     }
     return to.add(std::move(op), std::move(operands));
   };
-  return translate(graph, shrink,
-                   [&](const Graph& body) { return shrink_weights(body, dtype, group_size); });
+  return translate(graph, replace, [&](const Graph& body) { return shrink(body); });
+}
+
+}  // namespace
+
+Graph shrink_weights(const Graph& graph, DType dtype, int64_t group_size) {
+  return Shrinker(dtype, group_size).shrink(graph);
 }
 
 }  // namespace gw

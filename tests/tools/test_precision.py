@@ -54,6 +54,25 @@ def test_weights_shrink_and_drift_by_their_type(graphweld, decoder, weights, byt
         assert drifts[0] < output["drift"] < drifts[1]
 
 
+@pytest.mark.parametrize(("weights", "bytes_each"), [("fp16", 2), ("int8", 1), ("int4", 0.6)])
+def test_weights_that_branches_share_are_shrunk_once(graphweld, weights, bytes_each):
+    m = Model()
+    x, shared = m.floats(3, 256), m.name_of(m.weights(256, 960))
+    y = m.If(
+        m.feed(np.array(False)),
+        then_branch=m.subgraph(lambda b: [b.MatMul(x, shared)]),
+        else_branch=m.subgraph(lambda b: [b.MatMul(b.Relu(x), shared)]),
+    )
+    onnx.save(m.proto(y), "merged.onnx")
+    graphweld("compile", "merged.onnx", "-o", "small.weld", "--weights", weights)
+    stored = graphweld.json("inspect", "small.weld")["weight_bytes"]
+    assert stored <= bytes_each * 256 * 960 + 2 * 2 * 960 * 4  # Each branch widens few scales.
+    [want] = peer_results(onnx.load("merged.onnx"), m.feeds).values()
+    [got] = gw.load("small.weld").run(m.feeds).values()
+    assert np.linalg.norm(got - want) < 0.2 * np.linalg.norm(want)
+    graphweld("verify", "small.weld", "--source", "merged.onnx")
+
+
 def test_drift_is_the_distance_from_the_original_and_can_be_limited(graphweld, decoder):
     feeds = {"x0": np.arange(5)}
     [want] = peer_results(onnx.load(decoder), feeds).values()
