@@ -1,5 +1,6 @@
 """graphweld and its peers behind one interface."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -97,5 +98,6 @@ def compile_model(model: Model, weld: Path, options: Sequence[str] = ()) -> Comp
     report = weld.with_suffix(".time")
     measured = ["time", "--format=%e %M", "--output", report]
     output_of(*measured, GRAPHWELD, "compile", model.source, "-o", weld, *options)
+    os.sync()  # Writing a large file back would take a core from whatever is timed next.
     seconds, kibibytes = report.read_text().split()
     return CompileCost(float(seconds), int(kibibytes) * 1024)
