@@ -21,7 +21,7 @@ void check_size_names(const Graph& graph) {
 }
 
 // The kernels in the order in which they run.
-std::vector<Lowered> lower_all(const Graph& graph, const Grouping& grouping,
+std::vector<Lowered> lower_all(const Graph& graph, const Uses& uses, const Grouping& grouping,
                                const std::vector<Fate>& fates, const Placements& placements,
                                const FusionOptions& options) {
   struct Turn {
@@ -32,7 +32,7 @@ std::vector<Lowered> lower_all(const Graph& graph, const Grouping& grouping,
   for (size_t group = 0; group < grouping.groups.size(); ++group) {
     turns[grouping.groups[group].turn].groups.push_back(static_cast<int>(group));
   }
-  for (LoopGroup& loop : group_loops(graph, grouping, fates, placements, options)) {
+  for (LoopGroup& loop : group_loops(graph, uses, grouping, fates, placements, options)) {
     turns[loop.group.turn].loops.push_back(std::move(loop));
   }
 
@@ -80,7 +80,7 @@ Schedule fuse(const Graph& graph, const FusionOptions& options) {
     const std::vector<Fate> fates =
         decide_fates(graph, uses, grouping, options, irregular, schedule.refusals);
     Placements placements = place_values(graph, fates);
-    std::vector<Lowered> kernels = lower_all(graph, grouping, fates, placements, options);
+    std::vector<Lowered> kernels = lower_all(graph, uses, grouping, fates, placements, options);
     if (add_irregular(kernels, irregular)) continue;
 
     for (const Value value : irregular) {

@@ -29,9 +29,22 @@ std::optional<Group> extended(Group group, int loop, Value value, const std::vec
   return group;
 }
 
+// An input is copied into a concat along with the rest of it, so that it is still in the cache when
+// the concat is read.
+int turn_of(Value value, const Uses& uses, const Grouping& grouping,
+            const std::vector<Fate>& fates) {
+  std::optional<int> earliest;
+  for (const Value user : uses.users(value)) {
+    if (!value.as<Input>() || fates[user.id()] != Fate::Slotted) continue;
+    const int turn = grouping.last_turn[user.id()];
+    earliest = std::min(earliest.value_or(turn), turn);
+  }
+  return earliest.value_or(grouping.last_turn[value.id()]);
+}
+
 }  // namespace
 
-std::vector<LoopGroup> group_loops(const Graph& graph, const Grouping& grouping,
+std::vector<LoopGroup> group_loops(const Graph& graph, const Uses& uses, const Grouping& grouping,
                                    const std::vector<Fate>& fates, const Placements& placements,
                                    const FusionOptions& options) {
   const bool may_share = options.pointwise && options.views && options.concat;
@@ -54,7 +67,7 @@ std::vector<LoopGroup> group_loops(const Graph& graph, const Grouping& grouping,
       }
     }
     last_loop[id] = static_cast<int>(loops.size());
-    loops.push_back({{.members = {value}, .turn = grouping.last_turn[id]}, {value}});
+    loops.push_back({{.members = {value}, .turn = turn_of(value, uses, grouping, fates)}, {value}});
   }
   return loops;
 }

@@ -12,7 +12,7 @@ struct LoopGroup {
   std::vector<Value> results;
 };
 
-std::vector<LoopGroup> group_loops(const Graph& graph, const Grouping& grouping,
+std::vector<LoopGroup> group_loops(const Graph& graph, const Uses& uses, const Grouping& grouping,
                                    const std::vector<Fate>& fates, const Placements& placements,
                                    const FusionOptions& options);
 

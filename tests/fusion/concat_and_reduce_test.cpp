@@ -65,6 +65,22 @@ TEST(Concat, ProducersWriteIntoNestedSlots) {
                  each("n", {1, 2}));
 }
 
+TEST(Concat, AnInputIsCopiedJustBeforeItsFirstConcatIsRead) {
+  expect_kernels("matmul matmul pointwise matmul matmul matmul", R"(
+    past = input f32[n, 8]
+    x = input f32[2, 8]
+    w = input f32[8, 8]
+    hidden = matmul x w
+    fresh = matmul hidden w
+    cache = concat past fresh axis=0
+    read = matmul cache w
+    later = matmul read w
+    other = concat later past axis=0
+    y = matmul other w
+    return y, cache, other)",
+                 each("n", {0, 5}));
+}
+
 TEST(Concat, ADenseBlockCopiesNothing) {
   std::string text = "x = input f32[1, 14, 14, 3]\nw = input f32[1, 1, 3, 16]\nf0 = conv x w\n";
   std::string features = "f0";
@@ -134,7 +150,7 @@ TEST(Concat, PointwiseWorkAfterAnchorsNeedsNoKernel) {
 }
 
 TEST(Concat, OnlyAnInputIsCopiedIntoItsSlot) {
-  const Compiled compiled = expect_kernels("pointwise matmul", R"(
+  const Compiled compiled = expect_kernels("matmul pointwise", R"(
     past = input f32[n, 16]
     x = input f32[3, 16]
     w = input f32[16, 16]
@@ -142,7 +158,7 @@ TEST(Concat, OnlyAnInputIsCopiedIntoItsSlot) {
     y = concat past fresh
     return y)",
                                            each("n", {0, 1, 40}));
-  EXPECT_EQ(compiled.plan().launches[0].bytes, Size::symbol("n") * 16 * 4 * 2);
+  EXPECT_EQ(compiled.plan().launches[1].bytes, Size::symbol("n") * 16 * 4 * 2);
 }
 
 TEST(Pointwise, FusesAcrossBroadcasts) {
