@@ -205,7 +205,7 @@ bool operator==(const Size& lhs, const Size& rhs) { return compare_forms(lhs, rh
 std::strong_ordering compare_forms(const Size::Atom& lhs, const Size::Atom& rhs) {
   if (&lhs == &rhs) return std::strong_ordering::equal;
   if (lhs.kind != rhs.kind) return lhs.kind <=> rhs.kind;
-  if (lhs.kind == Kind::Symbol) return lhs.name <=> rhs.name;
+  if (lhs.is_leaf()) return lhs.name <=> rhs.name;
   if (auto order = compare_forms(lhs.lhs, rhs.lhs); order != 0) return order;
   return compare_forms(lhs.rhs, rhs.rhs);
 }
@@ -289,6 +289,10 @@ Size max(const Size& lhs, const Size& rhs) {
   if (lhs.is_constant() && rhs.is_constant()) return std::max(lhs.offset(), rhs.offset());
   if (provably_at_most(lhs, rhs)) return rhs;
   if (provably_at_most(rhs, lhs)) return lhs;
+  // max(max(a, 0) - 2, 0) is max(a - 2, 0), which keeps slices of slices flat.
+  const Size::Atom* inner = rhs.is_constant() ? atom_of_kind(lhs - lhs.offset(), Kind::Max) : nullptr;
+  if (inner && inner->rhs.is_constant() && provably_at_most(inner->rhs + lhs.offset(), rhs))
+    return max(inner->lhs + lhs.offset(), rhs);
   return make_commutative(Kind::Max, lhs, rhs);
 }
 
@@ -307,9 +311,12 @@ Size combine(Kind kind, const Size& lhs, const Size& rhs) {
     case Kind::Min: return min(lhs, rhs);
     case Kind::Max: return max(lhs, rhs);
     case Kind::Broadcast: return broadcast_size(lhs, rhs);
-    case Kind::Symbol: break;
+    case Kind::Symbol:
+    case Kind::Derived: break;
   }
   fail_internally("a symbol has no operands");
 }
+
+int64_t parts_of(const Size& size) { return parts_of(size.terms()); }
 
 }  // namespace gw

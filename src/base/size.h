@@ -54,9 +54,18 @@ class Size {
   std::shared_ptr<const std::vector<Term>> terms_;
 };
 
+// What a derived size stands for.
+struct Derivation {
+  ~Derivation();
+
+  Size formula;
+  std::vector<Size::Factor> symbols;  // All that it follows from, through other derived sizes too.
+  double typical = 0;
+};
+
 struct Size::Atom {
   // Broadcast is the size that two sizes broadcast to: rhs if lhs is 1, and otherwise lhs.
-  enum class Kind : uint8_t { Symbol, FloorDiv, Min, Max, Broadcast };
+  enum class Kind : uint8_t { Symbol, FloorDiv, Min, Max, Broadcast, Derived };
   Kind kind;
   std::string name;
   Size lhs;
@@ -64,6 +73,10 @@ struct Size::Atom {
   // Of the formula as a tree, which is how it is walked.
   int64_t parts = 1;
   int nesting = 1;
+  std::shared_ptr<const Derivation> derivation;
+
+  // A symbol or a derived size, which has a name and no operands.
+  bool is_leaf() const { return kind == Kind::Symbol || kind == Kind::Derived; }
 };
 
 Size operator+(const Size& lhs, const Size& rhs);
@@ -89,8 +102,22 @@ Size round_up(const Size& size, const Size& multiple);
 Size min(const Size& lhs, const Size& rhs);
 Size max(const Size& lhs, const Size& rhs);
 Size broadcast_size(const Size& lhs, const Size& rhs);
-// The operation that `kind` names, which must not be Symbol.
+// The operation that `kind` names, which must not be a leaf's.
 Size combine(Size::Atom::Kind kind, const Size& lhs, const Size& rhs);
+
+// How many atoms a formula has when it is written out. A derived size is one.
+int64_t parts_of(const Size& size);
+// One atom that stands for a formula that is never negative. The algebra treats it as a symbol, so
+// formulas that build on it stay small. Equal formulas give equal atoms.
+Size derived(const Size& formula);
+// A formula that is never negative as it is, or a derived size once it has more than a few parts.
+Size kept_small(const Size& formula);
+// The derived sizes in `sizes` and behind them, each after those that it uses. The search doesn't
+// go into those that `is_settled`.
+std::vector<Size::Factor> derived_in(
+    std::span<const Size> sizes, const std::function<bool(const std::string&)>& is_settled = {});
+// The value if every symbol had a usual size.
+double typical_value(const Size& size);
 
 // Polynomial division: dividend == quotient * divisor + remainder.
 struct Division {
@@ -100,6 +127,7 @@ struct Division {
 Division divide(const Size& dividend, const Size& divisor);
 std::optional<Size> exact_div(const Size& dividend, const Size& divisor);
 
+// A proof has a budget, so false means only that none was found.
 bool provably_nonnegative(const Size& size);
 inline bool provably_at_most(const Size& lhs, const Size& rhs) {
   return provably_nonnegative(rhs - lhs);
@@ -111,11 +139,30 @@ using Bindings = std::map<std::string, int64_t, std::less<>>;
 bool is_known(const Size& size, const Bindings& bindings);
 // Throws Error if a symbol has no value.
 int64_t evaluate(const Size& size, const Bindings& bindings);
-// Replaces each symbol for which `replacement` gives something.
-Size substitute(const Size& size,
-                const std::function<std::optional<Size>(const std::string&)>& replacement);
+// Adds the values of the derived sizes that are missing, which saves `evaluate` working them out.
+void bind_derived(std::span<const Size> sizes, Bindings& bindings);
+
+// Replaces each symbol for which `replacement` gives something. It remembers the derived sizes
+// that it has been through, so one object should serve all sizes of a graph.
+class Substitution {
+ public:
+  using Replacement = std::function<std::optional<Size>(const std::string&)>;
+  explicit Substitution(Replacement replacement) : replacement_(std::move(replacement)) {}
+  // The map must outlive this.
+  explicit Substitution(const std::map<std::string, Size>& replacements);
+  Size operator()(const Size& size);
+
+ private:
+  // These give nothing where nothing changes.
+  std::optional<Size> changed(const Size& size);
+  std::optional<Size> changed(const Size::Factor& factor);
+
+  Replacement replacement_;
+  std::map<std::string, std::optional<Size>> derived_;
+};
+Size substitute(const Size& size, const Substitution::Replacement& replacement);
 Size substitute(const Size& size, const std::map<std::string, Size>& replacements);
-// Calls `visit` on every atom, inner ones first.
+// Calls `visit` on every atom, inner ones first. A derived size's inner atoms are its symbols.
 void for_each_atom(const Size& size, const std::function<void(const Size::Atom&)>& visit);
 void collect_symbols(const Size& size, std::set<std::string>& symbols);
 bool mentions(const Size& size, const std::string& symbol);
@@ -142,8 +189,11 @@ struct Requirement {
   Size lhs;
   Size rhs;
   std::string context;  // The source node that needs it.
+  // Set where the compiler chose this, and the model doesn't need it. It names the choice, and the
+  // context says in words what was assumed.
+  std::string assumption;
 };
-// Throws an Error that names the context, the sizes and the values of their symbols.
+// Throws a SizeError that names the context, the sizes and the values of their symbols.
 void check(const Requirement& requirement, const Bindings& bindings);
 
 }  // namespace gw

@@ -1,9 +1,10 @@
-// Walks over sizes and shapes: evaluation, substitution and printing.
+// Walks over sizes and shapes: evaluation and printing.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>
 
+#include "base/assumptions.h"
 #include "base/checked.h"
 #include "base/error.h"
 #include "base/size.h"
@@ -13,13 +14,29 @@ namespace {
 
 using Kind = Size::Atom::Kind;
 
-int64_t evaluate_atom(const Size::Atom& atom, const Bindings& bindings) {
-  if (atom.kind != Kind::Symbol) {
-    return combine(atom.kind, evaluate(atom.lhs, bindings), evaluate(atom.rhs, bindings)).offset();
+// Beyond these, a product of sizes goes on from a derived size.
+constexpr size_t most_product_terms = 16;
+constexpr int64_t most_product_parts = 200;
+// A derived size shows its formula, and those in it show theirs, only this deep.
+constexpr int deepest_shown = 2;
+
+int64_t evaluate_atom(const Size::Factor& atom, const Bindings& bindings) {
+  if (!atom->is_leaf()) {
+    return combine(atom->kind, evaluate(atom->lhs, bindings), evaluate(atom->rhs, bindings))
+        .offset();
   }
-  const auto found = bindings.find(atom.name);
-  if (found == bindings.end()) fail("the size '{}' has no value", atom.name);
-  return found->second;
+  if (const auto found = bindings.find(atom->name); found != bindings.end()) return found->second;
+  if (!atom->derivation) fail("the size '{}' has no value", atom->name);
+  Bindings completed = bindings;
+  bind_derived({&atom->derivation->formula, 1}, completed);
+  return evaluate(atom->derivation->formula, completed);
+}
+
+Size multiply_sizes(const Size& lhs, const Size& rhs) {
+  const Size result = lhs * rhs;
+  const bool is_small =
+      result.terms().size() <= most_product_terms && parts_of(result) <= most_product_parts;
+  return is_small ? result : derived(result);
 }
 
 std::string symbol_text(const std::string& name) {
@@ -33,13 +50,20 @@ std::string symbol_text(const std::string& name) {
   return quoted + '"';
 }
 
-std::string atom_text(const Size::Atom& atom) {
+std::string size_text(const Size& size, int depth);
+
+std::string atom_text(const Size::Atom& atom, int depth) {
   if (atom.kind == Kind::Symbol) return symbol_text(atom.name);
+  if (atom.derivation) {
+    return fmt::format("derived({})", depth < deepest_shown
+                                          ? size_text(atom.derivation->formula, depth + 1)
+                                          : "...");
+  }
   const char* function = atom.kind == Kind::FloorDiv ? "floordiv"
                          : atom.kind == Kind::Min    ? "min"
                          : atom.kind == Kind::Max    ? "max"
                                                      : "broadcast";
-  return fmt::format("{}({}, {})", function, to_string(atom.lhs), to_string(atom.rhs));
+  return fmt::format("{}({}, {})", function, size_text(atom.lhs, depth), size_text(atom.rhs, depth));
 }
 
 void append_term(std::string& text, int64_t coefficient, std::vector<std::string> factors) {
@@ -49,6 +73,18 @@ void append_term(std::string& text, int64_t coefficient, std::vector<std::string
   const uint64_t magnitude = coefficient < 0 ? 0 - bits : bits;
   if (magnitude != 1 || factors.empty()) factors.insert(factors.begin(), fmt::to_string(magnitude));
   text += fmt::to_string(fmt::join(factors, "*"));
+}
+
+std::string size_text(const Size& size, int depth) {
+  std::string text;
+  for (const Size::Term& term : size.terms()) {
+    std::vector<std::string> factors;
+    factors.reserve(term.factors.size());
+    for (const Size::Factor& factor : term.factors) factors.push_back(atom_text(*factor, depth));
+    append_term(text, term.coefficient, std::move(factors));
+  }
+  if (size.offset() != 0 || text.empty()) append_term(text, size.offset(), {});
+  return text;
 }
 
 }  // namespace
@@ -65,38 +101,17 @@ int64_t evaluate(const Size& size, const Bindings& bindings) {
   for (const Size::Term& term : size.terms()) {
     int64_t value = term.coefficient;
     for (const Size::Factor& factor : term.factors) {
-      value = checked_mul(value, evaluate_atom(*factor, bindings));
+      value = checked_mul(value, evaluate_atom(factor, bindings));
     }
     sum = checked_add(sum, value);
   }
   return sum;
 }
 
-Size substitute(const Size& size,
-                const std::function<std::optional<Size>(const std::string&)>& replacement) {
-  const auto replace = [&](const Size::Factor& factor) {
-    if (factor->kind != Kind::Symbol) {
-      return combine(factor->kind, substitute(factor->lhs, replacement),
-                     substitute(factor->rhs, replacement));
-    }
-    const std::optional<Size> replaced = replacement(factor->name);
-    return replaced ? *replaced : Size::from_terms({{1, {factor}}});
-  };
-  Size sum = size.offset();
-  for (const Size::Term& term : size.terms()) {
-    Size value = term.coefficient;
-    for (const Size::Factor& factor : term.factors) value *= replace(factor);
-    sum += value;
-  }
-  return sum;
-}
-
-Size substitute(const Size& size, const std::map<std::string, Size>& replacements) {
-  return substitute(size, [&](const std::string& name) -> std::optional<Size> {
-    const auto found = replacements.find(name);
-    if (found == replacements.end()) return std::nullopt;
-    return found->second;
-  });
+void bind_derived(std::span<const Size> sizes, Bindings& bindings) {
+  const auto is_bound = [&](const std::string& name) { return bindings.contains(name); };
+  for (const Size::Factor& atom : derived_in(sizes, is_bound))
+    bindings.emplace(atom->name, evaluate(atom->derivation->formula, bindings));
 }
 
 void for_each_atom(const Size& size, const std::function<void(const Size::Atom&)>& visit) {
@@ -104,6 +119,9 @@ void for_each_atom(const Size& size, const std::function<void(const Size::Atom&)
     for (const Size::Factor& factor : term.factors) {
       for_each_atom(factor->lhs, visit);
       for_each_atom(factor->rhs, visit);
+      if (factor->derivation) {
+        for (const Size::Factor& symbol : factor->derivation->symbols) visit(*symbol);
+      }
       visit(*factor);
     }
   }
@@ -123,28 +141,18 @@ bool mentions(const Size& size, const std::string& symbol) {
   return found;
 }
 
-std::string to_string(const Size& size) {
-  std::string text;
-  for (const Size::Term& term : size.terms()) {
-    std::vector<std::string> factors;
-    factors.reserve(term.factors.size());
-    for (const Size::Factor& factor : term.factors) factors.push_back(atom_text(*factor));
-    append_term(text, term.coefficient, std::move(factors));
-  }
-  if (size.offset() != 0 || text.empty()) append_term(text, size.offset(), {});
-  return text;
-}
+std::string to_string(const Size& size) { return size_text(size, 0); }
 
 Size product(std::span<const Size> sizes) {
   Size result = 1;
-  for (const Size& size : sizes) result *= size;
+  for (const Size& size : sizes) result = multiply_sizes(result, size);
   return result;
 }
 
 Shape row_major_strides(const Shape& shape) {
   Shape strides(shape.size(), 1);
   for (size_t axis = shape.size(); axis > 1; --axis) {
-    strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
+    strides[axis - 2] = multiply_sizes(strides[axis - 1], shape[axis - 1]);
   }
   return strides;
 }
@@ -179,15 +187,18 @@ void check(const Requirement& requirement, const Bindings& bindings) {
   const bool may_be_one = requirement.kind == Requirement::Kind::BroadcastsTo;
   if (lhs == rhs || (is_bound && lhs < rhs) || (may_be_one && lhs == 1)) return;
 
+  if (!requirement.assumption.empty()) throw SizeError(requirement.context, {requirement.assumption, lhs});
+
   const auto describe = [](const Size& size, int64_t value) {
     return size.is_constant() ? to_string(size) : fmt::format("{} = {}", to_string(size), value);
   };
-  fail("{}{}the size {} must {} {}", requirement.context, requirement.context.empty() ? "" : ": ",
-       describe(requirement.lhs, lhs),
-       is_bound     ? "be at most"
-       : may_be_one ? "be 1 or equal"
-                    : "equal",
-       describe(requirement.rhs, rhs));
+  throw SizeError(fmt::format("{}{}the size {} must {} {}", requirement.context,
+                              requirement.context.empty() ? "" : ": ",
+                              describe(requirement.lhs, lhs),
+                              is_bound     ? "be at most"
+                              : may_be_one ? "be 1 or equal"
+                                           : "equal",
+                              describe(requirement.rhs, rhs)));
 }
 
 }  // namespace gw

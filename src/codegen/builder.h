@@ -91,7 +91,7 @@ class Builder {
   void report_bad_index();
 
   // The model's size symbols that the kernel takes, in order.
-  const std::vector<std::string>& size_names() const { return size_names_; }
+  const Shape& size_arguments() const { return size_arguments_; }
 
   // The code, for a function that defines %begin, %end, %scratch, %buffer0... and %size0...
   struct Text {
@@ -125,7 +125,7 @@ class Builder {
   std::set<std::string> declarations_;
   std::map<std::string, Val> at_entry_;
   std::map<std::string, Symbol> symbols_;
-  std::vector<std::string> size_names_;
+  Shape size_arguments_;
   std::vector<std::map<Size, Val, FormOrder>> scopes_;  // The indices that each open region has.
   Size first_task_;
   Size end_task_;

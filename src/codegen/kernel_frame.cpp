@@ -44,7 +44,7 @@ Pointer KernelFrame::weight(PackedWeight packed, DType dtype) {
 
 KernelCode KernelFrame::take_code(std::string mlir, const Size& tasks) {
   code_.mlir = std::move(mlir);
-  for (const std::string& name : builder.size_names()) code_.sizes.push_back(Size::symbol(name));
+  code_.sizes = builder.size_arguments();
   code_.tasks = tasks;
   return std::move(code_);
 }

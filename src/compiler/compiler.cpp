@@ -73,6 +73,9 @@ Compilation compile(const Graph& graph, const CompileOptions& options) {
 
   Lowering lowering{graph, target, fusion, options.progress, {}};
   lowering.plan(compilation.optimised, compilation);
+  Plan& plan = compilation.package.plan;
+  name_axes(graph.axis_names, plan.inputs, plan.outputs);
+  plan.assumptions = graph.assumptions;
   Library& library = lowering.library;
 
   MachineCode code =

@@ -117,7 +117,10 @@ void Planner::add_call(const Kernel& kernel, const CallStage& stage, std::vector
   const Control* control = control_of(value.op());
   for (const Type& type : control ? control->results : std::vector{value.type()})
     call.results.push_back({name, type.dtype, type.shape});
-  if (const auto* loop = value.as<Loop>()) call.carried = loop->carried;
+  if (const auto* loop = value.as<Loop>()) {
+    call.carried = loop->carried;
+    call.joined = loop->joined;
+  }
   for (const Plan& body : call.bodies)
     plan.declined.insert(plan.declined.end(), body.declined.begin(), body.declined.end());
 }

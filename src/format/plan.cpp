@@ -2,6 +2,56 @@
 
 namespace gw {
 
+const std::string* TensorInfo::axis_name(size_t axis) const {
+  const bool is_named = axis < axis_names.size() && !axis_names[axis].empty();
+  return is_named ? &axis_names[axis] : shape[axis].as_symbol();
+}
+
+Shape TensorInfo::named_shape() const {
+  Shape named = shape;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis].as_symbol()) named[axis] = Size::symbol(*axis_name(axis));
+  }
+  return named;
+}
+
+void name_axes(const AxisNames& names, std::vector<TensorInfo>& inputs,
+               std::vector<TensorInfo>& outputs) {
+  std::map<Size, std::string, FormOrder> by_size;
+  for (TensorInfo& input : inputs) {
+    if (const auto found = names.find(input.name); found != names.end())
+      input.axis_names = found->second;
+    for (size_t axis = 0; axis < input.shape.size(); ++axis) {
+      if (input.shape[axis].as_symbol()) by_size.emplace(input.shape[axis], *input.axis_name(axis));
+    }
+  }
+  for (TensorInfo& output : outputs) {
+    output.axis_names.clear();
+    for (const Size& size : output.shape)
+      output.axis_names.push_back(by_size.contains(size) ? by_size.at(size) : "");
+  }
+}
+
+Shape sizes_in(const Plan& plan) {
+  Shape sizes;
+  const auto add = [&](const Shape& more) { sizes.insert(sizes.end(), more.begin(), more.end()); };
+  const auto add_ports = [&](const std::vector<TensorInfo>& ports) {
+    for (const TensorInfo& port : ports) add(port.shape);
+  };
+  add_ports(plan.inputs);
+  add_ports(plan.outputs);
+  for (const Requirement& requirement : plan.requirements) add({requirement.lhs, requirement.rhs});
+  for (const Buffer& buffer : plan.buffers) sizes.push_back(buffer.bytes);
+  for (const Launch& launch : plan.launches) {
+    add(launch.sizes);
+    add({launch.tasks, launch.scratch_bytes, launch.flops, launch.bytes});
+    if (!launch.call) continue;
+    add_ports(launch.call->operands);
+    add_ports(launch.call->results);
+  }
+  return sizes;
+}
+
 void for_each_launch(const Plan& plan, const std::function<void(const Launch&)>& visit) {
   for (const Launch& launch : plan.launches) {
     visit(launch);

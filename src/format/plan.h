@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "base/assumptions.h"
 #include "base/dtype.h"
 #include "base/size.h"
 
@@ -31,6 +32,12 @@ struct TensorInfo {
   std::string name;
   DType dtype;
   Shape shape;
+  // What the model calls each axis, which need not be its symbol. Empty where it has no name.
+  std::vector<std::string> axis_names;
+
+  const std::string* axis_name(size_t axis) const;
+  // With the model's names in place of the symbols, to show to users.
+  Shape named_shape() const;
 };
 
 // Weights and temporaries are aligned to 64 bytes. Inputs and outputs, to their element type.
@@ -53,6 +60,7 @@ struct Call {
   std::vector<std::string> defines;  // Sizes that are known from here on.
   std::vector<Plan> bodies;  // They share the file's weights, and see the sizes around them.
   int carried = 0;
+  int joined = 0;
 };
 
 struct Launch {
@@ -87,10 +95,18 @@ struct Plan {
   std::vector<Launch> launches;  // In the order in which they run.
   std::vector<Declined> declined;
   std::string lossy;  // What was traded for size or speed, in words that `verify` can repeat.
+  Assumptions assumptions;
 };
 
 // Visits the launches of a plan and of its bodies, each call before its bodies.
 void for_each_launch(const Plan& plan, const std::function<void(const Launch&)>& visit);
+
+// Sets the inputs' axis names, and gives an output's axis the name of an input's of the same size.
+void name_axes(const AxisNames& names, std::vector<TensorInfo>& inputs,
+               std::vector<TensorInfo>& outputs);
+
+// Every size that the plan itself holds, without those of its bodies.
+Shape sizes_in(const Plan& plan);
 
 // A weight that is produced straight into the file, so that no second copy of it is held.
 struct Weight {

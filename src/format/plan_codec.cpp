@@ -69,12 +69,17 @@ Table& append(std::vector<std::unique_ptr<Table>>& tables) {
 class Encoder {
  public:
   schema::PlanT encode(const Plan& plan) && {
+    // In this order, a long chain of them needs no deep recursion.
+    for (const Size::Factor& atom : derived_in(sizes_in(plan)))
+      index(Size::from_terms({{1, {atom}}}));
     for (const TensorInfo& input : plan.inputs) encode(input, append(root_.inputs));
     for (const TensorInfo& output : plan.outputs) encode(output, append(root_.outputs));
     root_.lossy = plan.lossy;
+    root_.assumed_of_names = plan.assumptions.of_names;
+    root_.assumed_of_ranks = plan.assumptions.of_ranks;
     for (const auto& [name, value] : plan.metadata) append(root_.metadata) = {{}, name, value};
-    for (const auto& [kind, lhs, rhs, context] : plan.requirements) {
-      append(root_.requirements) = {{}, stored(relations, kind), index(lhs), index(rhs), context};
+    for (const auto& [kind, lhs, rhs, context, assumption] : plan.requirements) {
+      append(root_.requirements) = {{}, stored(relations, kind), index(lhs), index(rhs), context, assumption};
     }
     for (const Buffer& buffer : plan.buffers) {
       append(root_.buffers) = {
@@ -90,7 +95,7 @@ class Encoder {
 
  private:
   void encode(const TensorInfo& info, schema::PortT& port) {
-    port = {{}, info.name, static_cast<uint8_t>(info.dtype), indices(info.shape)};
+    port = {{}, info.name, static_cast<uint8_t>(info.dtype), indices(info.shape), info.axis_names};
   }
 
   schema::LaunchT encode(const Launch& launch) {
@@ -114,6 +119,7 @@ class Encoder {
     table.routine = stored(routines, call.routine);
     table.defines = call.defines;
     table.carried = call.carried;
+    table.joined = call.joined;
     for (const TensorInfo& operand : call.operands) encode(operand, append(table.operands));
     for (const TensorInfo& result : call.results) encode(result, append(table.results));
     for (const Plan& body : call.bodies) append(table.bodies) = Encoder().encode(body);
@@ -142,6 +148,7 @@ class Encoder {
       return {.operation = Operation::Symbol, .symbol = *name};
     }
     if (const Size::Atom* atom = size.as_atom()) {
+      if (atom->derivation) return binary(Operation::Derived, atom->derivation->formula, 0);
       return binary(stored(operations, atom->kind), atom->lhs, atom->rhs);
     }
     Size::Term term = size.terms().front();
@@ -173,10 +180,11 @@ class Decoder {
     }
     for (const auto& port : root.outputs) plan_.outputs.push_back(decode(*port));
     plan_.lossy = root.lossy;
+    plan_.assumptions = {root.assumed_of_names, root.assumed_of_ranks};
     for (const auto& property : root.metadata) plan_.metadata[property->name] = property->value;
     for (const auto& fact : root.requirements) {
       plan_.requirements.push_back(
-          {restored(relations, fact->relation), size(fact->lhs), size(fact->rhs), fact->context});
+          {restored(relations, fact->relation), size(fact->lhs), size(fact->rhs), fact->context, fact->assumption});
     }
     for (const auto& buffer : root.buffers) plan_.buffers.push_back(decode(*buffer));
     for (const auto& step : root.steps) plan_.launches.push_back(decode(*step));
@@ -201,6 +209,7 @@ class Decoder {
     if (expression.operation == Operation::Symbol) return Size::symbol(expression.symbol);
     const Size& lhs = size(expression.lhs);
     const Size& rhs = size(expression.rhs);
+    if (expression.operation == Operation::Derived) return derived(lhs);
     if (expression.operation == Operation::Add) return lhs + rhs;
     if (expression.operation == Operation::Multiply) return lhs * rhs;
     return combine(restored(operations, expression.operation), lhs, rhs);
@@ -209,7 +218,7 @@ class Decoder {
   TensorInfo decode(const schema::PortT& port) const {
     const auto dtype = dtype_from_number(port.element_type);
     if (!dtype) fail("'{}' has the unknown element type {}", port.name, port.element_type);
-    return {port.name, *dtype, sizes(port.shape)};
+    return {port.name, *dtype, sizes(port.shape), port.axis_names};
   }
 
   TensorInfo decode_input(const schema::PortT& port) const {
@@ -252,7 +261,8 @@ class Decoder {
   Call decode(const schema::CallT& table) const {
     Call call{.routine = restored(routines, table.routine),
               .defines = table.defines,
-              .carried = table.carried};
+              .carried = table.carried,
+              .joined = table.joined};
     for (const auto& port : table.operands) call.operands.push_back(decode(*port));
     for (const auto& port : table.results) call.results.push_back(decode(*port));
     for (const auto& body : table.bodies)

@@ -44,20 +44,7 @@ double cost_of(const Formula& formula, const std::vector<ExprId>& roots) {
   return total;
 }
 
-double estimate(const Size& size) {
-  constexpr int64_t typical_size = 64;
-  const auto typical = [](const std::string& /*symbol*/) { return Size(typical_size); };
-  auto total = static_cast<double>(size.offset());
-  for (const Size::Term& term : size.terms()) {
-    auto value = static_cast<double>(term.coefficient);
-    for (const Size::Factor& factor : term.factors) {
-      value *=
-          static_cast<double>(substitute(Size::from_terms({{1, {factor}}}), typical).constant());
-    }
-    total += value;
-  }
-  return std::max(total, 0.0);
-}
+double estimate(const Size& size) { return std::max(typical_value(size), 0.0); }
 
 bool pays_to_store(double count, double cost, double evaluations, double slack) {
   return launch_cost + count * (cost + round_trip_cost) + evaluations * load_cost + slack <

@@ -67,7 +67,7 @@ Shape broadcast_shapes(const Shape& lhs, const Shape& rhs) {
   Shape result = with_leading_ones(lhs, rhs.size());
   const Shape other = with_leading_ones(rhs, lhs.size());
   for (size_t axis = 0; axis < result.size(); ++axis) {
-    result[axis] = broadcast_size(result[axis], other[axis]);
+    result[axis] = kept_small(broadcast_size(result[axis], other[axis]));
     if (other[axis].is_constant() && other[axis] != 1 && other[axis] != result[axis]) {
       fail("the sizes {} and {} don't broadcast together", to_string(lhs), to_string(rhs));
     }

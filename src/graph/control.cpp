@@ -54,7 +54,8 @@ void check_control(const If& branch, std::span<const Type> operands) {
 void check_control(const Loop& loop, std::span<const Type> operands) {
   check_frame(loop, 1);
   const auto carried = static_cast<size_t>(loop.carried);
-  if (loop.carried < 0 || operands.size() < 2 + carried || loop.results.size() < carried) {
+  if (loop.carried < 0 || loop.joined < 0 || operands.size() < 2 + carried ||
+      loop.results.size() < carried + loop.joined) {
     fail("a loop that carries {} values has too few operands or results", loop.carried);
   }
   const Type flag{DType::Bool, {}};
@@ -68,7 +69,8 @@ void check_control(const Loop& loop, std::span<const Type> operands) {
   for (Type result : loop.results) {
     if (outputs.size() > carried) {
       if (result.shape.empty()) fail("a stacked result needs an axis for the trips");
-      result.shape.erase(result.shape.begin());
+      if (outputs.size() + loop.joined <= loop.results.size())
+        result.shape.erase(result.shape.begin());
     }
     outputs.push_back(std::move(result));
   }

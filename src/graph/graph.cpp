@@ -25,6 +25,8 @@ Graph::Graph(Graph&& other) noexcept { *this = std::move(other); }
 
 Graph& Graph::operator=(Graph&& other) noexcept {
   metadata = std::move(other.metadata);
+  axis_names = std::move(other.axis_names);
+  assumptions = std::move(other.assumptions);
   nodes_ = std::move(other.nodes_);
   values_ = std::move(other.values_);
   inputs_ = std::move(other.inputs_);
@@ -64,7 +66,7 @@ void Graph::add_output(std::string name, Value value) {
 }
 
 void Graph::require(Requirement requirement) {
-  const auto& [kind, lhs, rhs, context] = requirement;
+  const auto& [kind, lhs, rhs, context, assumption] = requirement;
   if (lhs == rhs) return;
   if (kind == Requirement::Kind::BroadcastsTo && lhs == 1) return;
   if (kind == Requirement::Kind::AtMost && provably_at_most(lhs, rhs)) return;
@@ -76,14 +78,16 @@ void Graph::require(Requirement requirement) {
     if (known.kind == kind && known.lhs == lhs && known.rhs == rhs) return;
   }
   requirements_by_hash_.emplace(hash, requirements_.size());
-  if (context.empty() && sources_ && !sources_->empty()) {
-    requirement.context = fmt::format("node '{}'", sources_->front());
-  }
+  if (context.empty()) requirement.context = describe_source();
   requirements_.push_back(std::move(requirement));
 }
 
 void Graph::set_sources(Sources sources) {
   sources_ = std::make_shared<const Sources>(std::move(sources));
+}
+
+std::string Graph::describe_source() const {
+  return sources_ && !sources_->empty() ? fmt::format("node '{}'", sources_->front()) : "";
 }
 
 bool is_view(Value value) {

@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/assumptions.h"
 #include "graph/op.h"
 
 namespace gw {
@@ -84,6 +85,8 @@ class Graph {
   void require(Requirement requirement);
   // Nodes added from now on come from these source nodes.
   void set_sources(Sources sources);
+  // Such as "node 'conv1'", for the first of them, or empty.
+  std::string describe_source() const;
 
   // Every value, operands before users. values()[i].id() == i.
   const std::vector<Value>& values() const { return values_; }
@@ -93,6 +96,9 @@ class Graph {
 
   // The model's own key-value pairs.
   std::map<std::string, std::string> metadata;
+  // These two are the importer's, for the plan. Passes don't keep them.
+  AxisNames axis_names;
+  Assumptions assumptions;
 
  private:
   std::deque<Node> nodes_;

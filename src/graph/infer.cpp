@@ -403,6 +403,9 @@ class Inference {
 Inferred infer(const Op& op, std::span<const Type> operands) {
   Inference inference(op, operands);
   Type type = std::visit(inference, op);
+  // These two take their sizes from elsewhere, and must keep them.
+  if (!std::holds_alternative<Input>(op) && !std::holds_alternative<Part>(op))
+    std::ranges::transform(type.shape, type.shape.begin(), kept_small);
   return {std::move(type), std::move(inference.requirements)};
 }
 

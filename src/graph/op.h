@@ -248,9 +248,11 @@ struct If : Control {};
 
 // (most trips i64[], go on bool[], carried..., captured...). The body takes (trip i64[],
 // carried..., captured...) and gives (go on bool[], carried..., stacked...). The results are the
-// last carried values, then the stacked ones with a new first axis for the trips.
+// last carried values, then the stacked ones with a new first axis for the trips. The last few of
+// those may be `joined` along the first axis that they have, whose size may differ between trips.
 struct Loop : Control {
   int carried = 0;
+  int joined = 0;
   bool operator==(const Loop&) const = default;
 };
 

@@ -146,7 +146,8 @@ class Parser {
     if (op == "if") return If{control()};
     if (op == "loop") {
       const int carried = option("carried") ? static_cast<int>(in_.integer()) : 0;
-      return Loop{control(), carried};
+      const int joined = option("joined") ? static_cast<int>(in_.integer()) : 0;
+      return Loop{control(), carried, joined};
     }
     if (op == "slice") {
       Slice slice{in_.shape(), in_.shape(), {}};

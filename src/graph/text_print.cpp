@@ -119,7 +119,10 @@ std::string attributes_text(Value value, int64_t most_elements) {
       [](const Suppress& /*op*/) { return std::string(); },
       [](const ReadSize& op) { return " " + name_text(op.symbol); },
       [](const If& op) { return control_text(op); },
-      [](const Loop& op) { return fmt::format(" carried={}", op.carried) + control_text(op); },
+      [](const Loop& op) {
+        return fmt::format(" carried={}", op.carried) +
+               (op.joined > 0 ? fmt::format(" joined={}", op.joined) : "") + control_text(op);
+      },
       [](const Part& op) { return fmt::format(" {}", op.index); },
       [](const Conv& op) {
         return options_text(op.geometry) +

@@ -130,6 +130,7 @@ Size Scanner::factor() {
   const std::string word = name();
   if (!accept("(")) return Size::symbol(word);
   const Size lhs = size();
+  if (word == "derived" && accept(")")) return derived(lhs);
   expect(",");
   const Size rhs = size();
   expect(")");

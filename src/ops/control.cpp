@@ -63,20 +63,29 @@ bool loosen(std::vector<Type>& types, const std::vector<Value>& results,
   return changed;
 }
 
-// The type as it is known outside a body that has the symbols `local`.
-Type outside(Type type, const std::set<std::string>& local, Control& control, Value origin,
-             Symbols& symbols) {
+// The type as it is known outside a body.
+Type outside(Type type, const Body& body, Control& control, Value origin, Symbols& symbols) {
   for (Size& size : type.shape) {
-    if (std::ranges::any_of(local, [&](const std::string& name) { return mentions(size, name); })) {
-      size = define_size(control, origin, symbols);
-    }
+    if (body.is_local(size)) size = define_size(control, origin, symbols);
   }
   return type;
 }
 
 }  // namespace
 
-Body::Body(Value origin) { graph_->set_sources(origin.sources()); }
+Body::Body(Value origin, std::map<std::string, Size> equal) : equal_(std::move(equal)) {
+  graph_->set_sources(origin.sources());
+}
+
+bool Body::is_local(const Size& size) const {
+  std::set<std::string> symbols;
+  collect_symbols(size, symbols);
+  const auto is_used = [&](const std::string& name) { return symbols.contains(name); };
+  return !symbols.empty() && (std::ranges::any_of(varying_, is_used) ||
+                              std::ranges::any_of(graph_->values(), [&](Value value) {
+                                return std::ranges::any_of(symbols_defined_by(value.op()), is_used);
+                              }));
+}
 
 Value Body::add_argument(Type type) {
   return graph_->add(Input{fmt::format("argument{}", graph_->inputs().size()), std::move(type)});
@@ -87,7 +96,9 @@ Value Body::capture(Value outer) {
   const std::set<Value> ancestors = constant_ancestors(outer);
   if (ancestors.empty()) {
     captured_.push_back(outer);
-    return inner_[outer] = add_argument(outer.type());
+    Type type = outer.type();
+    for (Size& size : type.shape) size = substitute(size, equal_);
+    return inner_[outer] = add_argument(type);
   }
   for (const Value value : ancestors) {
     if (inner_.contains(value)) continue;
@@ -109,10 +120,8 @@ std::vector<Value> branch(Value condition, const Branch& if_true, const Branch& 
                           Symbols& symbols) {
   Graph& graph = condition.graph();
   const Value origin = scalar(graph, DType::Bool, 1);
-  Body first(origin);
-  Body second(origin);
-  const std::vector<Value> some = if_true(first);
-  const std::vector<Value> others = if_false(second);
+  const auto& [first, some] = if_true;
+  const auto& [second, others] = if_false;
   ensure(first.captured() == second.captured(), "two branches capture different values");
   if (some.size() != others.size()) {
     fail("the branches give {} and {} results", some.size(), others.size());
@@ -140,28 +149,31 @@ std::vector<Value> loop(const LoopBounds& bounds, const std::vector<Value>& carr
   const Value always = scalar(graph, DType::Bool, 1);
   std::vector<Type> types;
   for (const Value value : carried) types.push_back(value.type());
-  std::set<std::string> local;
+  std::set<std::string> varying;
   Body body(always);
   Trip trip;
   do {
     body = Body(always);
+    for (const std::string& symbol : varying) body.add_local(symbol);
     const Value number = body.add_argument({DType::I64, {}});
     std::vector<Value> arguments;
     for (const Type& type : types) arguments.push_back(body.add_argument(type));
     trip = step(body, number, arguments);
-  } while (loosen(types, trip.results, local, always, symbols));
-  for (const Value value : body.graph().values()) {
-    for (const std::string& name : symbols_defined_by(value.op())) local.insert(name);
-  }
+  } while (loosen(types, trip.results, varying, always, symbols));
 
   Loop op;
   op.carried = static_cast<int>(carried.size());
-  for (const Type& type : types) op.results.push_back(outside(type, local, op, always, symbols));
+  op.joined = trip.joined;
+  for (const Type& type : types) op.results.push_back(outside(type, body, op, always, symbols));
   std::optional<Size> trips = bounds.go_on || trip.go_on ? std::nullopt : bounds.count;
   for (size_t i = carried.size(); i < trip.results.size(); ++i) {
-    if (!trips) trips = define_size(op, always, symbols);
-    Type type = outside(trip.results[i].type(), local, op, always, symbols);
-    type.shape.insert(type.shape.begin(), *trips);
+    const bool is_joined = i + trip.joined >= trip.results.size();
+    Type row = trip.results[i].type();
+    if (is_joined) row.shape.erase(row.shape.begin());
+    if (!is_joined && !trips) trips = define_size(op, always, symbols);
+    Type type = outside(row, body, op, always, symbols);
+    type.shape.insert(type.shape.begin(),
+                      is_joined ? define_size(op, always, symbols) : trips.value());
     op.results.push_back(std::move(type));
   }
   trip.results.insert(trip.results.begin(), trip.go_on ? trip.go_on : body.capture(always));

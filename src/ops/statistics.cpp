@@ -69,8 +69,7 @@ Value batch_norm(Value x, Value mean, Value variance, Value scale, Value bias, d
   const Value wide = widened(x);
   const DType dtype = wide.dtype();
   const Value factor = cast(scale, dtype) / sqrt(cast(variance, dtype) + epsilon);
-  const Value drift = cast(mean, dtype) * factor;
-  return scale_and_shift(wide, factor, bias ? cast(bias, dtype) - drift : -drift, x.dtype());
+  return scale_and_shift(wide - cast(mean, dtype), factor, bias, x.dtype());
 }
 
 Value instance_norm(Value x, Value scale, Value bias, double epsilon) {

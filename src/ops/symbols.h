@@ -19,6 +19,9 @@ class Symbols {
   explicit Symbols(std::set<std::string>& taken, Lookup known = {})
       : taken_(taken), known_(std::move(known)) {}
 
+  // The same names, without `known`, which serves one graph.
+  Symbols for_another_graph() const { return Symbols(taken_); }
+
   // A new name, after the source node of `origin`.
   std::string name_after(Value origin);
   // The size in a value of one element. A negative one is an error at run time.

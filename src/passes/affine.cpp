@@ -131,49 +131,45 @@ std::optional<Value> fold_scale_into_weights(Value value, const Context& context
   return rebuild(product, product.op(), {product.operand(0), new_weights});
 }
 
-// (x * s) * t -> x * (s * t), and (x + a) + b -> x + (a + b)
+// Whether a shift of `source` may be merged with what follows it, after a scale. Merged, it is
+// rounded before it meets the source, and x = 1e6 in (x - 1e6) + 0.1 shows the harm. A product has
+// rounded its own sums as much. The bound is for one that happens to be exact.
+bool may_defer(const Step& shift, const PerChannel& scale = {.numbers = {1}}) {
+  constexpr double largest_shift = 256;
+  if (!shift.source.as<Conv>() && !shift.source.as<MatMul>()) return false;
+  for (size_t i = 0; i < std::max(shift.amount.numbers.size(), scale.numbers.size()); ++i) {
+    if (std::abs(shift.amount.at(i)) * std::max(std::abs(scale.at(i)), 1.0) > largest_shift)
+      return false;
+  }
+  return true;
+}
+
+// (x * s) * t -> x * (s * t), and (product + a) + b -> product + (a + b)
 std::optional<Value> merge_like_steps(Value value, const Context& context) {
   const Fn fn = value.is(Fn::Mul) || value.is(Fn::Div) ? Fn::Mul : Fn::Add;
   const std::optional<Step> outer = as_step(value, fn);
   const auto inner = outer ? as_inner_step(outer->source, fn, context) : std::nullopt;
-  if (!outer || !inner) return std::nullopt;
+  if (!outer || !inner || (fn == Fn::Add && !may_defer(*inner))) return std::nullopt;
   const auto amount = combine(inner->amount, outer->amount, fn, value.dtype());
   if (!amount) return std::nullopt;
   return add_step(fn, inner->source, *amount);
 }
 
-// (x + a) * s -> x * s + a * s, where x can take in the scale
+// (product + a) * s -> product * s + a * s, where the weights can take in the scale
 std::optional<Value> move_scale_before_shift(Value value, const Context& context) {
   const std::optional<Step> scale = as_step(value, Fn::Mul);
   const auto shift = scale ? as_inner_step(scale->source, Fn::Add, context) : std::nullopt;
-  if (!scale || !shift) return std::nullopt;
-  const std::optional<Step> earlier = as_inner_step(shift->source, Fn::Mul, context);
-  const bool is_absorbed =
-      (earlier && combine(earlier->amount, scale->amount, Fn::Mul, value.dtype())) ||
-      scalable_weights(shift->source, scale->amount, context);
-  if (!is_absorbed || !fits(scale->amount, value.dtype())) return std::nullopt;
+  if (!scale || !shift || !scalable_weights(shift->source, scale->amount, context))
+    return std::nullopt;
   const auto scaled_shift = combine(shift->amount, scale->amount, Fn::Mul, value.dtype());
-  if (!scaled_shift) return std::nullopt;
+  if (!scaled_shift || !may_defer(*shift, scale->amount)) return std::nullopt;
   return add_step(Fn::Add, add_step(Fn::Mul, shift->source, scale->amount), *scaled_shift);
-}
-
-// (x + a) * s + b -> x * s + (a * s + b)
-std::optional<Value> merge_shifts_around_scale(Value value, const Context& context) {
-  const std::optional<Step> last = as_step(value, Fn::Add);
-  const auto scale = last ? as_inner_step(last->source, Fn::Mul, context) : std::nullopt;
-  const auto first = scale ? as_inner_step(scale->source, Fn::Add, context) : std::nullopt;
-  if (!last || !scale || !first || !fits(scale->amount, value.dtype())) return std::nullopt;
-  auto shift = combine(first->amount, scale->amount, Fn::Mul, value.dtype());
-  if (shift) shift = combine(*shift, last->amount, Fn::Add, value.dtype());
-  if (!shift) return std::nullopt;
-  return add_step(Fn::Add, add_step(Fn::Mul, first->source, scale->amount), *shift);
 }
 
 }  // namespace
 
 std::vector<Rule> affine_rules() {
-  return {fold_scale_into_weights, merge_like_steps, move_scale_before_shift,
-          merge_shifts_around_scale};
+  return {fold_scale_into_weights, merge_like_steps, move_scale_before_shift};
 }
 
 }  // namespace gw::passes

@@ -35,6 +35,8 @@ std::optional<Value> merge_slices(Value value) {
       return std::nullopt;
     }
     merged.starts[axis] = inner->starts[axis] + outer->starts[axis] * inner->steps[axis];
+    // The start would grow with each slice of a chain.
+    if (kept_small(merged.starts[axis]) != merged.starts[axis]) return std::nullopt;
   }
   return value.graph().add(merged, {value.operand(0).operand(0)});
 }
@@ -196,6 +198,20 @@ std::optional<Value> fold_pad_into_window(Value value) {
 }
 
 }  // namespace
+
+// matmul(x: [m, k], w: [8, n]) -> matmul(slice(x): [m, 8], w), and so for a conv's channels. The
+// product has already required the two to be equal.
+std::optional<Value> fix_depth(Value value) {
+  const auto* conv = value.as<Conv>();
+  if (!conv && !value.as<MatMul>()) return std::nullopt;
+  const Value lhs = value.operand(0);
+  const Value rhs = value.operand(1);
+  const Size wanted = rhs.size(-2) * (conv ? conv->groups : 1);
+  if (lhs.size(-1) == wanted) return std::nullopt;
+  if (lhs.size(-1).is_constant())
+    return value.graph().add(value.op(), {lhs, slice(rhs, rhs.rank() - 2, 0, lhs.size(-1))});
+  return value.graph().add(value.op(), {slice(lhs, lhs.rank() - 1, 0, wanted), rhs});
+}
 
 // concat(a, b, c) -> concat(concat(a, b), c), where concat(a, b) exists, so that buffers can nest
 std::optional<Value> nest_concat(Value value, const Context& context) {

@@ -10,7 +10,8 @@ namespace gw::reference {
 namespace {
 
 // With no trips, a size that only the body could give is 0.
-Tensor stack(std::vector<Tensor> slices, const Type& type, const Bindings& bindings) {
+Tensor stack(std::vector<Tensor> slices, const Type& type, bool is_joined,
+             const Bindings& bindings) {
   if (slices.empty()) {
     const auto value = [&](const std::string& name) {
       return Size(bindings.contains(name) ? bindings.at(name) : 0);
@@ -20,13 +21,18 @@ Tensor stack(std::vector<Tensor> slices, const Type& type, const Bindings& bindi
       dims.push_back(substitute(type.shape[axis], value).constant());
     return {type.dtype, dims};
   }
-  Dims dims = slices[0].dims();
-  for (const Tensor& slice : slices) {
-    if (slice.dims() != dims) fail("the values that a loop stacks change their sizes");
+  for (Tensor& slice : slices) {
+    Dims rows = slice.dims();
+    if (!is_joined) rows.insert(rows.begin(), 1);
+    slice = slice.reshaped(rows);
   }
-  dims.insert(dims.begin(), 1);
-  for (Tensor& slice : slices) slice = slice.reshaped(dims);
-  dims[0] = std::ssize(slices);
+  Dims dims = slices[0].dims();
+  dims[0] = 0;
+  for (const Tensor& slice : slices) {
+    if (!std::equal(dims.begin() + 1, dims.end(), slice.dims().begin() + 1))
+      fail("the values that a loop stacks change their sizes");
+    dims[0] += slice.dims()[0];
+  }
   return concatenated(slices, 0, dims);
 }
 
@@ -43,8 +49,10 @@ std::vector<Tensor> run_loop(const Loop& loop, Operands operands, const Bindings
     for (size_t i = 0; i < slices.size(); ++i) slices[i].push_back(outputs[1 + loop.carried + i]);
   }
   std::vector<Tensor> results(arguments.begin() + 1, arguments.begin() + 1 + loop.carried);
-  for (const std::vector<Tensor>& each : slices)
-    results.push_back(stack(each, loop.results[results.size()], bindings));
+  for (const std::vector<Tensor>& each : slices) {
+    const bool is_joined = results.size() + loop.joined >= loop.results.size();
+    results.push_back(stack(each, loop.results[results.size()], is_joined, bindings));
+  }
   return results;
 }
 

@@ -77,6 +77,14 @@ struct Evaluation {
 
 void bind_sizes(const Input& input, const Tensor& tensor, Bindings& bindings) {
   const Shape& shape = input.type.shape;
+  for (size_t axis = 0; axis < std::min(shape.size(), tensor.dims().size()); ++axis) {
+    if (const std::string* symbol = shape[axis].as_symbol())
+      bindings.emplace(*symbol, tensor.dims()[axis]);
+  }
+}
+
+void check_sizes(const Input& input, const Tensor& tensor, const Bindings& bindings) {
+  const Shape& shape = input.type.shape;
   const auto mismatch = [&](const std::string& reason) {
     fail("input '{}': expected the sizes {}{}, but got [{}]", input.name, to_string(shape), reason,
          fmt::join(tensor.dims(), ", "));
@@ -84,7 +92,6 @@ void bind_sizes(const Input& input, const Tensor& tensor, Bindings& bindings) {
   if (shape.size() != tensor.dims().size()) mismatch("");
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const std::string* symbol = shape[axis].as_symbol();
-    if (symbol) bindings.emplace(*symbol, tensor.dims()[axis]);
     const int64_t expected = evaluate(shape[axis], bindings);
     if (expected != tensor.dims()[axis]) {
       mismatch(symbol ? fmt::format(" with {} = {}", *symbol, expected) : "");
@@ -116,11 +123,14 @@ std::vector<Tensor> check_inputs(const Graph& graph, const std::map<std::string,
   return arguments;
 }
 
-void check_known_requirements(const Graph& graph, const Bindings& bindings) {
-  for (const Requirement& requirement : graph.requirements()) {
-    if (is_known(requirement.lhs, bindings) && is_known(requirement.rhs, bindings))
-      check(requirement, bindings);
-  }
+// Checks those of the requirements whose sizes are known, and leaves the others.
+void check_known(std::vector<Requirement>& requirements, Bindings& bindings) {
+  std::erase_if(requirements, [&](const Requirement& requirement) {
+    if (!is_known(requirement.lhs, bindings) || !is_known(requirement.rhs, bindings)) return false;
+    bind_derived(Shape{requirement.lhs, requirement.rhs}, bindings);
+    check(requirement, bindings);
+    return true;
+  });
 }
 
 // By id, the last node that needs a value. Outputs are needed past the end.
@@ -153,8 +163,11 @@ Tensor evaluate_node(Value value, Operands operands, DType dtype, Scope& scope,
       if (size < 0) fail("expected a size, but got {}", size);
       scope.bindings[read->symbol] = size;
     }
+    bind_derived(value.shape(), scope.bindings);
     const Dims dims = evaluate(value.shape(), scope.bindings);
     return std::visit(Evaluation{operands, dtype, dims, scope.bindings}, value.op());
+  } catch (const SizeError&) {
+    throw;  // It names its own node.
   } catch (const Error& error) {
     if (value.sources().empty()) throw;
     fail("node '{}': {}", value.sources().front(), error.what());
@@ -167,7 +180,10 @@ std::vector<Tensor> run_graph(const Graph& graph, Operands arguments, Scope scop
                               const InterpretOptions& options) {
   for (size_t i = 0; i < arguments.size(); ++i)
     bind_sizes(*graph.inputs()[i].as<Input>(), arguments[i], scope.bindings);
-  check_known_requirements(graph, scope.bindings);
+  std::vector<Requirement> unchecked = graph.requirements();
+  check_known(unchecked, scope.bindings);
+  for (size_t i = 0; i < arguments.size(); ++i)
+    check_sizes(*graph.inputs()[i].as<Input>(), arguments[i], scope.bindings);
   auto next_argument = arguments.begin();
   const std::vector<bool> rounded = feeds_integer(graph);
   const std::vector<size_t> last_use = last_uses(graph);
@@ -181,7 +197,7 @@ std::vector<Tensor> run_graph(const Graph& graph, Operands arguments, Scope scop
     tensors[id] = value.as<Input>()
                       ? *next_argument++
                       : evaluate_node(value, operands, dtype, scope, options.progress);
-    if (!symbols_defined_by(value.op()).empty()) check_known_requirements(graph, scope.bindings);
+    if (!symbols_defined_by(value.op()).empty()) check_known(unchecked, scope.bindings);
     if (options.correct) tensors[id] = options.correct(value, operands, tensors[id]);
     if (options.observe) options.observe(value, convert(tensors[id], widened(value.dtype())));
 

@@ -47,7 +47,7 @@ Context::Context(const Program& program)
 void Context::set_input(size_t index, DType dtype, std::span<const int64_t> dims,
                         const void* data) {
   const TensorInfo& info = port_at(program().plan().inputs, index, "input");
-  check_input(info, dtype, dims);
+  assuming(program().plan().assumptions, [&] { check_input(info, dtype, dims); });
   check_alignment(info, data, "input");
   const size_t bytes = byte_size(dtype, dims);
   if (!data && bytes > 0) fail("input '{}': expected {} bytes, but found null", info.name, bytes);
@@ -79,7 +79,7 @@ void Context::set_output(size_t index, void* data, size_t capacity_bytes) {
   has_results_ = false;
 }
 
-void Context::prepare() {
+void Context::prepare() try {
   if (is_prepared_) return;
   has_results_ = false;
   const Plan& plan = program().plan();
@@ -90,6 +90,8 @@ void Context::prepare() {
   }
   execution_.bind(binder.bindings());
   is_prepared_ = true;
+} catch (const SizeError& error) {
+  blame(program().plan().assumptions, error);
 }
 
 void Context::check_callers_output(size_t index) const {
@@ -136,7 +138,7 @@ void* Context::place_output(size_t index, const Dims& dims) {
   return output.owned->mutable_data();
 }
 
-void Context::run(const LaunchObserver& after_each_launch) {
+void Context::run(const LaunchObserver& after_each_launch) try {
   resources_.cancelled.store(false, std::memory_order_relaxed);
   has_results_ = false;
   prepare();
@@ -152,6 +154,8 @@ void Context::run(const LaunchObserver& after_each_launch) {
       },
       after_each_launch);
   has_results_ = true;
+} catch (const SizeError& error) {
+  blame(program().plan().assumptions, error);
 }
 
 const Dims& Context::output_dims(size_t index) const {

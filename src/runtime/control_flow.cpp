@@ -52,9 +52,10 @@ void ControlFlow::run_body(Body& body, const Bindings& outer, std::vector<Owned>
     std::vector<Dims> dims;
     for (size_t i = 0; i < arguments_.size(); ++i)
       bind_new_sizes(plan.inputs[i].shape, dims.emplace_back(arguments_[i].dims), bindings);
-    for (size_t i = 0; i < arguments_.size(); ++i)
-      expect_sizes("the body's input", plan.inputs[i], dims[i], bindings);
+    // The body's requirements come first, as they say more of what is wrong.
     body.execution.bind(std::move(bindings));
+    for (size_t i = 0; i < arguments_.size(); ++i)
+      expect_sizes("the body's input", plan.inputs[i], dims[i], body.execution.bindings());
     body.bound_for = std::move(dims);
   }
   for (size_t i = 0; i < arguments_.size(); ++i) body.execution.set_input(i, arguments_[i].data);
@@ -82,8 +83,11 @@ void ControlFlow::start_stacks(const Bindings& outer) {
 void ControlFlow::push_on_stacks(std::span<const Owned> slices) {
   for (size_t i = 0; i < stacks_.size(); ++i) {
     Owned& stack = stacks_[i];
-    if (stack.dims[0]++ == 0) std::ranges::copy(slices[i].dims, stack.dims.begin() + 1);
-    if (!std::ranges::equal(slices[i].dims, std::span(stack.dims).subspan(1))) {
+    const bool is_joined = i + call_.joined >= stacks_.size();
+    const auto row = std::span(slices[i].dims).subspan(is_joined ? 1 : 0);
+    if (stack.dims[0] == 0) std::ranges::copy(row, stack.dims.begin() + 1);
+    stack.dims[0] += is_joined ? slices[i].dims[0] : 1;
+    if (!std::ranges::equal(row, std::span(stack.dims).subspan(1))) {
       fail("the values that a loop stacks into '{}' change their sizes",
            call_.results[call_.carried + i].name);
     }

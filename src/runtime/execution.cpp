@@ -84,7 +84,7 @@ bool Execution::is_sized_on_entry(size_t output) const {
 void Execution::plan_phase(size_t number) {
   planned_phases_ = number;
   const Phase& phase = phases_[number];
-  for (const Requirement* requirement : phase.requirements) check(*requirement, bindings_);
+  enter(phase, bindings_);
   for (const size_t output : phase.outputs)
     output_dims_[output] = evaluate(plan_.outputs[output].shape, bindings_);
 

@@ -25,6 +25,8 @@ std::vector<Phase> phases_of(const Plan& plan) {
     }
     return phases[latest];
   };
+  for (const Size::Factor& atom : derived_in(sizes_in(plan)))
+    phase_for({atom->derivation->formula}).derived_sizes.push_back(atom);
   for (const Requirement& requirement : plan.requirements) {
     phase_for({requirement.lhs, requirement.rhs}).requirements.push_back(&requirement);
   }
@@ -36,6 +38,12 @@ std::vector<Phase> phases_of(const Plan& plan) {
   for (size_t index = 0; index < plan.outputs.size(); ++index)
     phase_for(plan.outputs[index].shape).outputs.push_back(index);
   return phases;
+}
+
+void enter(const Phase& phase, Bindings& bindings) {
+  for (const Size::Factor& atom : phase.derived_sizes)
+    bindings[atom->name] = evaluate(atom->derivation->formula, bindings);
+  for (const Requirement* requirement : phase.requirements) check(*requirement, bindings);
 }
 
 }  // namespace gw

@@ -13,6 +13,7 @@ struct Phase {
   std::vector<std::string> new_sizes;
   size_t first_launch = 0;
   size_t end_launch = 0;
+  std::vector<Size::Factor> derived_sizes;  // Each after those that it uses.
   std::vector<const Requirement*> requirements;
   std::vector<int> temporaries;
   std::vector<size_t> outputs;
@@ -20,5 +21,8 @@ struct Phase {
 
 // The phases refer to the plan.
 std::vector<Phase> phases_of(const Plan& plan);
+
+// Works out the phase's derived sizes, and checks its requirements.
+void enter(const Phase& phase, Bindings& bindings);
 
 }  // namespace gw

@@ -14,7 +14,7 @@ std::string describe(std::span<const TensorInfo> ports) {
   std::string text;
   for (const TensorInfo& port : ports) {
     text += fmt::format("{}'{}' {}", text.empty() ? "" : ", ", port.name,
-                        describe_type(port.dtype, port.shape));
+                        describe_type(port.dtype, port.named_shape()));
   }
   return ports.empty() ? "none" : text;
 }
@@ -37,21 +37,27 @@ void check_input(const TensorInfo& input, DType dtype, std::span<const int64_t> 
   const auto suits = [](const Size& size, int64_t dim) {
     return size.is_constant() ? size.offset() == dim : dim >= 0;
   };
-  if (!std::ranges::equal(input.shape, dims, suits)) {
-    fail("input '{}': expected the shape {}, but found {}", input.name, to_string(input.shape),
-         to_string(to_shape(dims)));
-  }
+  if (std::ranges::equal(input.shape, dims, suits)) return;
+  const std::string message = fmt::format("input '{}': expected the shape {}, but found {}",
+                                          input.name, to_string(input.named_shape()),
+                                          to_string(to_shape(dims)));
+  bool is_open = dims.size() == input.shape.size();
+  for (size_t axis = 0; is_open && axis < dims.size(); ++axis)
+    is_open = dims[axis] >= 0 && (input.axis_name(axis) || input.shape[axis] == dims[axis]);
+  if (is_open) throw OpenSizeError(message);
+  throw SizeError(message);
 }
 
 void fail_missing_input(const TensorInfo& input) {
-  fail("input '{}' is missing: expected {}", input.name, describe_type(input.dtype, input.shape));
+  fail("input '{}' is missing: expected {}", input.name, describe_type(input.dtype, input.named_shape()));
 }
 
 void SizeBinder::bind(const std::string& symbol, int64_t value, const std::string& origin) {
   const int64_t bound = bindings_.emplace(symbol, value).first->second;
   const std::string& first_origin = origins_.emplace(symbol, origin).first->second;
   if (bound != value) {
-    fail("the size '{}' is {} in {}, but {} in {}", symbol, bound, first_origin, value, origin);
+    throw OpenSizeError(fmt::format("the size '{}' is {} in {}, but {} in {}", symbol, bound,
+                                    first_origin, value, origin));
   }
 }
 

@@ -34,7 +34,7 @@ std::string host_cpu_model() {
 
 // The bindings name every field, so that a new option doesn't build until it has been considered.
 std::string options_text(const ModelOptions& options) {
-  const auto& [shapes, dims, batch, outputs, values, before_reading, import_progress] =
+  const auto& [shapes, dims, batch, outputs, values, examples, findings, before_reading, import_progress] =
       options.import;
   const auto& [arch, split_reduce_size, disable, keep_listings, progress] = options.compile;
   std::string text;
@@ -50,6 +50,8 @@ std::string options_text(const ModelOptions& options) {
   };
   for (const auto& [name, shape] : shapes) add("shape", name, to_string(to_shape(shape)));
   for (const auto& [name, size] : dims) add("dim", name, size);
+  for (const auto& [name, shape] : examples) add("example", name, to_string(to_shape(shape)));
+  for (const auto& [name, value] : findings) add("finding", name, value);
   if (batch) add("batch", "", *batch);
   for (const std::string& name : outputs) add("output", name, "");
   add_tensors("value", values);

@@ -74,7 +74,7 @@ int Frame::lanes(const Formula& formula) const {
 
 KernelCode Frame::finish(const Size& tasks) {
   const Builder::Text text = builder.finish();
-  KernelCode code = take_code(with_kernel_abi(text, builder.size_names().size()), tasks);
+  KernelCode code = take_code(with_kernel_abi(text, builder.size_arguments().size()), tasks);
   code.scratch_bytes = scratch_bytes_;
   return code;
 }

@@ -112,7 +112,7 @@ KernelCode Workgroup::finish(const Size& tasks) {
   };
   for (int i = 0; i < text.buffers; ++i) take_place(fmt::format("buffer{}", i));
   take_place("status");
-  for (size_t i = 0; i < builder.size_names().size(); ++i)
+  for (size_t i = 0; i < builder.size_arguments().size(); ++i)
     parameters.push_back(fmt::format("%size{}: i64", i));
 
   const std::string report = fmt::format(

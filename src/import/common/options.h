@@ -25,6 +25,10 @@ struct ImportOptions {
   std::vector<std::string> outputs;
   // These inputs become constants, and are no inputs of the graph.
   std::map<std::string, Tensor> values;
+  // These fix nothing, but settle what would otherwise be assumed: the shapes of some inputs in a
+  // run that must work, and what that run found in place of earlier assumptions.
+  std::map<std::string, Dims> examples;
+  Bindings findings;
   // Called before each file of external data is read, with its location as the model states it.
   std::function<void(const std::string& location)> before_reading;
   Progress progress = ignore_progress;

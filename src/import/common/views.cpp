@@ -29,8 +29,17 @@ Value slice_between(Value x, int axis, const Size& start, const Size& end, int64
       extent.is_constant() ? std::max<int64_t>(extent.constant(), 1) : unbounded;
   step = std::clamp(step, -longest, longest);
   const Size low = step > 0 ? 0 : -1;
-  const Size first = clamped_index(start, extent, low, extent + low);
-  const Size stop = clamped_index(end, extent, low, extent + low);
+  Size first = clamped_index(start, extent, low, extent + low);
+  Size stop = clamped_index(end, extent, low, extent + low);
+  // Going forwards, these two clamps matter only when nothing is picked, and the sizes stay flat
+  // without them.
+  const auto is_within = [](const Size& index, int64_t least, int64_t most) {
+    return index.is_constant() && index.constant() > least && index.constant() < most;
+  };
+  if (step > 0 && !extent.is_constant()) {
+    if (is_within(start, -1, unbounded)) first = start;
+    if (is_within(end, -unbounded, 0)) stop = extent + end;
+  }
   return slice(x, axis, first, max(ceil_div(stop - first, step), 0), step);
 }
 
@@ -70,14 +79,17 @@ Value reshape_open(Value x, const Shape& stated) {
   return reshape(x, shape);
 }
 
-Value squeeze_units(Value x) {
+Value squeeze_units(Value x, Guesses& guesses) {
   Axes units;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    if (x.size(axis) == 1) units.push_back(axis);
-    // The rank is fixed when compiling, so a dynamic size must not turn out to be 1.
-    if (!x.size(axis).is_constant()) {
-      x.graph().require({Requirement::Kind::AtMost, 2, x.size(axis)});
-    }
+    const Size& size = x.size(axis);
+    const Question is_unit{
+        .topic = fmt::format("axis {}", axis),
+        .truth = provably_at_most(2, size) ? 0 : is_at_most(size, 1) * is_at_most(1, size),
+        .is_likely = false,
+        .if_true = fmt::format("axis {} of its input has the size 1, and is removed", axis),
+        .if_false = fmt::format("axis {} of its input doesn't have the size 1, and stays", axis)};
+    if (guesses.answer(x.graph(), is_unit)) units.push_back(axis);
   }
   return ops::squeeze(x, units);
 }

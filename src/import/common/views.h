@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "import/common/guesses.h"
 
 namespace gw {
 
@@ -26,7 +27,7 @@ std::vector<Value> split_into(Value x, int axis, const Shape& lengths);
 
 // One size may be -1, which stands for what the others leave.
 Value reshape_open(Value x, const Shape& stated);
-// Removes every axis whose size is 1.
-Value squeeze_units(Value x);
+// Removes every axis whose size is 1, which for an open size is a guess.
+Value squeeze_units(Value x, Guesses& guesses);
 
 }  // namespace gw

@@ -8,8 +8,8 @@
 #include "import/common/context.h"
 #include "import/common/inputs.h"
 #include "import/common/order.h"
+#include "import/common/sizing.h"
 #include "import/common/unsupported.h"
-#include "import/common/unused.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/schedule.h"
 
@@ -109,19 +109,19 @@ Graph translate(const Model& model, const ImportOptions& options) {
          oldest_opset, model.opset);
   }
 
-  const std::vector<std::string> names = size_names(model.inputs);
-  Translation translation{model, {names.begin(), names.end()}, options.progress};
-  Graph whole;
-  KnownValues known;
-  Scope scope(translation, whole, known);
-  for (const Input& input : typed_inputs(model.inputs, options))
-    scope.define(input.name, whole.add(input));
-  for (const auto& [name, value] : options.values) scope.define(name, constant(whole, value));
-  const Data results = scope.translate(model, outputs);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    whole.add_output(outputs[i], tensor_of(results[i], fmt::format("output '{}'", outputs[i])));
-  }
-  Graph graph = without_unused_values(whole);
+  const auto build = [&](Graph& whole, const std::vector<Input>& inputs, Guesses& guesses) {
+    const std::vector<std::string>& symbols = guesses.inputs().symbols;
+    Translation translation{model, {symbols.begin(), symbols.end()}, options.progress, guesses};
+    KnownValues known;
+    Scope scope(translation, whole, known);
+    for (const Input& input : inputs) scope.define(input.name, whole.add(input));
+    for (const auto& [name, value] : options.values) scope.define(name, constant(whole, value));
+    const Data results = scope.translate(model, outputs);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      whole.add_output(outputs[i], tensor_of(results[i], fmt::format("output '{}'", outputs[i])));
+    }
+  };
+  Graph graph = import_with_sizes(model.inputs, options, build);
   graph.metadata = model.metadata;
   return graph;
 }

@@ -104,9 +104,7 @@ Port read_port(const schema::ValueInfo& message, std::set<std::string>& taken) {
     } else if (!dim.dim_param().empty()) {
       shape.push_back(Size::symbol(dim.dim_param()));
     } else {
-      std::string name = fmt::format("{}_dim{}", port.name, shape.size());
-      while (!taken.insert(name).second) name += '_';
-      shape.push_back(Size::symbol(name));
+      shape.push_back(Size::symbol(name_for_axis(port.name, shape.size(), taken)));
     }
   }
   return port;

@@ -103,7 +103,7 @@ Data OnnxNode::data_from(size_t first) {
   return data;
 }
 
-std::vector<Value> OnnxNode::sequence(size_t position) {
+Sequence OnnxNode::sequence(size_t position) {
   Datum found = datum(position);
   if (!found.sequence) fail("input {} must be a sequence", position);
   return std::move(*found.sequence);

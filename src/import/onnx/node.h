@@ -26,6 +26,7 @@ class OnnxNode {
   Graph& graph() const { return scope_.graph(); }
   KnownValues& known() const { return scope_.known(); }
   ops::Symbols& symbols() const { return scope_.symbols(); }
+  Guesses& guesses() const { return scope_.guesses(); }
   size_t output_count() const { return source_.outputs.size(); }
   bool has_output(size_t position) const {
     return position < output_count() && !source_.outputs[position].empty();
@@ -44,7 +45,7 @@ class OnnxNode {
   // Inputs that may also be sequences or empty.
   Datum datum(size_t position);
   Data data_from(size_t first);
-  std::vector<Value> sequence(size_t position);
+  Sequence sequence(size_t position);
   // Whether the inputs, and all that subgraphs capture, are known.
   bool has_only_constants();
 

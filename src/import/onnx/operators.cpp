@@ -8,7 +8,7 @@ namespace {
 Operators merged_families() {
   Operators table;
   for (const auto family :
-       {activation_operators, arithmetic_operators, attention_operators, control_operators,
+       {activation_operators, arithmetic_operators, attention_operators, branch_operators, control_operators,
         creation_operators, indexing_operators, linear_operators, normalisation_operators,
         quantised_operators, recurrent_operators, reduction_operators, resampling_operators,
         selection_operators, sequence_operators, shape_operators, signal_operators,

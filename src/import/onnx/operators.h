@@ -30,6 +30,7 @@ const Operator* find_operator(std::string_view type);
 Operators activation_operators();
 Operators arithmetic_operators();
 Operators attention_operators();
+Operators branch_operators();
 Operators control_operators();
 Operators creation_operators();
 Operators indexing_operators();

@@ -33,14 +33,6 @@ SourceNode resolved(SourceNode node, const Attributes& arguments) {
   return node;
 }
 
-Datum captured(Datum datum, ops::Body& body) {
-  if (datum.tensor) datum.tensor = body.capture(datum.tensor);
-  if (datum.sequence) {
-    for (Value& value : *datum.sequence) value = body.capture(value);
-  }
-  return datum;
-}
-
 }  // namespace
 
 Scope::Scope(Translation& translation, Graph& graph, KnownValues& known)
@@ -87,6 +79,7 @@ Data Scope::translate_inner(const SourceNode& node, const SourceGraph& inner, co
     if (inner.captures.contains(name)) scope.define(name, datum);
   }
   for (size_t i = 0; i < arguments.size(); ++i) scope.define(inner.inputs[i].name, arguments[i]);
+  graph_.set_sources({prefix_ + node.name});
   const Data results = scope.translate(inner, output_names(inner));
   graph_.set_sources({prefix_ + node.name});
   scope.graph_.set_sources({prefix_ + node.name});
@@ -95,6 +88,7 @@ Data Scope::translate_inner(const SourceNode& node, const SourceGraph& inner, co
 
 Datum Scope::lookup(const std::string& name) {
   if (name.empty()) return {};
+  guesses().note_use(name);
   if (const auto found = data_.find(name); found != data_.end()) return found->second;
   if (const auto found = left_off_.find(name); found != left_off_.end()) {
     fail("{}: its optional output '{}' isn't supported", describe(*found->second), name);
@@ -155,14 +149,6 @@ Data Scope::call(const Function& function, const SourceNode& node, const Data& a
   std::vector<std::string> outputs = output_names(function);
   outputs.resize(std::min(outputs.size(), node.outputs.size()));
   return scope.translate(function, outputs);
-}
-
-Value tensor_of(const Datum& datum, std::string_view what) {
-  if (!datum.tensor) {
-    fail("{} must be a tensor, but it is {}", what,
-         datum.sequence ? "a sequence" : "an empty optional");
-  }
-  return datum.tensor;
 }
 
 }  // namespace gw::onnx

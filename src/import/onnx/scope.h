@@ -9,29 +9,20 @@
 #include <vector>
 
 #include "base/progress.h"
+#include "import/common/guesses.h"
 #include "import/common/known_values.h"
+#include "import/onnx/datum.h"
 #include "import/onnx/model.h"
 #include "ops/control.h"
 
 namespace gw::onnx {
-
-// What a name stands for: a tensor, a sequence of known length, or neither for an empty optional.
-struct Datum {
-  Datum() = default;
-  Datum(Value value) : tensor(value) {}
-  explicit Datum(std::vector<Value> values) : sequence(std::move(values)) {}
-  explicit operator bool() const { return tensor || sequence; }
-
-  Value tensor;
-  std::optional<std::vector<Value>> sequence;
-};
-using Data = std::vector<Datum>;
 
 // What all scopes of a model share.
 struct Translation {
   const Model& model;
   std::set<std::string> size_names;
   const Progress& progress;
+  Guesses& guesses;
   int64_t nodes = 0;
 };
 
@@ -44,6 +35,7 @@ class Scope {
   Graph& graph() const { return graph_; }
   KnownValues& known() const { return known_; }
   ops::Symbols& symbols() { return symbols_; }
+  Guesses& guesses() const { return translation_.guesses; }
   // Whether the graph's inputs are the model's.
   bool is_outermost() const { return is_outermost_; }
 
@@ -76,8 +68,5 @@ class Scope {
   // Outputs that their operators don't give, which matters only if they are used.
   std::unordered_map<std::string, const SourceNode*> left_off_;
 };
-
-// Throws Error for a sequence or an empty optional.
-Value tensor_of(const Datum& datum, std::string_view what);
 
 }  // namespace gw::onnx

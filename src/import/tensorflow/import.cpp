@@ -8,8 +8,8 @@
 #include "base/error.h"
 #include "import/common/context.h"
 #include "import/common/inputs.h"
+#include "import/common/sizing.h"
 #include "import/common/unsupported.h"
-#include "import/common/unused.h"
 #include "import/tensorflow/operators.h"
 #include "import/tensorflow/schedule.h"
 
@@ -81,14 +81,17 @@ std::map<std::string, std::vector<std::string>> unsupported(const Model& model,
 // Builds a graph, one source node at a time.
 class Translation {
  public:
-  Translation(const Model& model, const Schedule& schedule)
-      : model_(model), schedule_(schedule), results_(model.nodes.size()) {}
-  const Graph& graph() const { return graph_; }
+  Translation(const Model& model, const Schedule& schedule, Graph& graph, Guesses& guesses)
+      : model_(model),
+        schedule_(schedule),
+        graph_(graph),
+        guesses_(guesses),
+        size_names_(guesses.inputs().symbols.begin(), guesses.inputs().symbols.end()),
+        results_(model.nodes.size()) {}
   size_t result_count(size_t node) const { return results_[node].size(); }
 
   void add_input(const Input& input) {
     results_[model_.positions.at(input.name)] = {graph_.add(input)};
-    for (const Size& size : input.type.shape) collect_symbols(size, size_names_);
   }
 
   void fix_input(const std::string& name, const Tensor& value) {
@@ -105,11 +108,12 @@ class Translation {
     if (is_placeholder(source)) return;
     std::vector<TfNode::Operand> inputs;
     for (const TensorId input : source.inputs) {
+      guesses_.note_use(model_.nodes[input.node].name);
       if (schedule_.is_live(input)) inputs.push_back({model_.name_of(input), value_of(input)});
     }
     graph_.set_sources({source.name});
     within(describe(source), [&] {
-      TfNode node(source, std::move(inputs), graph_, known_, symbols_);
+      TfNode node(source, std::move(inputs), graph_, known_, symbols_, guesses_);
       const Results results = (*find_operator(source.type))(node);
       node.refuse_unread();
       for (const Value value : results.values) results_[position].push_back(known_.folded(value));
@@ -127,7 +131,8 @@ class Translation {
 
   const Model& model_;
   const Schedule& schedule_;
-  Graph graph_;
+  Graph& graph_;
+  Guesses& guesses_;
   KnownValues known_;
   std::set<std::string> size_names_;
   ops::Symbols symbols_{size_names_, [this](Value value) {
@@ -161,10 +166,9 @@ Graph translate(const Model& model, const ImportOptions& options) {
   if (!gives_unused) {
     std::erase_if(inputs, [&](size_t input) { return std::ranges::count(nodes, input) == 0; });
   }
-  Translation translation(model, schedule);
-  for (const Input& input : typed_inputs(declared_inputs(model, inputs), options)) {
-    translation.add_input(input);
-  }
+  const auto build = [&](Graph& graph, const std::vector<Input>& typed, Guesses& guesses) {
+  Translation translation(model, schedule, graph, guesses);
+  for (const Input& input : typed) translation.add_input(input);
   for (const auto& [name, value] : options.values) translation.fix_input(name, value);
   for (const size_t node : nodes) {
     options.progress("importing", 0, 0);
@@ -178,7 +182,8 @@ Graph translate(const Model& model, const ImportOptions& options) {
       translation.add_output(model.name_of({root, output}), {root, output});
     }
   }
-  return without_unused_values(translation.graph());
+  };
+  return import_with_sizes(declared_inputs(model, inputs), options, build);
 }
 
 std::vector<DeclaredPort> outputs_of(const Model& model, const Nodes& roots) {

@@ -19,12 +19,12 @@ constexpr auto hints = std::to_array<std::string_view>(
 }  // namespace
 
 TfNode::TfNode(const SourceNode& source, std::vector<Operand> inputs, Graph& graph,
-               KnownValues& known, ops::Symbols& symbols)
+               KnownValues& known, ops::Symbols& symbols, Guesses& guesses)
     : source_(source),
       inputs_(std::move(inputs)),
       graph_(graph),
       known_(known),
-      symbols_(symbols) {}
+      symbols_(symbols), guesses_(guesses) {}
 
 Value TfNode::input(size_t position) {
   if (position >= inputs_.size()) fail("input {} is missing", position);

@@ -12,6 +12,7 @@
 
 #include "graph/builder.h"
 #include "import/common/axes.h"
+#include "import/common/guesses.h"
 #include "import/common/known_values.h"
 #include "import/tensorflow/model.h"
 #include "ops/symbols.h"
@@ -25,11 +26,12 @@ class TfNode {
     Value value;
   };
   TfNode(const SourceNode& source, std::vector<Operand> inputs, Graph& graph, KnownValues& known,
-         ops::Symbols& symbols);
+         ops::Symbols& symbols, Guesses& guesses);
 
   Graph& graph() const { return graph_; }
   KnownValues& known() const { return known_; }
   ops::Symbols& symbols() const { return symbols_; }
+  Guesses& guesses() const { return guesses_; }
   size_t input_count() const { return inputs_.size(); }
 
   Value input(size_t position);
@@ -73,6 +75,7 @@ class TfNode {
   Graph& graph_;
   KnownValues& known_;
   ops::Symbols& symbols_;
+  Guesses& guesses_;
   std::set<size_t> read_inputs_;
   std::set<std::string, std::less<>> read_attributes_;
 };

@@ -1,4 +1,4 @@
-// If, Loop and Scan. What is decided when importing is translated in place.
+// Loop and Scan. What is decided when importing is translated in place.
 #include "ops/control.h"
 
 #include <algorithm>
@@ -14,32 +14,12 @@ namespace {
 
 // For a loop that could also run, unrolling further costs more than it saves.
 constexpr int64_t most_folded_trips = 64;
-constexpr int64_t most_unrolled_trips = 65536;
-
-std::vector<Value> tensors_of(const Data& data, std::string_view what) {
-  std::vector<Value> values;
-  for (const Datum& datum : data) values.push_back(tensor_of(datum, what));
-  return values;
-}
+// Unrolling keeps a sequence a list, whose elements need no gathering.
+constexpr int64_t most_unrolled_trips = 1024;
 
 std::optional<int64_t> known_number(OnnxNode& node, Value value) {
   const std::optional<Tensor> tensor = node.known().tensor(value);
   return tensor && tensor->count() == 1 ? std::optional(tensor->integer_at(0)) : std::nullopt;
-}
-
-Results choose(OnnxNode& node) {
-  const Value condition = node.scalar(0);
-  if (const auto holds = known_number(node, condition)) {
-    node.ignore(*holds != 0 ? "else_branch" : "then_branch");
-    return node.subgraph(*holds != 0 ? "then_branch" : "else_branch", {});
-  }
-  const auto branch = [&](std::string_view attribute) {
-    return [&node, attribute](ops::Body& body) {
-      return tensors_of(node.subgraph(attribute, {}, &body),
-                        "the result of a branch that is chosen at run time");
-    };
-  };
-  return ops::branch(condition, branch("then_branch"), branch("else_branch"), node.symbols());
 }
 
 // The body's results, of which the first says whether to go on.
@@ -92,23 +72,20 @@ ops::LoopBounds loop_bounds(OnnxNode& node) {
 
 Results loop(OnnxNode& node) {
   const Data carried = node.data_from(2);
-  if (!std::ranges::all_of(carried, [](const Datum& datum) { return bool{datum.tensor}; })) {
-    if (auto results = unrolled(node, carried, most_unrolled_trips)) return *results;
-    fail("a loop that carries a sequence or an optional needs a constant count of at most {} trips",
-         most_unrolled_trips);
+  const bool has_only_tensors =
+      std::ranges::all_of(carried, [](const Datum& datum) { return bool{datum.tensor}; });
+  if (!has_only_tensors || node.has_only_constants()) {
+    const int64_t most_trips = has_only_tensors ? most_folded_trips : most_unrolled_trips;
+    if (auto results = unrolled(node, carried, most_trips)) return *results;
   }
-  if (node.has_only_constants()) {
-    if (auto results = unrolled(node, carried, most_folded_trips)) return *results;
-  }
-  const auto step = [&](ops::Body& body, Value trip, const std::vector<Value>& values) {
-    const std::vector<Value> results =
-        tensors_of(trip_results(node, trip, Data(values.begin(), values.end()), &body),
-                   "the result of a loop that runs");
-    const std::optional<Tensor> fixed = splat_of(results[0]);
-    return ops::Trip{{results.begin() + 1, results.end()},
-                     fixed && fixed->integer_at(0) != 0 ? Value() : results[0]};
+  const auto step = [&](ops::Body& body, Value trip, const Data& values) {
+    const Data results = trip_results(node, trip, values, &body);
+    const Value go_on = results[0].tensor;
+    const std::optional<Tensor> fixed = splat_of(go_on);
+    return DataTrip{{results.begin() + 1, results.end()},
+                    fixed && fixed->integer_at(0) != 0 ? Value() : go_on};
   };
-  return ops::loop(loop_bounds(node), tensors_of(carried, "a carried value"), step, node.symbols());
+  return loop_over_data(loop_bounds(node), carried, step, node.symbols());
 }
 
 // Runs `step` on the state and on each row of the last `scanned` values.
@@ -190,6 +167,6 @@ std::vector<Value> scan(OnnxNode& node) {
 
 }  // namespace
 
-Operators control_operators() { return {{"If", choose}, {"Loop", loop}, {"Scan", scan}}; }
+Operators control_operators() { return {{"Loop", loop}, {"Scan", scan}}; }
 
 }  // namespace gw::onnx

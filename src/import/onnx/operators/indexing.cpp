@@ -1,6 +1,9 @@
 // Operators that cut, join, pad and pick.
 #include "ops/indexing.h"
 
+#include <array>
+#include <limits>
+
 #include "base/error.h"
 #include "import/common/views.h"
 #include "import/onnx/operators.h"
@@ -9,7 +12,23 @@
 namespace gw::onnx {
 namespace {
 
-// slice_between, where a bound or the step is known only at run time.
+// Going backwards, ONNX's Slice differs from Python's. A start before the front is the front, and
+// ONNX Runtime takes the largest integers as an end that is open.
+constexpr std::array<int64_t, 2> open_ends{std::numeric_limits<int32_t>::max(),
+                                           std::numeric_limits<int64_t>::max()};
+
+Value slice_as_known(Value x, int axis, Size start, Size end, int64_t step) {
+  const Size& extent = x.size(axis);
+  if (step < 0) {
+    const bool is_far = start.is_constant() && start.constant() >= unbounded;
+    if (!is_far) start = clamped_index(start, extent, 0, extent);
+    if (end == open_ends[0] || end == open_ends[1]) end = -unbounded;
+    if (end == -unbounded && extent.is_constant()) end = -extent - 1;
+  }
+  return slice_between(x, axis, start, end, step);
+}
+
+// The same, where a bound or the step is known only at run time.
 Value slice_at_run_time(OnnxNode& node, Value x, int axis, Value start, Value end, Value step) {
   const Value extent = ops::size_value(node.graph(), x.size(axis));
   const Value backwards = cast(ops::less(step, 0), DType::I64);
@@ -18,8 +37,12 @@ Value slice_at_run_time(OnnxNode& node, Value x, int axis, Value start, Value en
     return ops::minimum(ops::maximum(counted, low), extent - backwards);
   };
   const Value first = clamped(start, scalar_like(start, 0));
-  const Size length =
-      node.symbols().read(ops::steps_within(clamped(end, -backwards) - first, step));
+  Value stop = clamped(end, -backwards);
+  for (const int64_t open : open_ends) {
+    const Value is_open = ops::equal(end, ops::size_value(node.graph(), open));
+    stop = ops::select(ops::both(is_open, ops::less(step, 0)), -backwards, stop);
+  }
+  const Size length = node.symbols().read(ops::steps_within(stop - first, step));
   if (node.known().sizes(step) == Shape{1})
     return slice(x, axis, node.symbols().read(first), length);
   return ops::take(x, axis, first + node.graph().add(Iota{length}) * step);
@@ -52,7 +75,7 @@ Value strided_slice(OnnxNode& node) {
     const std::optional<Shape> end = node.known().sizes(ends[i]);
     const std::optional<Tensor> step = node.known().tensor(steps[i]);
     x = start && end && step
-            ? slice_between(x, axes[i], start->front(), end->front(), step->integer_at(0))
+            ? slice_as_known(x, axes[i], start->front(), end->front(), step->integer_at(0))
             : slice_at_run_time(node, x, axes[i], starts[i], ends[i], steps[i]);
   }
   return x;

@@ -57,7 +57,7 @@ Value flatten(OnnxNode& node) {
 Value squeeze(OnnxNode& node) {
   const Value x = node.input(0);
   if (const auto axes = node.integers(1, "axes")) return ops::squeeze(x, to_axes(*axes, x.rank()));
-  return squeeze_units(x);
+  return squeeze_units(x, node.guesses());
 }
 
 Value unsqueeze(OnnxNode& node) {

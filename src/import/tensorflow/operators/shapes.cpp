@@ -18,7 +18,7 @@ Value reshape_to(TfNode& node) { return reshape_open(node.input(0), node.sizes(1
 Value squeeze(TfNode& node) {
   const Value x = node.input(0);
   const Dims axes = node.integers("squeeze_dims", Dims());
-  return axes.empty() ? squeeze_units(x) : ops::squeeze(x, to_axes(axes, x.rank()));
+  return axes.empty() ? squeeze_units(x, node.guesses()) : ops::squeeze(x, to_axes(axes, x.rank()));
 }
 
 Value expand_dims(TfNode& node) {
