@@ -18,6 +18,7 @@ add_dependencies(graphweld_python graphweld)
 
 file(MAKE_DIRECTORY ${package})
 file(GLOB modules CONFIGURE_DEPENDS graphweld/*.py graphweld/*.pyi graphweld/py.typed)
+list(APPEND modules ${CMAKE_CURRENT_SOURCE_DIR}/graphweld/onnxruntime)
 add_custom_command(TARGET graphweld_python POST_BUILD VERBATIM
   COMMAND ln -sf $<TARGET_FILE:graphweld> $<TARGET_FILE:graphweld_toolchain> ${package})
 foreach(module IN LISTS modules)

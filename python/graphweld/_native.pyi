@@ -1,5 +1,5 @@
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -10,6 +10,9 @@ _Source: TypeAlias = str | memoryview
 _Port: TypeAlias = tuple[str, np.dtype[Any], tuple[int | str, ...]]
 # As text and as JSON.
 _Report: TypeAlias = tuple[str, str]
+# Its name, kind and nodes, then its start and its length in nanoseconds of the monotonic clock.
+_Launch: TypeAlias = tuple[str, str, list[str], int, int]
+_Result = TypeVar("_Result")
 
 version: str
 
@@ -28,6 +31,10 @@ def is_weld(model: _Source, /) -> bool: ...
 def compile(model: _Source, options: Options, use_cache: bool, /) -> Runnable: ...
 def load(model: _Source, threads: int, check_weights: bool, /) -> Runnable: ...
 def unpickle(image: memoryview, origin: str, threads: int, /) -> Runnable: ...
+def declaration(model: _Source, /) -> str: ...
+def watch(
+    work: Callable[[], _Result], stop: bytearray | None, launches: list[_Launch] | None
+) -> _Result: ...
 def explain(model: _Source | Runnable, options: Options, /) -> _Report: ...
 def verify(
     model: _Source | Runnable,

@@ -8,6 +8,7 @@
 #include "front/compile.h"
 #include "python/native/interpreter_lock.h"
 #include "python/native/runnable.h"
+#include "python/native/watch.h"
 #include "target/target.h"
 #include "tools/settings.h"
 #include "tools/text.h"
@@ -150,6 +151,11 @@ Runnable load(nb::handle model, int threads, bool check_weights) {
       without_gil([&] { return Program(source.read_weld(check_weights), {.threads = threads}); }));
 }
 
+nb::str declaration(nb::handle model) {
+  const HeldSource source(model);
+  return to_python(without_gil([&] { return read_declaration(source); }));
+}
+
 std::optional<WeldFile> file_with(std::span<const std::byte> bytes,
                                   const std::filesystem::path& path) try {
   WeldFile file = read_weld(path, /*check_weights=*/false);
@@ -258,6 +264,8 @@ void define(nb::module_& module) {
   module.def("compile", compile);
   module.def("load", load);
   module.def("unpickle", unpickle);
+  module.def("declaration", declaration);
+  module.def("watch", watch, "work"_a, "stop"_a.none(), "launches"_a.none());
   module.def("explain", explain);
   module.def("verify", verify, "model"_a, "options"_a, "feeds"_a, "seed"_a, "source"_a.none(),
              "expect"_a.none(), "tol"_a.none(), "atol"_a.none(), "rtol"_a.none(), "bisect"_a,

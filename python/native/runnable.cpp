@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "python/native/interpreter_lock.h"
+#include "python/native/watch.h"
 
 namespace gw::python {
 namespace {
@@ -79,8 +80,10 @@ Port::Destination Runnable::copied(size_t index, const nb::dict& out, const Tens
 // Each run replaces all of the pointers that the one before gave to the context. An output whose
 // sizes depend on values stays the context's own, and is copied.
 Runnable::Destinations Runnable::execute(const std::vector<Array>& arrays, const nb::dict& out) {
-  if (idle_contexts_.empty())
-    idle_contexts_.emplace_back(std::make_unique<Context>(*program_))->set_progress(check_signals);
+  if (idle_contexts_.empty()) {
+    idle_contexts_.push_back(std::make_unique<Context>(*program_));
+    idle_contexts_.back()->set_progress(check_interruptions);
+  }
   const auto give_back = [this](Context* context) { idle_contexts_.emplace_back(context); };
   const std::unique_ptr<Context, decltype(give_back)> context(idle_contexts_.back().release(),
                                                               give_back);
@@ -97,7 +100,7 @@ Runnable::Destinations Runnable::execute(const std::vector<Array>& arrays, const
     results[index] = destination(index, out, context->output_dims(index));
     context->set_output(index, results[index].dense.data(), results[index].dense.bytes());
   }
-  without_gil([&] { context->run(); });
+  run_watched(*context);
   for (size_t index = 0; index < outputs_.size(); ++index) {
     if (context->is_sized_by_input_sizes(index)) continue;
     results[index] = copied(index, out, context->output(index));

@@ -29,4 +29,10 @@ WeldFile compile_model(const Source& source, ModelOptions options, bool use_cach
   return compile_with_cache(source, options, {toolchain_path(), compile}, *folder);
 }
 
+std::string read_declaration(const Source& source) {
+  const auto folder = CacheFolder::from_environment();
+  const auto read = [&] { return load_toolchain().tools.declaration(source); };
+  return folder ? describe_with_cache(source, toolchain_path(), read, *folder) : read();
+}
+
 }  // namespace gw

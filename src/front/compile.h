@@ -7,4 +7,7 @@ namespace gw {
 
 WeldFile compile_model(const Source& source, ModelOptions options, bool use_cache);
 
+// What an ONNX model declares, as `declaration_json` gives it. The cache keeps that too.
+std::string read_declaration(const Source& source);
+
 }  // namespace gw

@@ -1,6 +1,7 @@
 // The toolchain library's side of the interface through which the C API and Python use it.
 #include "front/toolchain.h"
 
+#include "tools/declaration.h"
 #include "tools/reports.h"
 
 namespace gw {
@@ -21,6 +22,8 @@ class Tools : public Toolchain {
     const auto model = std::make_shared<Model>(source, options);
     return {model, &model->compilation().package};
   }
+
+  std::string declaration(const Source& source) const override { return declaration_json(source); }
 
   Interpreter interpret(const Source& source, const ModelOptions& options) const override {
     const auto model = std::make_shared<Model>(source, options);

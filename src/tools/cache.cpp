@@ -190,4 +190,30 @@ WeldFile compile_with_cache(const Source& source, const ModelOptions& options,
   return program ? *std::move(program) : in_memory(*package, progress);
 }
 
+// The entry opens with the text's digest, by which a damaged one is known.
+std::string describe_with_cache(const Source& source, const fs::path& library,
+                                const std::function<std::string()>& describe,
+                                const CacheFolder& folder) {
+  const auto locate = [&] {
+    const std::string model =
+        source.bytes ? digest(*source.bytes) : digest_file(source.path, folder.path).content;
+    return folder.path / (digest(model + digest_file(library, folder.path).content) + ".about");
+  };
+  const std::optional<fs::path> entry = folder.prepare() ? attempt(locate) : std::nullopt;
+  if (!entry) return describe();
+
+  std::string checksum;
+  std::string text;
+  std::ifstream stored(*entry);
+  std::getline(stored, checksum);
+  std::getline(stored, text, '\0');
+  if (checksum != digest(text)) {
+    text = describe();
+    const bool is_unchanged = attempt(locate) == entry;
+    if (is_unchanged) std::ofstream(*entry) << digest(text) << '\n' << text;
+  }
+  CacheFolder::touch(*entry);
+  return text;
+}
+
 }  // namespace gw

@@ -26,4 +26,9 @@ struct CachedCompiler {
 WeldFile compile_with_cache(const Source& source, const ModelOptions& options,
                             const CachedCompiler& compiler, const CacheFolder& folder);
 
+// The same for a text that the compiler in `library` makes of the model's own bytes.
+std::string describe_with_cache(const Source& source, const std::filesystem::path& library,
+                                const std::function<std::string()>& describe,
+                                const CacheFolder& folder);
+
 }  // namespace gw

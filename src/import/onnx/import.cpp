@@ -11,6 +11,7 @@
 #include "import/common/unsupported.h"
 #include "import/common/unused.h"
 #include "import/onnx/operators.h"
+#include "import/onnx/overrides.h"
 #include "import/onnx/schedule.h"
 
 namespace gw::onnx {
@@ -154,13 +155,17 @@ ModelSummary summarise(const Model& model) {
 namespace gw {
 
 Graph import_onnx(const std::filesystem::path& path, const ImportOptions& options) {
-  const onnx::Model model = onnx::read_model(path, options.before_reading);
-  return within(path.string(), [&] { return onnx::translate(model, options); });
+  onnx::Model model = onnx::read_model(path, options.before_reading);
+  return within(path.string(), [&] {
+    return onnx::translate(onnx::with_overrides(std::move(model), options), options);
+  });
 }
 
 Graph import_onnx(std::span<const std::byte> bytes, const ImportOptions& options) {
-  const onnx::Model model = onnx::read_model(bytes);
-  return within(in_memory, [&] { return onnx::translate(model, options); });
+  onnx::Model model = onnx::read_model(bytes);
+  return within(in_memory, [&] {
+    return onnx::translate(onnx::with_overrides(std::move(model), options), options);
+  });
 }
 
 ModelSummary summarise_onnx(const std::filesystem::path& path) {

@@ -1,0 +1,102 @@
+"""The programs of a session: the usual one, and those that some feeds need of their own."""
+
+import contextlib
+from collections.abc import Hashable, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+import graphweld
+from graphweld.onnxruntime._description import Description
+from graphweld.onnxruntime._errors import Fail
+
+Feeds: TypeAlias = Mapping[str, NDArray[Any]]
+
+_MOST_PROGRAMS = 16
+_MOST_HELD_BYTES = 64 << 20
+
+
+def _stamp(path: str) -> tuple[int, ...] | None:
+    with contextlib.suppress(OSError):
+        status = Path(path).stat()
+        return status.st_size, status.st_mtime_ns
+    return None
+
+
+class Programs:
+    """Compiles for feeds that give an axis, replace an initialiser or aren't the stated scalars.
+
+    Attributes:
+        usual: The program for all other feeds, or None if every run has to give an axis.
+    """
+
+    def __init__(self, source: str | bytes, model: Description, keywords: dict[str, Any]) -> None:
+        self.usual: graphweld.Program | None = None
+        self._keywords = keywords
+        self._overridable = set(model.overridable)
+        self._scalars = {name for name, port in model.inputs.items() if port.shape == ()}
+        self._constant_names: frozenset[str] = frozenset()
+        self._recent: dict[Hashable, graphweld.Program] = {}
+        try:
+            self.usual = graphweld.compile(source, **keywords)
+        except graphweld.ValuesNeededError as error:
+            self._constant_names = frozenset(error.inputs)
+        is_needed_later = self.usual is None or self._overridable or self._scalars
+        self._hold(source if is_needed_later else b"", model.has_external_data)
+
+    def _hold(self, source: str | bytes, has_external_data: bool) -> None:
+        """Scripts often delete a model's file once they have a session, so a small one is read."""
+        self._source, self._stamp = source, None
+        if isinstance(source, str):
+            path = Path(source).absolute()
+            if has_external_data or path.stat().st_size > _MOST_HELD_BYTES:
+                self._source, self._stamp = str(path), _stamp(source)
+            else:
+                self._source = path.read_bytes()
+
+    def latest(self) -> graphweld.Program | None:
+        return next(reversed(list(self._recent.values())), None)
+
+    def suiting(self, feeds: Feeds) -> tuple[graphweld.Program, Feeds]:
+        """The program for these feeds, and those of them that it takes as inputs."""
+        shapes = {
+            name: array.shape
+            for name, array in feeds.items()
+            if name in self._overridable or (name in self._scalars and array.ndim > 0)
+        }
+        if self.usual and not shapes:
+            return self.usual, feeds
+        while True:
+            values = {name: feeds[name] for name in sorted(self._constant_names & feeds.keys())}
+            try:
+                program = self._find(shapes, values)
+            except graphweld.ValuesNeededError as error:
+                if not (feeds.keys() - values.keys()) & set(error.inputs):
+                    raise
+                self._constant_names |= set(error.inputs)
+            else:
+                return program, {name: x for name, x in feeds.items() if name not in values}
+
+    # Each step on `_recent` is atomic, so threads need no lock, which a fork could leave held.
+    def _find(self, shapes: Mapping[str, tuple[int, ...]], values: Feeds) -> graphweld.Program:
+        contents = [(name, array.shape, array.tobytes()) for name, array in values.items()]
+        key = (frozenset(shapes.items()), *contents)
+        program = self._recent.pop(key, None) or self._compile(shapes, values)
+        self._recent[key] = program
+        for oldest in list(self._recent)[:-_MOST_PROGRAMS]:
+            self._recent.pop(oldest, None)
+        return program
+
+    def _compile(self, shapes: Mapping[str, tuple[int, ...]], values: Feeds) -> graphweld.Program:
+        if isinstance(self._source, str) and _stamp(self._source) != self._stamp:
+            raise Fail.because(
+                f"{self._source}: these feeds need the model compiled again, "
+                "but its file has changed or gone since the session was made"
+            )
+        constants = {x: value for x, value in self._keywords["values"].items() if x not in shapes}
+        # Copies, as a program may keep its options and the caller may fill its arrays again.
+        constants |= {name: np.array(value) for name, value in values.items()}
+        keywords = self._keywords | {"shapes": shapes, "values": constants}
+        return graphweld.compile(self._source, **keywords)
