@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import graphweld
+import graphweld.onnxruntime
 
 # What the manylinux standard lets a wheel take from the system.
 SYSTEM_LIBRARY = re.compile(r"ld-linux|lib(c|m|dl|rt|pthread|z|gcc_s|stdc\+\+|atomic)\.so")
@@ -32,6 +33,8 @@ def problems(model: str, self_contained: bool) -> list[str]:
         for name, got in program.run(feeds).items()
         if not np.allclose(got, want[name], rtol=1e-4, atol=1e-6)
     ]
+    if len(graphweld.onnxruntime.InferenceSession(model).run(None, feeds)) != len(want):
+        found.append("the stand-in for ONNX Runtime doesn't give every output")
     if not Path(graphweld.__file__).is_relative_to(sys.prefix):
         found.append(f"{graphweld.__file__} isn't the installed package")
     if self_contained:

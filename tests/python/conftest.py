@@ -1,3 +1,5 @@
+import importlib
+
 import pytest
 
 import graphweld as gw
@@ -12,3 +14,9 @@ def _in_own_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def dense():
     return gw.compile(models.dense())
+
+
+@pytest.fixture(params=["onnxruntime", "graphweld.onnxruntime"])
+def ort(request):
+    """ONNX Runtime passes the same test as its stand-in, so the test expects the right thing."""
+    return importlib.import_module(request.param)

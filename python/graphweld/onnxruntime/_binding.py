@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from graphweld._errors import Error
 from graphweld.onnxruntime._devices import require_cpu
 from graphweld.onnxruntime._elements import dtype_of, require_whole_bytes
-from graphweld.onnxruntime._errors import WrongValueError, MisuseError
+from graphweld.onnxruntime._errors import MisuseError, WrongValueError
 from graphweld.onnxruntime._options import RunOptions
 from graphweld.onnxruntime._values import OrtValue, contents_of
 

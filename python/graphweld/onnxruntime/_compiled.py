@@ -16,6 +16,7 @@ from graphweld.onnxruntime._errors import (
     Fail,
     InvalidArgument,
     NoSuchFile,
+    NotImplemented,
     from_graphweld,
 )
 from graphweld.onnxruntime._feeds import checked_feeds, require_inputs
@@ -28,12 +29,17 @@ _Outputs = dict[str, NDArray[Any]]
 
 
 def _replacements(model: Description, options: SessionOptions) -> dict[str, NDArray[Any]]:
+    if options._files_in_memory and model.has_external_data:
+        raise NotImplemented.because("external data must be in files, or in add_initializer")
     if unknown := sorted(options._external_initialisers.keys() - model.initialisers.keys()):
         raise Fail.because(f"the model has no initialiser named {unknown[0]!r}")
     given = options._initialisers | options._external_initialisers
     values = {name: array for name, array in given.items() if name in model.initialisers}
     for name, array in values.items():
-        dtype, shape = dtype_of(model.initialisers[name].element_type), model.initialisers[name].shape
+        dtype, shape = (
+            dtype_of(model.initialisers[name].element_type),
+            model.initialisers[name].shape,
+        )
         if (array.dtype, array.shape) != (dtype, shape):
             raise InvalidArgument.because(
                 f"initialiser '{name}': expected {dtype}{list(shape or ())}, "
@@ -129,7 +135,9 @@ class CompiledEngine:
     ) -> _Outputs:
         _stop_if_asked(options)
         watch = partial(
-            _native.watch, partial(self._run, feeds, out, options), options._stop if options else None
+            _native.watch,
+            partial(self._run, feeds, out, options),
+            options._stop if options else None,
         )
         profile = self._profile
         return profile.record(watch) if profile else watch(None)
@@ -154,7 +162,7 @@ class CompiledEngine:
             program, inputs = (
                 self._programs.suiting(arrays) if self._programs else (self._usual, arrays)
             )
-            is_unchanged = all(inputs.get(name, self) is feeds[name] for name in feeds)
+            is_unchanged = all(name in inputs and inputs[name] is feeds[name] for name in feeds)
             if failure and program is self._usual and is_unchanged:
                 raise failure
             assert program

@@ -138,7 +138,8 @@ class Description:
         def completed(port: DeclaredPort) -> DeclaredPort:
             if port.name not in found or (port.element_type and port.shape is not None):
                 return port
-            sizes = [x if isinstance(x, int) or x in stated else None for x in found[port.name].shape]
-            return replace(DeclaredPort.of(found[port.name]), shape=tuple(sizes))
+            known = DeclaredPort.of(found[port.name])
+            sizes = [x if isinstance(x, int) or x in stated else None for x in known.shape or ()]
+            return replace(known, shape=tuple(sizes))
 
         return replace(self, outputs=[completed(port) for port in self.outputs])

@@ -70,11 +70,15 @@ class RealEngine:
         for name, array in options._external_initialisers.items():
             self._borrowed.append(real.OrtValue.ortvalue_from_numpy(array))
             twin.add_external_initializers([name], self._borrowed[-1:])
+        for files in options._files_in_memory:
+            twin.add_external_initializers_from_files_in_memory(*files)
         for library in options._libraries:
             twin.register_custom_ops_library(library)
         # Beyond this level it writes operators in a layout that only its own kernels know.
         if options.optimized_model_filepath:
-            level = min(options.graph_optimization_level, GraphOptimizationLevel.ORT_ENABLE_EXTENDED)
+            level = min(
+                options.graph_optimization_level, GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+            )
             twin.graph_optimization_level = real.GraphOptimizationLevel(int(level))
         return twin
 

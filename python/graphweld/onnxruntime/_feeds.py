@@ -12,9 +12,9 @@ from graphweld.onnxruntime._description import DeclaredPort, Description
 from graphweld.onnxruntime._elements import dtype_of
 from graphweld.onnxruntime._errors import (
     InvalidArgument,
-    WrongValueError,
     MisuseError,
     WrongTypeError,
+    WrongValueError,
 )
 from graphweld.onnxruntime._values import contents_of
 

@@ -74,6 +74,7 @@ class SessionOptions:
     _entries: dict[str, str] = field(default_factory=dict, init=False)
     _initialisers: dict[str, NDArray[Any]] = field(default_factory=dict, init=False)
     _external_initialisers: dict[str, NDArray[Any]] = field(default_factory=dict, init=False)
+    _files_in_memory: list[tuple[Any, ...]] = field(default_factory=list, init=False)
     _libraries: list[str] = field(default_factory=list, init=False)
     _providers: list[str] = field(default_factory=list, init=False)
     _is_load_cancelled: bool = field(default=False, init=False)
@@ -105,6 +106,12 @@ class SessionOptions:
         """Replaces initialisers, whose external data then isn't read."""
         for name, value in zip(names, values, strict=True):
             self._external_initialisers[name] = value.numpy()
+
+    def add_external_initializers_from_files_in_memory(
+        self, names: Sequence[str], buffers: Sequence[object], lengths: Sequence[int]
+    ) -> None:
+        """Only a session that falls back can use them."""
+        self._files_in_memory.append((names, buffers, lengths))
 
     def register_custom_ops_library(self, path: FilePath) -> None:
         """Only a session that falls back loads the library."""

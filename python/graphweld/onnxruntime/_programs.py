@@ -82,7 +82,7 @@ class Programs:
     # Each step on `_recent` is atomic, so threads need no lock, which a fork could leave held.
     def _find(self, shapes: Mapping[str, tuple[int, ...]], values: Feeds) -> graphweld.Program:
         contents = [(name, array.shape, array.tobytes()) for name, array in values.items()]
-        key = (frozenset(shapes.items()), *contents)
+        key = frozenset(shapes.items()), tuple(contents)
         program = self._recent.pop(key, None) or self._compile(shapes, values)
         self._recent[key] = program
         for oldest in list(self._recent)[:-_MOST_PROGRAMS]:
@@ -98,5 +98,5 @@ class Programs:
         constants = {x: value for x, value in self._keywords["values"].items() if x not in shapes}
         # Copies, as a program may keep its options and the caller may fill its arrays again.
         constants |= {name: np.array(value) for name, value in values.items()}
-        keywords = self._keywords | {"shapes": shapes, "values": constants}
+        keywords: dict[str, Any] = self._keywords | {"shapes": shapes, "values": constants}
         return graphweld.compile(self._source, **keywords)

@@ -6,7 +6,6 @@ import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from numpy.typing import DTypeLike, NDArray
@@ -16,21 +15,22 @@ from graphweld._options import Model, source_of
 from graphweld.onnxruntime import _real
 from graphweld.onnxruntime._binding import IOBinding
 from graphweld.onnxruntime._compiled import CompiledEngine
-from graphweld.onnxruntime._description import Description, ModelMetadata, NodeArg
+from graphweld.onnxruntime._description import ModelMetadata, NodeArg
 from graphweld.onnxruntime._devices import CPU_PROVIDER, OrtEpDevice, OrtMemoryInfo
 from graphweld.onnxruntime._engine import Engine
 from graphweld.onnxruntime._errors import (
     Fail,
     InvalidGraph,
-    WrongValueError,
     ModelLoadCanceled,
     NoSuchFile,
     NotImplemented,
     StatusError,
     WrongTypeError,
+    WrongValueError,
 )
 from graphweld.onnxruntime._fallback import RealEngine
 from graphweld.onnxruntime._feeds import require_inputs
+from graphweld.onnxruntime._optimised_model import write_copy, write_with_real
 from graphweld.onnxruntime._options import RunOptions, SessionOptions
 from graphweld.onnxruntime._settings import log_warning, warn
 from graphweld.onnxruntime._values import OrtValue
@@ -58,6 +58,10 @@ def _reason(error: StatusError) -> str:
     return str(error).partition(f"{error.status} : ")[2]
 
 
+def _warn_of_fallback(refusal: StatusError) -> None:
+    warn(f"graphweld is falling back to ONNX Runtime: {_reason(refusal)}")
+
+
 class InferenceSession:
     """Runs a model, given as a path or as bytes. A .weld works too."""
 
@@ -74,6 +78,10 @@ class InferenceSession:
         self._model_path = source if isinstance(source, str) else None
         self._model_bytes = source if isinstance(source, bytes) else None
         self._sess_options = options = sess_options or SessionOptions()
+        if not isinstance(options, SessionOptions):
+            raise WrongTypeError(
+                f"expected the stand-in's SessionOptions, but found {type(options)}"
+            )
         self._real_keywords = kwargs
         self._may_fall_back = _real.folder() is not None
         if options._is_load_cancelled:
@@ -84,13 +92,11 @@ class InferenceSession:
         self._options.optimized_model_filepath = ""
         if options.optimized_model_filepath and self._may_fall_back:
             # Tools make a session only to have this file written, so compiling waits for a use.
-            writing = copy.copy(options)
-            writing.enable_profiling = False
-            RealEngine(source, writing, **kwargs)
+            write_with_real(source, options, **kwargs)
             return
         self._engine = self._open()
         if options.optimized_model_filepath:
-            self._copy_model(source, Path(options.optimized_model_filepath))
+            write_copy(source, options)
 
     @property
     def _source(self) -> str | bytes:
@@ -111,7 +117,7 @@ class InferenceSession:
                 engine = RealEngine(self._source, self._options, **self._real_keywords)
             except graphweld.Error as error:
                 raise type(error)(f"{error}\ngraphweld says: {_reason(refusal)}") from None
-            warn(f"graphweld is falling back to ONNX Runtime: {_reason(refusal)}")
+            _warn_of_fallback(refusal)
             return engine
 
     def _run(
@@ -121,37 +127,26 @@ class InferenceSession:
         options: RunOptions | None,
         out: Mapping[str, NDArray[Any]] | None,
     ) -> list[Any]:
+        engine, may_fall_back = self._engine, self._may_fall_back
         try:
-            return self._engine.run(names, feeds, options, out)
+            return engine.run(names, feeds, options, out)
         except (Fail, InvalidGraph, NotImplemented) as refusal:
+            if not may_fall_back or (options and options.terminate):
+                raise
+            if out:  # The fault may be in those arrays, which the binding then says.
+                return self._run(names, feeds, options, None)
             # What is compiled for a run's feeds can be refused only then. The fault may as well
             # be the feeds', and opening a session is slow, so the real one gets a single try.
-            if not self._may_fall_back or (options and options.terminate):
-                raise
-            self._may_fall_back = False
             try:
-                engine = RealEngine(self._source, self._options, **self._real_keywords)
-                results = engine.run(names, feeds, options, out)
+                real = RealEngine(self._source, self._options, **self._real_keywords)
+                results = real.run(names, feeds, options, None)
             except graphweld.Error:
+                self._may_fall_back = False
                 raise refusal from None
-            self._engine = engine
-            warn(f"graphweld is falling back to ONNX Runtime: {_reason(refusal)}")
+            if self._engine is engine:
+                self._engine, self._may_fall_back = real, False
+                _warn_of_fallback(refusal)
             return results
-
-    def _copy_model(self, source: str | bytes, path: Path) -> None:
-        """A script may go on to open the optimised model, and the model itself serves for it."""
-        model = Description.read(source, self._options)
-        if model is None or model.has_external_data:
-            self._warn("no optimised model is written; `session.program.save` writes a .weld")
-            return
-        try:
-            path.write_bytes(Path(source).read_bytes() if isinstance(source, str) else source)
-        except OSError as error:
-            raise Fail.because(f"the optimised model can't be written: {error}") from None
-        self._warn("the optimised model is a plain copy; `session.program.save` writes a .weld")
-
-    def _warn(self, message: str) -> None:
-        log_warning(message, self._sess_options.log_severity_level)
 
     def __getstate__(self) -> dict[str, Any]:
         """The program holds the weights, so a pickle needs no second copy of them."""
@@ -212,7 +207,9 @@ class InferenceSession:
     def io_binding(self) -> IOBinding:
         return IOBinding(self)
 
-    def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
+    def run_with_iobinding(
+        self, iobinding: IOBinding, run_options: RunOptions | None = None
+    ) -> None:
         if iobinding._session is not self:
             raise WrongValueError("this binding belongs to another session")
         iobinding._run(run_options)
@@ -264,7 +261,8 @@ class InferenceSession:
         for provider in [providers] if isinstance(providers, str) else providers or []:
             name = provider if isinstance(provider, str) else provider[0]
             if name != CPU_PROVIDER:
-                self._warn(f"the provider '{name}' is skipped: graphweld has only '{CPU_PROVIDER}'")
+                message = f"the provider '{name}' is skipped: graphweld has only '{CPU_PROVIDER}'"
+                log_warning(message, self._sess_options.log_severity_level)
 
     def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
         return [OrtMemoryInfo() for _ in self.get_inputs()]

@@ -75,7 +75,7 @@ class OrtValue:
 
     @classmethod
     def from_dlpack(cls, data: Any, /) -> Self:
-        tensor = data if hasattr(data, "__dlpack__") else _Capsule(data)
+        tensor: Any = data if hasattr(data, "__dlpack__") else _Capsule(data)
         return cls.ortvalue_from_numpy(np.from_dlpack(tensor))
 
     @property

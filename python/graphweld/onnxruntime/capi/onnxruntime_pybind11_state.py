@@ -5,8 +5,8 @@ from typing import Any
 
 from graphweld.onnxruntime import _real
 from graphweld.onnxruntime._errors import (
-    EPFail,
     EngineError,
+    EPFail,
     Fail,
     InvalidArgument,
     InvalidGraph,
