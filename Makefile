@@ -40,7 +40,7 @@ SECONDS := 600
 ARCH := sm_80
 
 .PHONY: help demo build runtime wheel check-wheel test test-tools sanitize races coverage fuzz \
-  fuzz-readers lint format models frozen reduced bench bench-quick bench-tools gpu-pack
+  fuzz-onnx fuzz-readers lint format models frozen reduced bench bench-quick bench-tools gpu-pack
 .NOTPARALLEL:  # Package managers take locks, and Ninja already uses every core.
 
 help: ## List these targets
@@ -120,6 +120,10 @@ fuzz-readers: build-fuzzers/corpus ## Run each of READERS under libFuzzer for SE
 
 fuzz: build ## Check GRAPHS random graphs against the reference, from SEED on
 	build/tests/bin/fuzz $(SEED) $(GRAPHS) $$(nproc)
+
+fuzz-onnx: GRAPHS := 2000
+fuzz-onnx: build .venv/onnx.installed ## Check GRAPHS random ONNX models against ONNX Runtime, from SEED on
+	PYTHONPATH=build/python $(PYTHON) -m tests.random_onnx.campaign $(SEED) $(GRAPHS) $(OPTIONS)
 
 # clang-tidy reads headers that the build generates.
 lint: build .venv/lint.installed ## Check formatting, types, includes and clang-tidy's rules
