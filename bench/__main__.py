@@ -20,13 +20,7 @@ from bench.commands import (
 )
 from bench.errors import exit_with
 from bench.models import exported_models
-from bench.timing import Method
-
-
-def positive_integer(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError
-    return int(text)
+from bench.timing import Method, positive_integer
 
 
 def parse_options() -> argparse.Namespace:

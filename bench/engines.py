@@ -93,10 +93,12 @@ def fixed_shapes(model: Model) -> list[str]:
     return options
 
 
-def compile_model(model: Model, weld: Path, options: Sequence[str] = ()) -> CompileCost:
+def compile_model(model: Model, weld: Path, options: Sequence[str] = (), limit_seconds: int = 0) -> CompileCost:
+    """A limit of 0 is none."""
     # GNU time starts the compiler, because a child of ours would inherit our own peak memory.
     report = weld.with_suffix(".time")
     measured = ["time", "--format=%e %M", "--output", report]
+    measured += ["timeout", "--verbose", "--foreground", limit_seconds]
     output_of(*measured, GRAPHWELD, "compile", model.source, "-o", weld, *options)
     os.sync()  # Writing a large file back would take a core from whatever is timed next.
     seconds, kibibytes = report.read_text().split()

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from bench.errors import BenchError
 
 Arrays = dict[str, NDArray[Any]]
+Cases = dict[str, Arrays]  # Sets of inputs, by name.
 
 
 @dataclass(frozen=True)
@@ -66,9 +67,13 @@ class Model:
         return sum(file.stat().st_size for file in self.folder.glob(f"{self.source.name}*"))
 
 
-def models_folder() -> Path:
+def cache_folder() -> Path:
     cache = os.environ.get("GRAPHWELD_BENCH_CACHE") or "~/.cache/graphweld"
-    return Path(cache).expanduser().resolve() / "models"
+    return Path(cache).expanduser().resolve()
+
+
+def models_folder() -> Path:
+    return cache_folder() / "models"
 
 
 def select(wanted: Sequence[str], available: Iterable[str]) -> list[str]:

@@ -34,6 +34,12 @@ from bench.worker import Run, load_graphweld
 MOST_ALTERNATIONS = 400
 
 
+def positive_integer(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError
+    return int(text)
+
+
 @dataclass(frozen=True)
 class Method:
     threads: int

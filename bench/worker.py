@@ -18,8 +18,8 @@ from bench.models import Arrays, load_arrays, save_arrays
 Run = Callable[[], Arrays]
 
 
-# Each loader imports its own engine, so that a process holds only one. Each also fixes the
-# model's dynamic sizes to those of the inputs, as `--shape` does for graphweld.
+# Each loader imports its own engine, so that a process holds only one. A peer's also fixes
+# the model's dynamic sizes to those of the inputs, as `--shape` does for graphweld.
 def onnxruntime_options(threads: int, exact: bool = True) -> Any:
     """Unless it is `exact`, ONNX Runtime lets int8 sums saturate on x86 without VNNI."""
     import onnxruntime
@@ -33,7 +33,6 @@ def onnxruntime_options(threads: int, exact: bool = True) -> Any:
 
 def load_onnxruntime(model: Path, inputs: Arrays, threads: int, exact: bool = True) -> Run:
     import onnx
-    import onnxruntime
 
     options = onnxruntime_options(threads, exact)
     for value in onnx.load(model, load_external_data=False).graph.input:
@@ -41,6 +40,23 @@ def load_onnxruntime(model: Path, inputs: Arrays, threads: int, exact: bool = Tr
             if size.dim_param:
                 fixed = inputs[value.name].shape[axis]
                 options.add_free_dimension_override_by_name(size.dim_param, fixed)
+    return _load_session(model, inputs, options)
+
+
+def load_as_published(model: Path, inputs: Arrays, threads: int, optimise: bool = True) -> Run:
+    """ONNX Runtime with no size fixed: a published model may give two sizes one name."""
+    import onnxruntime
+
+    options = onnxruntime_options(threads)
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 3  # It warns of every unused initialiser.
+    return _load_session(model, inputs, options)
+
+
+def _load_session(model: Path, inputs: Arrays, options: Any) -> Run:
+    import onnxruntime
+
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
     return lambda: dict(zip(names, session.run(names, inputs), strict=True))
@@ -69,18 +85,21 @@ def load_openvino(model: Path, inputs: Arrays, threads: int) -> Run:
     return run
 
 
-def load_graphweld(weld: Path, inputs: Arrays, threads: int) -> Run:
+def load_graphweld(weld: Path, inputs: Arrays, threads: int, reuse: bool = True) -> Run:
     import graphweld
 
     program = graphweld.load(weld, threads=threads, check_weights=False)
-    outputs = program.run(inputs)  # The peers reuse their outputs' memory too.
+    outputs = program.run(inputs) if reuse else None  # The peers reuse their outputs' memory too.
     return lambda: program.run(inputs, out=outputs)
 
 
 LOADERS: dict[str, Callable[[Path, Arrays, int], Run]] = {
     "graphweld": load_graphweld,
+    "graphweld with new outputs": partial(load_graphweld, reuse=False),
     "ONNX Runtime": load_onnxruntime,
     "ONNX Runtime's default": partial(load_onnxruntime, exact=False),
+    "ONNX Runtime as published": load_as_published,
+    "ONNX Runtime unoptimised": partial(load_as_published, optimise=False),
     "OpenVINO": load_openvino,
 }
 

@@ -28,9 +28,16 @@ def seeded(build: Callable[[], torch.nn.Module]) -> torch.nn.Module:
 
 def calibrated(build: Callable[[], torch.nn.Module], side: int) -> torch.nn.Module:
     """An image network with every layer redrawn, and batch norms fitted to random images."""
+    return fitted_to(build, lambda: torch.randn(4, 3, side, side))
+
+
+def fitted_to(
+    build: Callable[[], torch.nn.Module], make_images: Callable[[], object]
+) -> torch.nn.Module:
+    """An image network with every layer redrawn, and batch norms fitted to the images."""
     torch.manual_seed(SEED)
     module = build().eval()
-    images = torch.randn(4, 3, side, side)
+    images = make_images()
     for layer in module.modules():
         if isinstance(layer, torch.nn.Conv2d | torch.nn.Linear):
             torch.nn.init.kaiming_normal_(layer.weight)

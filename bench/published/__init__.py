@@ -1,0 +1,1 @@
+"""Checks models as their makers publish them against ONNX Runtime."""

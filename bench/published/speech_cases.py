@@ -1,0 +1,89 @@
+"""Inputs for models that speak or listen, prepared as their own packages do."""
+
+import json
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.models import Arrays, Cases
+from bench.process import output_of
+from bench.published.samples import SENTENCES, speech
+from bench.published.sources import from_hub
+from bench.published.text_cases import padded
+from bench.worker import load_as_published
+
+PIPER = "rhasspy/piper-voices"
+PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
+SPOKEN = {"short": SENTENCES[0], "long": SENTENCES[1]}
+
+SILERO_WIDTH = 128
+SILERO_WARM_FRAMES = 20
+
+
+def _phonemes(sentence: str) -> str:
+    spoken = output_of("espeak-ng", "-q", "--ipa", "-v", "en-us", sentence)
+    return " ".join(spoken.split()) + sentence[-1]
+
+
+def piper_phonemes(_: Path) -> Cases:
+    """Both scales of noise are 0, as two engines draw different numbers."""
+    ids = json.loads(from_hub(PIPER, f"{PIPER_VOICE}.json").read_text())["phoneme_id_map"]
+
+    def feeds(sentence: str) -> Arrays:
+        marks = "_".join(f"^{unicodedata.normalize('NFD', _phonemes(sentence))}$")
+        tokens = [token for mark in marks for token in ids[mark]]
+        return {
+            "input": padded([tokens]),
+            "input_lengths": np.array([len(tokens)], np.int64),
+            "scales": np.array([0, 1, 0], np.float32),
+        }
+
+    return {name: feeds(sentence) for name, sentence in SPOKEN.items()}
+
+
+def kokoro_phonemes(_: Path) -> Cases:
+    """The voice is a seeded vector, and none of the published ones."""
+    ids = json.loads(from_hub(KOKORO, "tokenizer.json").read_text())["model"]["vocab"]
+    voice = {
+        "style": np.random.default_rng(0).normal(0, 0.1, (1, 256)).astype(np.float32),
+        "speed": np.ones(1, np.float32),
+    }
+    return {
+        name: {"input_ids": padded([[ids[mark] for mark in f"${_phonemes(sentence)}$"]]), **voice}
+        for name, sentence in SPOKEN.items()
+    }
+
+
+def _frames(sound: NDArray[np.float32], rate: int) -> NDArray[np.float32]:
+    """Pieces of 32 ms, each after the last 4 ms of the one before."""
+    step, context = 32 * rate // 1000, 4 * rate // 1000
+    samples = np.pad(sound[:: 16_000 // rate], (context, 0))
+    return np.lib.stride_tricks.sliding_window_view(samples, context + step)[::step].copy()
+
+
+def _stream(model: Path, rate: int, batch: int) -> Arrays:
+    """A frame from the middle of speech, with the state that those before it left."""
+    frames = np.stack([_frames(sound, rate)[: SILERO_WARM_FRAMES + 1] for sound in speech()], 1)
+    feeds = {"state": np.zeros((2, batch, SILERO_WIDTH), np.float32), "sr": np.array(rate)}
+    run = load_as_published(model, feeds, threads=1)
+    for frame in frames[:-1, :batch]:
+        feeds["input"] = frame
+        feeds["state"] = run()["stateN"]
+    return feeds | {"input": frames[-1, :batch]}
+
+
+def voice_streams(model: Path) -> Cases:
+    return {f"batch{batch}": _stream(model, 16_000, batch) for batch in (1, 4)}
+
+
+def voice_streams_at_both_rates(model: Path) -> Cases:
+    return voice_streams(model) | {"8khz": _stream(model, 8000, 3)}
+
+
+def voice_recordings(_: Path) -> Cases:
+    state = np.zeros((1, 1, SILERO_WIDTH), np.float32)
+    pieces = [_frames(sound, 16_000) for sound in speech()[:2]]
+    return {f"frames{len(frames)}": {"input": frames, "h": state, "c": state} for frames in pieces}
