@@ -40,11 +40,12 @@ SECONDS := 600
 ARCH := sm_80
 
 .PHONY: help demo build runtime wheel check-wheel test test-tools sanitize races coverage fuzz \
-  fuzz-readers lint format models frozen reduced bench bench-quick bench-tools gpu-pack
+  fuzz-readers lint format models frozen reduced bench bench-quick bench-tools gpu-pack \
+  check-published check-applications sample-tools
 .NOTPARALLEL:  # Package managers take locks, and Ninja already uses every core.
 
 help: ## List these targets
-	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{printf "%-18s%s\n", $$1, $$2}'
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{printf "%-25s%s\n", $$1, $$2}'
 
 # OPTIONS go to `compile`: a model with dynamic sizes needs, say, OPTIONS="--batch 1".
 demo: build $(if $(value MODEL),,build/demo/model.onnx) ## Compile, verify and time an example, or MODEL=my.onnx
@@ -141,7 +142,7 @@ models: ## Export the benchmark models, or only MODELS="resnet50 minilm"
 	scripts/exporter-python.sh -m bench.export $(MODELS)
 
 frozen: ## Export the frozen TensorFlow models, or only MODELS="mobilenetv1"
-	scripts/tensorflow-python.sh -m bench.export.frozen $(MODELS)
+	KERAS_BACKEND=tensorflow scripts/venv-python.sh tensorflow -m bench.export.frozen $(MODELS)
 
 reduced: .venv/bench.installed ## Make the fp16, int8 and int4 models from the exported ones
 	$(PYTHON) -m bench.export.reduced $(MODELS)
@@ -152,6 +153,18 @@ bench: models $(if $(MODELS),,reduced) bench-tools ## Time the table beside the 
 
 bench-quick: ## Time four models beside the peers
 	$(MAKE) bench MODELS="$(QUICK)"
+
+check-published: ROUNDS := 3
+check-published: sample-tools ## Compare published models with ONNX Runtime, or only MODELS="piper t5"
+	$(PYTHON) -m bench.published $(MODELS) --threads $(THREADS) --rounds $(ROUNDS)
+
+# OpenCV, which several of them use, needs libGL and GLib.
+check-applications: sample-tools ## Run applications on graphweld unchanged, or only APPLICATIONS="magika"
+	@$(INSTALL) libgl1 libglib2.0-0
+	$(PYTHON) -m bench.applications $(APPLICATIONS)
+
+sample-tools: build .venv/published.installed
+	@$(INSTALL) time espeak-ng pocketsphinx-testdata
 
 gpu-pack: build runtime .venv/onnx.installed ## Pack a check for a machine with a GPU of ARCH, in dist/
 	$(PYTHON) -m bench.gpu.pack --arch $(ARCH)

@@ -99,7 +99,6 @@ LOADERS: dict[str, Callable[[Path, Arrays, int], Run]] = {
     "ONNX Runtime": load_onnxruntime,
     "ONNX Runtime's default": partial(load_onnxruntime, exact=False),
     "ONNX Runtime as published": load_as_published,
-    "ONNX Runtime unoptimised": partial(load_as_published, optimise=False),
     "OpenVINO": load_openvino,
 }
 

@@ -10,14 +10,17 @@ from pathlib import Path
 
 from bench.engines import ONNX_RUNTIME, OURS, Engine, compile_model
 from bench.errors import exit_with
-from bench.models import Model, cache_folder, save_arrays, select
+from bench.models import Model, cache_folder, load_arrays, save_arrays, select
 from bench.published.rules import Rule
+from bench.published.sensitivity import write_nudged
 from bench.published.sources import staged
 from bench.published.table import TABLE
 from bench.report import attempt, markdown_table
 from bench.timing import Method, positive_integer, take_turns
+from bench.worker import load_as_published
 
 TURN_SECONDS = 0.2
+NUDGED_COPIES = 4
 
 HEADER = [
     "Model and input",
@@ -36,12 +39,13 @@ HEADER = [
 class Comparison:
     rule: Rule
     compile_seconds: float
+    limit: float
     error: float
-    own_error: float  # Of ONNX Runtime without its optimisations, from itself with them.
+    own_error: float  # The furthest that ONNX Runtime is from itself.
     rounds_ms: dict[str, list[float]]  # Empty if the outputs are wrong.
 
     def passed(self) -> bool:
-        return self.error <= self.rule.limit
+        return self.error <= self.limit
 
     def cells(self) -> list[str]:
         times = [f"{statistics.median(each):.2f}" for each in self.rounds_ms.values()]
@@ -49,9 +53,28 @@ class Comparison:
             "passed" if self.passed() else "wrong",
             f"{self.compile_seconds:.1f}",
             self.rule.name,
-            *(f"{number:.1e}" for number in (self.rule.limit, self.error, self.own_error)),
+            *(f"{number:.1e}" for number in (self.limit, self.error, self.own_error)),
             *(times or ["", ""]),
         ]
+
+
+def _cases(folder: Path) -> list[Model]:
+    return [case for case in Model(folder).cases() if case.inputs.exists()]
+
+
+def _save_own_outputs(folder: Path, rule: Rule) -> None:
+    """Saves other answers that ONNX Runtime gives, which are as right as its usual one."""
+
+    def save(name: str, model: Path, optimise: bool) -> None:
+        for case in _cases(folder):
+            run = load_as_published(model, load_arrays(case.inputs), threads=1, optimise=optimise)
+            save_arrays(case.inputs.with_name(f"own-{name}.npz"), run())
+
+    save("unoptimised", Model(folder).onnx, optimise=False)
+    for seed in range(NUDGED_COPIES if rule.is_sensitive else 0):
+        with tempfile.NamedTemporaryFile(suffix=".onnx") as nudged:
+            write_nudged(Model(folder).onnx, seed, Path(nudged.name))
+            save(f"nudged{seed}", Path(nudged.name), optimise=True)
 
 
 def prepare(name: str) -> list[Model]:
@@ -64,7 +87,8 @@ def prepare(name: str) -> list[Model]:
             for case, inputs in row.make_cases(source).items():
                 (staging / case).mkdir()
                 save_arrays(Model(staging, case).inputs, inputs)
-    return [case for case in Model(folder).cases() if case.inputs.exists()]
+            _save_own_outputs(staging, row.rule)
+    return _cases(folder)
 
 
 def compare(case: Model, weld: Path, seconds: float, rule: Rule, method: Method) -> Comparison:
@@ -74,9 +98,11 @@ def compare(case: Model, weld: Path, seconds: float, rule: Rule, method: Method)
         engine(ONNX_RUNTIME, "ONNX Runtime as published").start(case.inputs) as peer,
     ):
         error = rule.distance(ours.outputs, peer.outputs)
-        rounds_ms = take_turns([ours, peer], method) if error <= rule.limit else {}
-    plain = engine(ONNX_RUNTIME, "ONNX Runtime unoptimised").run(case.inputs)
-    return Comparison(rule, seconds, error, rule.distance(plain, peer.outputs), rounds_ms)
+        others = map(load_arrays, case.inputs.parent.glob("own-*.npz"))
+        own_error = max(rule.distance(other, peer.outputs) for other in others)
+        limit = rule.limit_given(own_error)
+        rounds_ms = take_turns([ours, peer], method) if error <= limit else {}
+    return Comparison(rule, seconds, limit, error, own_error, rounds_ms)
 
 
 def check(name: str, method: Method, compile_limit: int) -> dict[str, Comparison | None]:

@@ -8,9 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from bench.models import Cases
-from bench.process import ROOT
-from bench.published import samples
-from bench.published.samples import PAGE, PAGE_LINES, PAGE_WORDS, photograph, planes
+from bench.published.samples import PAGE, PAGE_LINES, PAGE_WORDS, assorted_files, photograph, planes
 
 MAGIKA_BLOCK = 4096
 MAGIKA_END = 1024
@@ -84,7 +82,5 @@ def _file_ends(path: Path) -> list[int]:
 
 
 def file_contents(_: Path) -> Cases:
-    paths = [ROOT / name for name in ("Makefile", "LICENSE", "CMakePresets.json", ".gitignore")]
-    paths += [samples.PICTURES / PAGE, samples.PICTURES / "rocket.jpg", samples.recordings()[0]]
-    rows = np.array([_file_ends(path) for path in paths], np.int32)
+    rows = np.array([_file_ends(path) for path in assorted_files()], np.int32)
     return {"one-file": {"bytes": rows[:1]}, "seven-files": {"bytes": rows}}

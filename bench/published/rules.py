@@ -15,6 +15,9 @@ Distance = Callable[[Arrays, Arrays], float]
 
 SPECTRUM_WINDOW = 1024
 SPECTRUM_HOP = 256
+BAND_BINS = 16
+LENGTH_TOLERANCE = 0.05
+OWN_ERROR_MARGIN = 2
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,13 @@ class Rule:
     name: str
     distance: Distance  # Of the outputs that were got, from those that are wanted.
     limit: float
+    is_sensitive: bool = False  # The model amplifies rounding, so no engine can meet `limit`.
+
+    def limit_given(self, own_error: float) -> float:
+        """The limit on inputs for which ONNX Runtime is `own_error` from itself."""
+        if self.is_sensitive and math.isfinite(own_error):
+            return max(self.limit, OWN_ERROR_MARGIN * own_error)
+        return self.limit
 
 
 def _are_comparable(got: Arrays, want: Arrays) -> bool:
@@ -55,6 +65,30 @@ def _spectral_drift(got: NDArray[Any], want: NDArray[Any]) -> float:
     return drift(_spectrogram(got), _spectrogram(want))
 
 
+def _bands(sound: NDArray[Any]) -> NDArray[Any]:
+    """The level of bands that are wider than the gaps between a voice's harmonics."""
+    bins = _spectrogram(sound)[:, 1:]
+    return np.asarray(np.linalg.norm(bins.reshape(len(bins), -1, BAND_BINS), axis=-1))
+
+
+def aligned_drift(got: Arrays, want: Arrays) -> float:
+    """The drift of two sounds' bands, once their moments are paired by dynamic time warping.
+
+    A speech model rounds each phoneme's duration, and one flipped rounding shifts all that follows.
+    """
+    [ours], [theirs] = got.values(), want.values()
+    if abs(ours.size / theirs.size - 1) > LENGTH_TOLERANCE or not np.isfinite(ours).all():
+        return math.inf
+    our_bands, their_bands = _bands(ours), _bands(theirs)
+    # The cost of the cheapest pairing of the moments so far with each prefix of theirs.
+    costs = [0.0, *[math.inf] * len(their_bands)]
+    for moment in our_bands:
+        previous, costs = costs, [math.inf]
+        for index, cost in enumerate(np.square(their_bands - moment).sum(axis=1).tolist()):
+            costs.append(cost + min(previous[index], previous[index + 1], costs[-1]))
+    return math.sqrt(costs[-1] / np.square(their_bands).sum())
+
+
 def detection_error(got: Arrays, want: Arrays) -> float:
     """`worst_error`, but detections whose scores nearly tie may come in either order."""
     if not _are_comparable(got, want) or not want["scores"].size:
@@ -73,4 +107,6 @@ PROBABILITIES = Rule("probabilities", _worst_of(_largest_difference), 1e-4)
 DETECTIONS = Rule("detections", detection_error, FP32_TOLERANCE)
 WAVEFORM = Rule("waveform", _worst_of(drift), FP32_TOLERANCE)
 SPECTRUM = Rule("spectrum", _worst_of(_spectral_drift), 0.1)
-DRIFT = Rule("drift", _worst_of(drift), 0.1)
+SENSITIVE_ELEMENTS = Rule("elements, nudged", worst_error, FP32_TOLERANCE, is_sensitive=True)
+DRIFT = Rule("drift, nudged", _worst_of(drift), FP32_TOLERANCE, is_sensitive=True)
+ALIGNED_SPECTRUM = Rule("aligned spectrum, nudged", aligned_drift, 0.1, is_sensitive=True)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from bench.errors import BenchError
+from bench.process import ROOT
 
 # scikit-image's photographs, and its scan of a printed page.
 PICTURES = Path(str(files("skimage") / "data"))
@@ -30,6 +31,7 @@ HEBREW_SENTENCES = [
     "מחר ירד גשם בצפון הארץ.",
     "הרכבת לחיפה יוצאת בתשע ורבע, ואנחנו צריכים להגיע לתחנה לפני כן.",
 ]
+ARABIC_SENTENCE = "ذهب الولد إلى المدرسة في الصباح"
 
 
 def photograph(name: str) -> Image.Image:
@@ -47,6 +49,12 @@ def recordings() -> list[Path]:
     if found := sorted(READING.glob("*.wav")):
         return found
     raise BenchError(f"{READING} has no recordings; install Debian's pocketsphinx-testdata")
+
+
+def assorted_files() -> list[Path]:
+    """Each of another type."""
+    texts = [ROOT / name for name in ("Makefile", "LICENSE", "CMakePresets.json", ".gitignore")]
+    return [*texts, PICTURES / PAGE, PICTURES / "rocket.jpg", recordings()[0]]
 
 
 def speech() -> list[NDArray[np.float32]]:

@@ -5,7 +5,9 @@ import unicodedata
 from pathlib import Path
 
 import numpy as np
+import onnx
 from numpy.typing import NDArray
+from onnx.numpy_helper import to_array
 
 from bench.models import Arrays, Cases
 from bench.process import output_of
@@ -44,13 +46,30 @@ def piper_phonemes(_: Path) -> Cases:
     return {name: feeds(sentence) for name, sentence in SPOKEN.items()}
 
 
+def kokoro_voice() -> NDArray[np.float32]:
+    """About the mean of the voices that Kokoro was trained on, found from its weights alone.
+
+    Each training step moved a layer's weights by the step of its bias times the voice, so the
+    product of the two points at the mean voice. A random voice gives loud noise instead of speech.
+    """
+    graph = onnx.load(from_hub(KOKORO, "onnx/model.onnx")).graph
+    layers = {each.name: to_array(each) for each in graph.initializer if ".fc." in each.name}
+
+    def direction(part: str) -> NDArray[np.float32]:
+        products = [
+            bias @ layers[name.replace(".bias", ".weight")]
+            for name, bias in layers.items()
+            if name.startswith(part) and name.endswith(".bias")
+        ]
+        total = np.sum(products, axis=0)
+        return np.asarray(total / np.linalg.norm(total))
+
+    return np.concatenate([direction("decoder."), direction("encoder.predictor.")])[None]
+
+
 def kokoro_phonemes(_: Path) -> Cases:
-    """The voice is a seeded vector, and none of the published ones."""
     ids = json.loads(from_hub(KOKORO, "tokenizer.json").read_text())["model"]["vocab"]
-    voice = {
-        "style": np.random.default_rng(0).normal(0, 0.1, (1, 256)).astype(np.float32),
-        "speed": np.ones(1, np.float32),
-    }
+    voice = {"style": kokoro_voice(), "speed": np.ones(1, np.float32)}
     return {
         name: {"input_ids": padded([[ids[mark] for mark in f"${_phonemes(sentence)}$"]]), **voice}
         for name, sentence in SPOKEN.items()

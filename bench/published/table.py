@@ -9,10 +9,12 @@ from bench.models import Cases
 from bench.published import decoder_cases, image_cases, speech_cases, text_cases
 from bench.published.decoder_cases import DECODER, ENCODER
 from bench.published.rules import (
+    ALIGNED_SPECTRUM,
     DETECTIONS,
     DRIFT,
     ELEMENTS,
     PROBABILITIES,
+    SENSITIVE_ELEMENTS,
     SPECTRUM,
     WAVEFORM,
     Rule,
@@ -45,7 +47,7 @@ TABLE = {
     "piper": Row(PIPER_VOICES, speech_cases.PIPER_VOICE, speech_cases.piper_phonemes, WAVEFORM),
     "kokoro-fp32": Row(KOKORO, "onnx/model.onnx", speech_cases.kokoro_phonemes, SPECTRUM),
     "kokoro-quantised": Row(
-        KOKORO, "onnx/model_quantized.onnx", speech_cases.kokoro_phonemes, SPECTRUM
+        KOKORO, "onnx/model_quantized.onnx", speech_cases.kokoro_phonemes, ALIGNED_SPECTRUM
     ),
     "nakdimon": Row(PIPER, "piper/hebrew/nakdimon.onnx", text_cases.hebrew_letters, ELEMENTS),
     "rapidocr-detection": Row(
@@ -73,7 +75,7 @@ TABLE = {
         ELEMENTS,
     ),
     "magika": Row(
-        MAGIKA, "magika/models/standard_v3_3/model.onnx", image_cases.file_contents, ELEMENTS
+        MAGIKA, "magika/models/standard_v3_3/model.onnx", image_cases.file_contents, SENSITIVE_ELEMENTS
     ),
     "ddddocr-fp32": Row(DDDDOCR, "ddddocr/common.onnx", image_cases.captchas, ELEMENTS),
     "ddddocr-quantised": Row(DDDDOCR, "ddddocr/common_old.onnx", image_cases.captchas, DRIFT),

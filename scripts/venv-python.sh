@@ -1,9 +1,11 @@
 #!/bin/sh
-# Runs Python in the environment that holds TensorFlow, and first installs what that lacks.
+# venv-python.sh NAME ARGUMENTS: runs Python in an environment of its own, which holds the packages
+# of requirements/NAME.txt, and first installs what that lacks.
 set -eu
 
-requirements="$(dirname "$0")/../requirements/tensorflow.txt"
-prefix="${GRAPHWELD_BENCH_CACHE:-$HOME/.cache/graphweld}/tensorflow"
+requirements="$(dirname "$0")/../requirements/$1.txt"
+prefix="${GRAPHWELD_BENCH_CACHE:-$HOME/.cache/graphweld}/$1"
+shift
 
 if ! cmp -s "$requirements" "$prefix/installed.txt"; then
   printf 'Installing into %s:\n%s\n' "$prefix" "$(cat "$requirements")" >&2
@@ -13,4 +15,4 @@ if ! cmp -s "$requirements" "$prefix/installed.txt"; then
   cp "$requirements" "$prefix/installed.txt"
 fi
 
-KERAS_BACKEND=tensorflow exec "$prefix/bin/python" "$@"
+exec "$prefix/bin/python" "$@"

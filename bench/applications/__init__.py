@@ -1,0 +1,1 @@
+"""Runs applications that were written for ONNX Runtime, on it and on graphweld."""
