@@ -70,7 +70,7 @@ def run_script(command: list[str], arguments: list[str], limit_seconds: int) -> 
         try:
             process = subprocess.run(
                 [*command, str(results), *arguments],
-                env=os.environ | {"GRAPHWELD_CACHE": str(cache), "HF_HUB_OFFLINE": "1"},
+                env=os.environ | {"GRAPHWELD_CACHE_DIR": str(cache), "HF_HUB_OFFLINE": "1"},
                 cwd=name,
                 capture_output=True,
                 text=True,
@@ -96,8 +96,8 @@ def compare(application: Application, limit_seconds: int) -> Comparison:
         if not all(array.size for array in theirs.results.values()):
             raise BenchError("it finds nothing on ONNX Runtime, so there is nothing to compare")
         ours = run_script([*PYTHON, *LAUNCHER, script], arguments, limit_seconds)
-    if not ours.compiled_models:
-        raise BenchError("graphweld compiled no model, so the script didn't run on it")
+    if ours.compiled_models < application.models:  # Some applications silence all warnings.
+        raise BenchError(f"graphweld compiled {ours.compiled_models} of {application.models} models")
     return Comparison(application.rule, ours, theirs)
 
 
