@@ -169,6 +169,9 @@ class Context {
     detail::check(gw_context_set_output(get(), name.c_str(), data, bytes));
   }
 
+  // Decides what random operators draw, together with the number of runs since this call.
+  void set_random_seed(uint64_t seed) { detail::check(gw_context_set_random_seed(get(), seed)); }
+
   void run() { detail::check(gw_context_run(get())); }
   // Makes a run that is in progress throw, with GW_CANCELLED. Any thread may call this.
   void cancel() { gw_context_cancel(get()); }

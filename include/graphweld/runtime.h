@@ -110,6 +110,9 @@ gw_status gw_context_set_input(gw_context* context, const char* name, const gw_t
 /* Has later runs write an output into `data`, which must not overlap an input or another output.
  * NULL hands the output back to the context. */
 gw_status gw_context_set_output(gw_context* context, const char* name, void* data, size_t bytes);
+/* Decides what random operators draw, together with the number of runs since this call. Without it,
+ * a node uses its own seed, or else a fresh one. */
+gw_status gw_context_set_random_seed(gw_context* context, uint64_t seed);
 gw_status gw_context_run(gw_context* context);
 /* A result of the last run. Its sizes, and its elements unless the caller bound them, belong to the
  * context until its next run. */

@@ -31,6 +31,7 @@ class Keywords(SizeKeywords, total=False):
     target: str | None
     arch: str
     threads: int | None
+    random_seed: int | None
     weights: str | None
     group_size: int | None
     int8: bool
@@ -60,6 +61,10 @@ def whole_number(name: str, value: Any, least: int, bits: int = 63) -> int:
 
 def thread_count(threads: int | None) -> int:
     return 0 if threads is None else whole_number("threads", threads, 0, bits=31)
+
+
+def checked_seed(random_seed: int | None) -> int | None:
+    return None if random_seed is None else whole_number("random_seed", random_seed, 0, bits=64)
 
 
 def _optional_number(name: str, value: int | None, least: int) -> int | None:
@@ -100,6 +105,7 @@ class Options:
         calibration: Iterable[Mapping[str, object]] | None = None,
         split_reduce_size: int | None = None,
         disable: Iterable[str] | None = None,
+        random_seed: int | None = None,
     ) -> None:
         if target is not None and target not in _TARGETS:
             raise Error(f"target: expected one of {', '.join(_TARGETS)}, but found {target!r}")
@@ -116,6 +122,7 @@ class Options:
         self.target = target
         self.arch = arch
         self.threads = thread_count(threads)
+        self.random_seed = checked_seed(random_seed)
         self.weights = weights
         self.group_size = _optional_number("group_size", group_size, 1)
         self.int8 = bool(int8)

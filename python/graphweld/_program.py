@@ -18,6 +18,7 @@ from graphweld._options import (
     Model,
     Options,
     SizeKeywords,
+    checked_seed,
     source_of,
     thread_count,
     whole_number,
@@ -26,7 +27,7 @@ from graphweld._reports import Explanation, Verification
 
 Arrays = Mapping[str, object]
 
-_RUN_TIME_KEYWORDS = ("shapes", "dims", "batch", "target", "threads")
+_RUN_TIME_KEYWORDS = ("shapes", "dims", "batch", "target", "threads", "random_seed")
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class Port:
 class Program:
     """A compiled model, from `compile` or `load`.
 
-    It is immutable, so any number of threads may run it at once, and it pickles.
+    Any number of threads may run it at once, and it pickles. All that a run changes is the count
+    of runs, by which random operators draw new numbers.
 
     Attributes:
         inputs: The inputs, in the model's order.
@@ -51,7 +53,9 @@ class Program:
 
     __module__ = "graphweld"
 
-    def __init__(self, runnable: _native.Runnable, threads: int, source: str | None = None) -> None:
+    def __init__(self, runnable: _native.Runnable, threads: int, source: str | None = None, random_seed: int | None = None) -> None:
+        runnable.set_random_seed(random_seed)
+        self._random_seed = random_seed
         self._runnable = runnable
         self._threads = threads
         self._source = source
@@ -95,7 +99,7 @@ class Program:
         image = memoryview(self._runnable)
         # Protocol 5 can send a buffer apart from the rest, which Ray keeps in shared memory.
         payload = pickle.PickleBuffer(image) if int(protocol) >= 5 else image.tobytes()
-        return _unpickle, (payload, origin, self._threads, self._source)
+        return _unpickle, (payload, origin, self._threads, self._source, self._random_seed)
 
     def __copy__(self) -> Self:
         return self
@@ -104,8 +108,8 @@ class Program:
         return self
 
 
-def _unpickle(image: bytes, origin: str, threads: int, source: str | None) -> Program:
-    return Program(_native.unpickle(memoryview(image), origin, threads), threads, source)
+def _unpickle(image: bytes, origin: str, threads: int, source: str | None, random_seed: int | None = None) -> Program:
+    return Program(_native.unpickle(memoryview(image), origin, threads), threads, source, random_seed)
 
 
 def compile(model: Model, *, cache: bool = True, **options: Unpack[Keywords]) -> Program:
@@ -124,6 +128,8 @@ def compile(model: Model, *, cache: bool = True, **options: Unpack[Keywords]) ->
         arch: Such as "x86-64-v3" or "sm_90"; "native" by default. Code that this machine can't
             run can still be saved.
         threads: The most that one run uses. By default, the cores that the process may use.
+        random_seed: With the number of the run, decides what random operators draw. By default,
+            a node's own seed, or else a fresh one.
         weights: "fp16", "bf16", "int8" or "int4" stores the weights smaller, which is lossy.
         group_size: How many int8 or int4 weights share a scale.
         int8: Quantises weights and activations, which is lossy and needs `calibration`.
@@ -133,7 +139,8 @@ def compile(model: Model, *, cache: bool = True, **options: Unpack[Keywords]) ->
     """
     source, checked = source_of(model), Options(**options)
     path = str(Path(source).absolute()) if isinstance(source, str) else None
-    return Program(_native.compile(source, checked, bool(cache)), checked.threads, path)
+    runnable = _native.compile(source, checked, bool(cache))
+    return Program(runnable, checked.threads, path, checked.random_seed)
 
 
 def load(
@@ -141,6 +148,7 @@ def load(
     *,
     threads: int | None = None,
     check_weights: bool = True,
+    random_seed: int | None = None,
 ) -> Program:
     """Loads a .weld file, which holds native code: trust it as you would a shared library.
 
@@ -148,9 +156,10 @@ def load(
         model: A path, which is mapped, or the file's bytes, which are copied.
         threads: The most that one run uses. By default, the cores that the process may use.
         check_weights: False skips the weights' checksum, which saves reading them once.
+        random_seed: As for `compile`. A file holds no seed but its nodes' own.
     """
-    count = thread_count(threads)
-    return Program(_native.load(source_of(model), count, bool(check_weights)), count)
+    count, seed = thread_count(threads), checked_seed(random_seed)
+    return Program(_native.load(source_of(model), count, bool(check_weights)), count, None, seed)
 
 
 def _subject(model: Model | Program, options: Keywords) -> str | memoryview | _native.Runnable:
@@ -209,6 +218,8 @@ def verify(
         raise Error("expect replaces the reference, so it has no use for source")
     if source is None and isinstance(model, Program):
         source = model._source
+    if options.get("random_seed") is None and isinstance(model, Program):
+        options["random_seed"] = model._random_seed
     report = _native.verify(
         _subject(model, options),
         Options(**options),

@@ -115,7 +115,8 @@ ModelOptions options_from(nb::handle given) {
                   .disable = names_from(given.attr("disable")),
                   .progress = check_signals},
       .load = {.threads = nb::cast<int>(given.attr("threads")), .check_cpu = false},
-      .backend = target == "reference" ? Backend::Reference : Backend::Compiled};
+      .backend = target == "reference" ? Backend::Reference : Backend::Compiled,
+      .random_seed = nb::cast<std::optional<uint64_t>>(given.attr("random_seed"))};
   for (const auto [name, shape] : nb::cast<nb::dict>(given.attr("shapes"))) {
     Dims& dims = options.import.shapes[name_from(name)];
     for (const nb::handle size : shape) dims.push_back(nb::cast<int64_t>(size));
@@ -248,6 +249,7 @@ void define(nb::module_& module) {
   static const PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(get_image)}, {}};
   nb::class_<Runnable>(module, "Runnable", nb::type_slots(slots))
       .def("run", &Runnable::run, "feeds"_a.none(), "out"_a.none())
+      .def("set_random_seed", &Runnable::set_random_seed, "seed"_a.none())
       .def("inputs", [](const Runnable& self) { return descriptions(self.inputs()); })
       .def("outputs", [](const Runnable& self) { return descriptions(self.outputs()); })
       .def("metadata", metadata)

@@ -26,6 +26,9 @@ class Runnable {
   // Throws Error for the interpreter.
   const Program& program() const;
 
+  // For compiled code. The interpreter comes with its seed.
+  void set_random_seed(std::optional<uint64_t> seed) { random_ = {seed}; }
+
   // `feeds` is a mapping, and `out` a mapping or None.
   nb::dict run(nb::handle feeds, nb::handle out);
 
@@ -43,6 +46,7 @@ class Runnable {
   std::map<std::string, std::string> metadata_;
   std::optional<Program> program_;
   Runner interpreter_;
+  RandomState random_;  // One for all contexts, so that no two runs draw alike.
   // A run borrows one, so there are as many as have ever run at once.
   std::vector<std::unique_ptr<Context>> idle_contexts_;
 };

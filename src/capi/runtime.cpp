@@ -192,6 +192,10 @@ gw_status gw_context_set_output(gw_context* context, const char* name, void* dat
   });
 }
 
+gw_status gw_context_set_random_seed(gw_context* context, uint64_t seed) {
+  return guarded([&] { given(context, "context")->set_random_state({seed}); });
+}
+
 gw_status gw_context_run(gw_context* context) {
   return guarded([&] { given(context, "context")->run(); });
 }

@@ -80,6 +80,7 @@ class Options {
 
   Options& running() {
     value("--threads", "N", to_.threads, "Default: the cores that this process may use");
+    value("--random-seed", "N", to_.random_seed, "Decide what random operators draw");
     heading_ = "Inputs";
     repeated("--inputs", "FILE.npz", to_.archives, "Arrays named after the inputs");
     repeated("--input", "NAME=FILE", to_.arrays, "One input, from a .npy or an ONNX .pb");

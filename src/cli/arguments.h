@@ -30,6 +30,7 @@ struct Arguments {
   Word split_reduce_size;
   Words disable;
   Word threads;
+  Word random_seed;
 
   Word weights;
   Word group_size;

@@ -125,7 +125,8 @@ ModelOptions model_options(const Arguments& arguments) {
                   .disable = arguments.disable,
                   .keep_listings = arguments.emit && arguments.emit != "graph"},
       .load = {.threads = optional_number("--threads", arguments.threads, 1).value_or(0)},
-      .backend = arguments.target == "reference" ? Backend::Reference : Backend::Compiled};
+      .backend = arguments.target == "reference" ? Backend::Reference : Backend::Compiled,
+      .random_seed = optional_number<uint64_t>("--random-seed", arguments.random_seed, 0)};
   apply_environment(options.compile);
   if (is_weld(arguments.model)) refuse_compile_options(arguments);
   options.precision = precision_options(arguments);

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/random_key.h"
 #include "fusion/group.h"
 
 namespace gw {
@@ -61,6 +62,8 @@ Planner::Planner(const Graph& graph, const Schedule& schedule, Library& library)
     : schedule_(schedule), library_(library) {
   for (const Value input : graph.inputs())
     plan.inputs.push_back({input.as<Input>()->name, input.dtype(), input.shape()});
+  plan.takes_random_key = !plan.inputs.empty() && plan.inputs.back().name == random_key_name;
+  if (plan.takes_random_key) plan.inputs.pop_back();
   for (const auto& [name, value] : graph.outputs())
     plan.outputs.push_back({name, value.dtype(), value.shape()});
   for (const Value value : graph.values()) {

@@ -87,6 +87,7 @@ struct Plan {
   std::vector<Launch> launches;  // In the order in which they run.
   std::vector<Declined> declined;
   std::string lossy;  // What was traded for size or speed, in words that `verify` can repeat.
+  bool takes_random_key = false;  // As one more input, after `inputs`.
 };
 
 // Visits the launches of a plan and of its bodies, each call before its bodies.

@@ -72,6 +72,7 @@ class Encoder {
     for (const TensorInfo& input : plan.inputs) encode(input, append(root_.inputs));
     for (const TensorInfo& output : plan.outputs) encode(output, append(root_.outputs));
     root_.lossy = plan.lossy;
+    root_.takes_random_key = plan.takes_random_key;
     for (const auto& [name, value] : plan.metadata) append(root_.metadata) = {{}, name, value};
     for (const auto& [kind, lhs, rhs, context] : plan.requirements) {
       append(root_.requirements) = {{}, stored(relations, kind), index(lhs), index(rhs), context};
@@ -173,6 +174,7 @@ class Decoder {
     }
     for (const auto& port : root.outputs) plan_.outputs.push_back(decode(*port));
     plan_.lossy = root.lossy;
+    plan_.takes_random_key = root.takes_random_key && !is_body;
     for (const auto& property : root.metadata) plan_.metadata[property->name] = property->value;
     for (const auto& fact : root.requirements) {
       plan_.requirements.push_back(
@@ -224,7 +226,8 @@ class Decoder {
 
   Buffer decode(const schema::BufferT& buffer) const {
     const Buffer::Kind kind = restored(storages, buffer.storage);
-    if (kind == Buffer::Kind::Input) check_index(buffer.index, plan_.inputs.size(), "input");
+    if (kind == Buffer::Kind::Input)
+      check_index(buffer.index, plan_.inputs.size() + plan_.takes_random_key, "input");
     if (kind == Buffer::Kind::Output) check_index(buffer.index, plan_.outputs.size(), "output");
     if (kind == Buffer::Kind::Weight) check_index(buffer.index, weight_count_, "weight");
     return {kind, buffer.index, size(buffer.bytes)};

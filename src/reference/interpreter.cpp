@@ -93,9 +93,11 @@ void bind_sizes(const Input& input, const Tensor& tensor, Bindings& bindings) {
 }
 
 // The tensors in the order of the graph's inputs.
-std::vector<Tensor> check_inputs(const Graph& graph, const std::map<std::string, Tensor>& inputs) {
+std::vector<Tensor> check_inputs(const Graph& graph, const std::map<std::string, Tensor>& inputs,
+                                 const RandomState& random) {
   std::vector<std::string> names;
   for (const Value input : graph.inputs()) names.push_back(input.as<Input>()->name);
+  std::erase(names, random_key_name);
   for (const auto& [name, tensor] : inputs) {
     if (std::ranges::count(names, name) == 0) {
       fail("there is no input '{}'; the inputs are: {}", name, fmt::join(names, ", "));
@@ -104,6 +106,11 @@ std::vector<Tensor> check_inputs(const Graph& graph, const std::map<std::string,
   std::vector<Tensor> arguments;
   for (const Value value : graph.inputs()) {
     const Input& input = *value.as<Input>();
+    if (input.name == random_key_name) {
+      Tensor& key = arguments.emplace_back(input.type.dtype, static_dims(input.type.shape));
+      std::ranges::copy(random_key(random), key.mutable_elements<uint64_t>().begin());
+      continue;
+    }
     const auto found = inputs.find(input.name);
     if (found == inputs.end())
       fail("input '{}' ({}) is missing", input.name, to_string(input.type));
@@ -221,7 +228,8 @@ std::vector<Tensor> reference::run_body(const Graph& body, Operands arguments, B
 
 std::vector<Tensor> interpret(const Graph& graph, const std::map<std::string, Tensor>& inputs,
                               const InterpretOptions& options) {
-  std::vector<Tensor> outputs = run_graph(graph, check_inputs(graph, inputs), {}, options);
+  std::vector<Tensor> outputs =
+      run_graph(graph, check_inputs(graph, inputs, options.random), {}, options);
   for (size_t i = 0; i < outputs.size(); ++i)
     outputs[i] = convert(outputs[i], graph.outputs()[i].value.dtype());
   return outputs;

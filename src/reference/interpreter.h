@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/progress.h"
+#include "base/random_key.h"
 #include "graph/graph.h"
 
 namespace gw {
@@ -18,6 +19,7 @@ struct InterpretOptions {
   Progress progress = ignore_progress;
   // Gives the tensor to go on with in place of each result.
   std::function<Tensor(Value, std::span<const Tensor> operands, const Tensor& result)> correct;
+  RandomState random;
 };
 
 // The graph's outputs, in order and in their declared types. Floats are computed in f64.

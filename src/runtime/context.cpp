@@ -142,6 +142,11 @@ void Context::run(const LaunchObserver& after_each_launch) {
   prepare();
   for (size_t index = 0; index < inputs_.size(); ++index)
     execution_.set_input(index, inputs_[index].memory.data());
+  if (program().plan().takes_random_key) {
+    random_key_ = random_key(random_);
+    ++random_.run;
+    execution_.set_input(inputs_.size(), random_key_.data());
+  }
   for (OutputSlot& output : outputs_) output.bytes = 0;
   const KernelFloatMode mode;
   const auto disband = [](Team* team) { team->disband(); };
@@ -182,9 +187,10 @@ std::vector<Tensor> Context::outputs() const {
 }
 
 std::vector<Tensor> run(const Program& program, const NamedTensors& inputs,
-                        const Progress& progress) {
+                        const Progress& progress, const RandomState& random) {
   Context context(program);
   context.set_progress(progress);
+  context.set_random_state(random);
   context.set_inputs(inputs);
   context.run();
   return context.outputs();

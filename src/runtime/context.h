@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/random_key.h"
 #include "base/tensor.h"
 #include "runtime/execution.h"
 #include "runtime/signature.h"
@@ -31,6 +32,9 @@ class Context {
   // Has later runs write an output into the caller's memory, which must not overlap an input or
   // another output. Null hands the output back to the context.
   void set_output(size_t index, void* data, size_t capacity_bytes);
+
+  // Decides what random operators draw in the next run. Each run counts itself.
+  void set_random_state(const RandomState& state) { random_ = state; }
 
   // Works out all sizes from the inputs' sizes. run() does this itself.
   void prepare();
@@ -72,12 +76,14 @@ class Context {
   Execution execution_;
   std::vector<InputSlot> inputs_;
   std::vector<OutputSlot> outputs_;
+  RandomState random_;
+  RandomKey random_key_{};
   bool is_prepared_ = false;
   bool has_results_ = false;
 };
 
 // The outputs of one run, in the model's order.
 std::vector<Tensor> run(const Program& program, const NamedTensors& inputs,
-                        const Progress& progress = {});
+                        const Progress& progress = {}, const RandomState& random = {});
 
 }  // namespace gw

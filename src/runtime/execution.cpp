@@ -37,7 +37,7 @@ Execution::Execution(Resources& resources, const Plan& plan)
       phases_(phases_of(plan)),
       arenas_(phases_.size()),
       addresses_(plan.buffers.size()),
-      input_buffers_(plan.inputs.size(), no_buffer),
+      input_buffers_(plan.inputs.size() + plan.takes_random_key, no_buffer),
       output_buffers_(plan.outputs.size(), no_buffer),
       output_dims_(plan.outputs.size()),
       steps_(plan.launches.size()) {

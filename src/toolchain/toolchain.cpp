@@ -25,7 +25,7 @@ class Tools : public Toolchain {
   Interpreter interpret(const Source& source, const ModelOptions& options) const override {
     const auto model = std::make_shared<Model>(source, options);
     return {model->inputs(), model->outputs(), model->graph().metadata,
-            [model](const NamedTensors& inputs) { return model->runner()(inputs); }};
+            [model, run = model->runner()](const NamedTensors& inputs) { return run(inputs); }};
   }
 
   Report explain(const Subject& subject, const ModelOptions& options) const override {

@@ -23,9 +23,10 @@ Tensor stored(const LaunchResult& result, const LaunchEvent& event, const Bindin
 
 Bisection bisect_kernels(const Compilation& compilation, const Program& program,
                          const NamedTensors& inputs, const std::map<Value, Tensor>& wanted,
-                         const Tolerance& tolerance) {
+                         const Tolerance& tolerance, const RandomState& random) {
   Bisection found;
   Context context(program);
+  context.set_random_state(random);
   context.set_inputs(inputs);
   const auto check_launch = [&](const LaunchEvent& event) {
     const Launch& launch = program.plan().launches[event.launch];
@@ -70,7 +71,8 @@ Bisection bisect(const Graph& source, const Compilation& compilation, const Prog
             .name = source.outputs()[index].name,
             .difference = outcome};
   }
-  return bisect_kernels(compilation, program, inputs, wanted, tolerance);
+  return bisect_kernels(compilation, program, inputs, wanted, tolerance,
+                        options.random_state_for_checks());
 }
 
 }  // namespace gw

@@ -149,7 +149,8 @@ NamedTensors make_inputs(Model& model, const InputOptions& options) {
     }
   }
   for (const TensorInfo& input : integers) {
-    draw_integers(input, *options.seed, model.runner(), inputs);
+    draw_integers(input, *options.seed, model.runner(model.options().random_state_for_checks()),
+                  inputs);
   }
   return inputs;
 }

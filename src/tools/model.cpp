@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
+#include <memory>
 #include <utility>
 
 #include "base/error.h"
@@ -92,7 +94,8 @@ Model::Model(const Program& program, ModelOptions options)
 
 void Model::adopt(Graph graph) {
   for (const Value input : graph.inputs()) {
-    inputs_.push_back({input.as<Input>()->name, input.dtype(), input.shape()});
+    const std::string& name = input.as<Input>()->name;
+    if (name != random_key_name) inputs_.push_back({name, input.dtype(), input.shape()});
   }
   for (const auto& [name, value] : graph.outputs()) {
     outputs_.push_back({name, value.dtype(), value.shape()});
@@ -162,15 +165,18 @@ const Program& Model::program() {
   return *program_;
 }
 
-Runner Model::runner() {
+Runner Model::runner(const RandomState& first) {
+  const auto next = [seed = first.seed, runs = std::make_shared<std::atomic<uint64_t>>(first.run)] {
+    return RandomState{seed, (*runs)++};
+  };
   if (options_.backend == Backend::Reference) {
-    return [this](const NamedTensors& inputs) {
+    return [this, next](const NamedTensors& inputs) {
       bind_inputs(inputs_, inputs);
-      return interpret(graph(), inputs, {.progress = progress()});
+      return interpret(graph(), inputs, {.progress = progress(), .random = next()});
     };
   }
-  return [this, program = program()](const NamedTensors& inputs) {
-    return run(program, inputs, progress());
+  return [this, next, program = program()](const NamedTensors& inputs) {
+    return run(program, inputs, progress(), next());
   };
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/random_key.h"
 #include "compiler/compiler.h"
 #include "import/common/options.h"
 #include "runtime/program.h"
@@ -25,6 +26,10 @@ struct ModelOptions {
   LoadOptions load;
   Backend backend = Backend::Compiled;
   PrecisionOptions precision;
+  std::optional<uint64_t> random_seed;
+
+  // A check runs several forms of a model, which must all draw the same numbers.
+  RandomState random_state_for_checks() const { return {random_seed.value_or(0)}; }
 };
 
 // Gives the outputs in the model's order.
@@ -61,8 +66,9 @@ class Model {
   const Plan& plan();
   int64_t weight_bytes();
   const Program& program();
-  // Valid as long as the model stays where it is.
-  Runner runner();
+  // Valid as long as the model stays where it is. Each runner counts its own runs.
+  Runner runner() { return runner({options_.random_seed}); }
+  Runner runner(const RandomState& first);
 
  private:
   void adopt(Graph graph);

@@ -91,6 +91,7 @@ Timing perf(Model& model, const NamedTensors& inputs, const PerfOptions& options
     return timing;
   }
   Context context(model.program());
+  context.set_random_state({model.options().random_seed});
   context.set_inputs(inputs);
   timing.threads = model.program().threads();
   timing.samples_ms = sample([&] { context.run(); }, options, model.progress());

@@ -30,11 +30,12 @@ std::vector<ValueRange> calibrate(const Graph& graph, const Calibration& data, i
   std::vector<ValueRange> ranges(watched.outputs().size() / 2);
   for (size_t set = 0; set < data.names.size(); ++set) {
     const NamedTensors inputs = data.read(set);
-    const std::vector<Tensor> extremes = within(data.names[set], [&] {
-      return run(program, inputs, [&](auto...) {
-        progress("calibrating", static_cast<int64_t>(set), std::ssize(data.names));
-      });
-    });
+    const auto report = [&](auto...) {
+      progress("calibrating", static_cast<int64_t>(set), std::ssize(data.names));
+    };
+    // A fixed seed, so that compiling gives the same file each time.
+    const std::vector<Tensor> extremes = within(
+        data.names[set], [&] { return run(program, inputs, report, {.seed = 0, .run = set}); });
     for (size_t i = 0; i < ranges.size(); ++i) {
       // With the new number first, a NaN is kept.
       ranges[i] = {std::min(extremes[2 * i].double_at(0), ranges[i].least),

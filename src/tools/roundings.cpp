@@ -53,8 +53,9 @@ Tensor with_ties_broken(Value value, const Tensor& exact, const Tensor& rounded,
 InterpretOptions following_roundings(const Graph& graph, const NamedTensors& inputs,
                                      const ModelOptions& options) {
   const Progress& progress = options.compile.progress;
+  const RandomState random = options.random_state_for_checks();
   const std::vector<Value> roundings = find_roundings(graph);
-  if (roundings.empty()) return {.progress = progress};
+  if (roundings.empty()) return {.progress = progress, .random = random};
 
   const auto show = [&](Graph& to, Value original, Op op, std::vector<Value> operands) {
     const Value copy = to.add(std::move(op), std::move(operands));
@@ -66,7 +67,7 @@ InterpretOptions following_roundings(const Graph& graph, const NamedTensors& inp
   const std::vector<Tensor> shown =
       run(Program::load(compile(passes::translate(graph, show), options.compile).package,
                         options.load, progress),
-          inputs);
+          inputs, {}, random);
   std::map<Value, Tensor> hints;
   for (size_t i = 0; i < roundings.size(); ++i) hints[roundings[i]] = shown[i];
 
@@ -76,7 +77,7 @@ InterpretOptions following_roundings(const Graph& graph, const NamedTensors& inp
     const bool is_hinted = found != hints.end() && found->second.dims() == result.dims();
     return is_hinted ? with_ties_broken(value, operands[0], result, found->second) : result;
   };
-  return {.progress = progress, .correct = correct};
+  return {.progress = progress, .correct = correct, .random = random};
 }
 
 }  // namespace gw

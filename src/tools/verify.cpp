@@ -17,7 +17,7 @@ std::vector<std::string> names_of(const std::vector<TensorInfo>& ports) {
 }
 
 NamedTensors outputs_of(Model& model, const NamedTensors& inputs) {
-  return name_outputs(model, model.runner()(inputs));
+  return name_outputs(model, model.runner(model.options().random_state_for_checks())(inputs));
 }
 
 struct Wanted {
@@ -30,8 +30,9 @@ Wanted interpreted(const Model& source, const NamedTensors& inputs) {
   Wanted wanted{name_outputs(
       source, interpret(graph, inputs, following_roundings(graph, inputs, source.options())))};
   if (const Graph* original = source.original_graph()) {
-    wanted.original =
-        name_outputs(source, interpret(*original, inputs, {.progress = source.progress()}));
+    const InterpretOptions plain{.progress = source.progress(),
+                                 .random = source.options().random_state_for_checks()};
+    wanted.original = name_outputs(source, interpret(*original, inputs, plain));
   }
   return wanted;
 }
@@ -54,7 +55,8 @@ Wanted reference_outputs(Model& model, const NamedTensors& inputs, const VerifyO
   }
   ModelOptions like_model{.import = {.outputs = names_of(model.outputs())},
                           .compile = {.progress = model.progress()},
-                          .load = model.options().load};
+                          .load = model.options().load,
+                          .random_seed = model.options().random_seed};
   for (const auto& [name, tensor] : inputs) like_model.import.shapes[name] = tensor.dims();
   Model source(*options.source, like_model);
   if (model.options().backend != Backend::Reference && !model.plan().lossy.empty()) {

@@ -22,12 +22,12 @@ std::string field(int number, int value) {
   return {static_cast<char>(number * 8), static_cast<char>(value)};
 }
 
-// In ONNX: t = Neg(x) and y = Relu(t), for float32[n, 2].
-std::string model_bytes() {
+// In ONNX: t = Neg(x) and y = last(t), for float32[n, 2].
+std::string model_bytes(const std::string& last = "Relu") {
   const std::string shape = field(1, field(2, "n")) + field(1, field(1, 2));
   const std::string type = field(2, field(1, field(1, 1) + field(2, shape)));
   const std::string graph = field(1, field(1, "x") + field(2, "t") + field(4, "Neg")) +
-                            field(1, field(1, "t") + field(2, "y") + field(4, "Relu")) +
+                            field(1, field(1, "t") + field(2, "y") + field(4, last)) +
                             field(11, field(1, "x") + type) + field(12, field(1, "y") + type);
   return field(1, 8) + field(7, graph) + field(8, field(2, 17)) +
          field(14, field(1, "author") + field(2, "tests"));
@@ -51,6 +51,26 @@ class Compile : public testing::Test {
   std::string bytes = model_bytes();
   std::string path = folder.write("model.onnx", bytes);
 };
+
+TEST_F(Compile, ASeedOnTheContextRepeatsItsRuns) {
+  const std::string bytes = model_bytes("RandomUniformLike");
+  const Program program = compile_memory(bytes.data(), bytes.size());
+  EXPECT_EQ(program.inputs().size(), 1);
+  EXPECT_NE(result_of(program), result_of(program));
+
+  const std::array<float, 2> x{};
+  Context context(program);
+  context.set_input("x", x.data(), {1, 2});
+  const auto draw = [&] {
+    context.run();
+    return context.output("y").elements<float>()[0];
+  };
+  context.set_random_seed(5);
+  const std::array first{draw(), draw()};
+  EXPECT_NE(first[0], first[1]);
+  context.set_random_seed(5);
+  EXPECT_EQ((std::array{draw(), draw()}), first);
+}
 
 TEST_F(Compile, DescribesRunsSavesAndLoads) {
   const Program program = compile(path);

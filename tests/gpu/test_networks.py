@@ -6,12 +6,13 @@ import tarfile
 
 import onnx
 import pytest
+from onnx_models import Model
 
 from bench.gpu.assembly import assemble
 from bench.gpu.gpu_check.networks import networks
 from bench.gpu.pack import to_onnx, write_pack
 from tests.conftest import BUILD, ROOT, Command
-from tests.gpu.drivers import has_driver
+from tests.gpu.drivers import DRIVERS, has_driver
 
 SMALL = 1
 POCL = ROOT / "scripts/with-pocl.sh"
@@ -73,3 +74,14 @@ def test_bisect_sees_the_devices_memory(tmp_path):
     result = output_on_pocl(*command, "--tol", "1e-12")
     assert result.returncode == 1
     assert "The first kernel that is off is" in result.stdout
+
+
+def test_random_numbers_match_the_reference(graphweld):
+    m = Model()
+    x = m.floats(3, 50)
+    outputs = m.Add(x, m.RandomNormalLike(x)), m.Multinomial(x, sample_size=4)
+    onnx.save(m.proto(*outputs), "m.onnx")
+    for target in DRIVERS:
+        graphweld("compile", "m.onnx", "-o", "m.weld", "--target", target)
+    result = output_on_pocl(Command.path, "verify", "m.onnx", "--target", "opencl")
+    assert result.returncode == 0, result.stdout + result.stderr

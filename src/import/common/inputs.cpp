@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/random_key.h"
 
 namespace gw {
 namespace {
@@ -99,6 +100,7 @@ std::vector<Input> typed_inputs(const Ports& ports, const ImportOptions& options
 
   std::vector<Input> inputs;
   for (const DeclaredPort& input : ports) {
+    if (input.name == random_key_name) fail("the input name '{}' is reserved", input.name);
     const std::optional<DType> dtype = parse_dtype(input.element_type);
     if (!dtype) {
       fail("input '{}' has the type {}, which isn't supported", input.name, input.element_type);

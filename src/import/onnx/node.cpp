@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/random_key.h"
 #include "import/common/options.h"
 #include "ops/elementary.h"
 #include "ops/indexing.h"
@@ -24,7 +25,9 @@ std::vector<std::string> inputs_behind(Value value) {
     const Value next = pending.back();
     pending.pop_back();
     if (!seen.insert(next).second) continue;
-    if (const auto* input = next.as<Input>()) names.push_back(input->name);
+    const auto* input = next.as<Input>();
+    if (input && input->name == random_key_name) return {};  // No values would fix it.
+    if (input) names.push_back(input->name);
     pending.insert(pending.end(), next.operands().begin(), next.operands().end());
   }
   return names;
@@ -225,9 +228,10 @@ std::vector<std::string> OnnxNode::texts(std::string_view attribute,
   return get(attribute, std::optional(std::move(fallback)), "a list of strings");
 }
 
-Data OnnxNode::subgraph(std::string_view attribute, const Data& arguments, ops::Body* body) {
+Data OnnxNode::subgraph(std::string_view attribute, const Data& arguments, ops::Body* body,
+                        Value trip) {
   return scope_.translate_inner(source_, *get<Subgraph>(attribute, std::nullopt, "a graph"),
-                                arguments, body);
+                                arguments, body, trip);
 }
 
 Tensor OnnxNode::tensor(std::string_view attribute) {

@@ -26,6 +26,7 @@ class OnnxNode {
   Graph& graph() const { return scope_.graph(); }
   KnownValues& known() const { return scope_.known(); }
   ops::Symbols& symbols() const { return scope_.symbols(); }
+  Value random_stream(std::optional<uint64_t> seed) const { return scope_.random_stream(seed); }
   size_t output_count() const { return source_.outputs.size(); }
   bool has_output(size_t position) const {
     return position < output_count() && !source_.outputs[position].empty();
@@ -70,8 +71,10 @@ class OnnxNode {
   std::string text(std::string_view attribute);
   std::vector<std::string> texts(std::string_view attribute, std::vector<std::string> fallback);
   Tensor tensor(std::string_view attribute);
-  // The results of a subgraph, which is translated into `body` or else in place.
-  Data subgraph(std::string_view attribute, const Data& arguments, ops::Body* body = nullptr);
+  // The results of a subgraph, which is translated into `body` or else in place. An operator that
+  // runs it more than once gives each time's number as `trip`, an i64 scalar in that graph.
+  Data subgraph(std::string_view attribute, const Data& arguments, ops::Body* body = nullptr,
+                Value trip = {});
   bool flag(std::string_view attribute, bool fallback = false);
   // One of the supported values, of which the first is the default.
   std::string choice(std::string_view attribute, const std::vector<std::string_view>& supported);

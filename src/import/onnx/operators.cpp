@@ -12,7 +12,7 @@ Operators merged_families() {
         creation_operators, indexing_operators, linear_operators, normalisation_operators,
         quantised_operators, recurrent_operators, reduction_operators, resampling_operators,
         selection_operators, sequence_operators, shape_operators, signal_operators,
-        window_operators}) {
+        window_operators, random_operators}) {
     Operators members = family();
     table.merge(members);
     ensure(members.empty(), "an operator is in two families");

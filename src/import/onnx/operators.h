@@ -36,6 +36,7 @@ Operators indexing_operators();
 Operators linear_operators();
 Operators normalisation_operators();
 Operators quantised_operators();
+Operators random_operators();
 Operators recurrent_operators();
 Operators reduction_operators();
 Operators resampling_operators();

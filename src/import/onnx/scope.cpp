@@ -7,7 +7,9 @@
 #include "import/common/context.h"
 #include "import/common/order.h"
 #include "import/onnx/operators.h"
+#include "import/onnx/random_nodes.h"
 #include "import/onnx/schedule.h"
+#include "ops/random.h"
 
 namespace gw::onnx {
 namespace {
@@ -60,7 +62,9 @@ Scope::Scope(const Scope& outer, Graph& graph, KnownValues& known)
       depth_(outer.depth_ + 1),
       prefix_(outer.prefix_),
       calls_(outer.calls_),
-      arguments_(outer.arguments_) {
+      arguments_(outer.arguments_),
+      random_source_(outer.random_source_),
+      outer_place_(outer.place_) {
   if (depth_ > limits::nesting)
     fail("subgraphs and function calls nest more than {} deep", limits::nesting);
 }
@@ -74,7 +78,7 @@ Data Scope::translate(const SourceGraph& source, const std::vector<std::string>&
 }
 
 Data Scope::translate_inner(const SourceNode& node, const SourceGraph& inner, const Data& arguments,
-                            ops::Body* body) {
+                            ops::Body* body, Value trip) {
   if (arguments.size() != inner.inputs.size()) {
     fail("expected a subgraph with {} inputs, but it has {}", arguments.size(),
          inner.inputs.size());
@@ -86,11 +90,24 @@ Data Scope::translate_inner(const SourceNode& node, const SourceGraph& inner, co
     const Datum datum = body ? captured(lookup(name), *body) : lookup(name);
     if (inner.captures.contains(name)) scope.define(name, datum);
   }
+  if (may_draw_random(translation_.model, node)) {
+    const Value source = body ? body->capture(random_source()) : random_source();
+    scope.random_source_ = trip ? ops::source_in_trip(source, trip) : source;
+  }
   for (size_t i = 0; i < arguments.size(); ++i) scope.define(inner.inputs[i].name, arguments[i]);
   const Data results = scope.translate(inner, output_names(inner));
   graph_.set_sources({prefix_ + node.name});
   scope.graph_.set_sources({prefix_ + node.name});
   return results;
+}
+
+Value Scope::random_source() {
+  if (!random_source_) random_source_ = ops::random_source(graph_);
+  return random_source_;
+}
+
+Value Scope::random_stream(std::optional<uint64_t> seed) {
+  return ops::random_stream(random_source(), place_, seed);
 }
 
 Datum Scope::lookup(const std::string& name) {
@@ -110,6 +127,7 @@ void Scope::add_node(const SourceNode& stated) {
   translation_.nodes += 1 + static_cast<int64_t>((prefix_.size() + stated.name.size()) / 1024);
   check_node_count(translation_.nodes);
   translation_.progress("importing", 0, 0);
+  place_ = ops::place_within(outer_place_, &stated - source_->nodes.data());
   const SourceNode source = resolved(stated, arguments_);
   Data inputs;
   for (const std::string& name : source.inputs) inputs.push_back(lookup(name));

@@ -50,14 +50,18 @@ class Scope {
   void define(const std::string& name, Datum datum) { data_[name] = std::move(datum); }
   Datum lookup(const std::string& name);
   Data translate(const SourceGraph& source, const std::vector<std::string>& outputs);
-  // Translates a subgraph of `node`, into `body` or else in place.
+  // Translates a subgraph of `node`, into `body` or else in place. Where the node runs it more
+  // than once, `trip` tells the times apart, so that each draws other random numbers.
   Data translate_inner(const SourceNode& node, const SourceGraph& inner, const Data& arguments,
-                       ops::Body* body);
+                       ops::Body* body, Value trip);
+  // What the node that is being translated draws from.
+  Value random_stream(std::optional<uint64_t> seed);
 
  private:
   Scope(const Scope& outer, Graph& graph, KnownValues& known);
   void add_node(const SourceNode& stated);
   Data call(const Function& function, const SourceNode& node, const Data& arguments);
+  Value random_source();
 
   Translation& translation_;
   Graph& graph_;
@@ -70,6 +74,10 @@ class Scope {
   std::string prefix_;
   std::vector<const Function*> calls_;
   Attributes arguments_;
+  Value random_source_;  // Null until it is needed.
+  // They number the node that leads here and the current one, whatever is folded or left out.
+  uint64_t outer_place_ = 0;
+  uint64_t place_ = 0;
 
   const SourceGraph* source_ = nullptr;
   std::unordered_map<std::string, Datum> data_;

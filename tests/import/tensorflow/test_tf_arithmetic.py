@@ -316,3 +316,15 @@ def test_volumes(graphweld):
     g.expect(g.MaxPool3D(name, ksize=[1, 2, 2, 3, 1], **tiling), cells.max((2, 4, 6)))
     g.expect(g.AvgPool3D(name, ksize=[1, 2, 2, 3, 1], **tiling), cells.mean((2, 4, 6)))
     g.check(graphweld)
+
+
+def test_random_numbers(graphweld):
+    g = GraphDef()
+    for name, seed in {"a": 0, "b": 0, "c": 1, "d": 1}.items():
+        g.RandomUniform([100, 100], dtype=np.dtype("f4"), seed=seed, seed2=0, name=name)
+    g.RandomStandardNormal([10_000], dtype=np.dtype("f8"), name="normal")
+    got = g.run(graphweld, "--random-seed", 1)
+    assert 0 <= got["a"].min() < 0.01 < 0.99 < got["a"].max() < 1
+    assert abs(np.corrcoef(got["a"].ravel(), got["b"].ravel())[0, 1]) < 0.05
+    np.testing.assert_array_equal(got["c"], got["d"])
+    np.testing.assert_allclose([got["normal"].mean(), got["normal"].std()], [0, 1], atol=0.05)

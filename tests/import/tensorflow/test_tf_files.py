@@ -122,7 +122,7 @@ def learning_phase(g, condition):
     switch = g.Switch(condition, condition)
     when_false, when_true = g.Identity(switch), g.Identity(switch + ":1")
     x = g.Switch(g.feed([1.0, 2.0]), g.Identity(condition), name="switch")
-    noise = g.RandomUniform(g.constant([2], "^" + when_true), name="noise")
+    noise = g.RandomShuffle(g.constant([2], "^" + when_true), name="noise")
     scaled = g.Mul(x, g.constant(3.0, "^" + when_false))
     g.Merge(g.Mul(x + ":1", noise), scaled, N=2, name="y")
 
@@ -135,7 +135,7 @@ def test_a_branch_that_a_constant_turns_off_is_dropped(graphweld):
 
     g = GraphDef()
     learning_phase(g, g.constant(True))
-    assert error_of(g, graphweld) == "unsupported operator: RandomUniform (node 'noise')"
+    assert error_of(g, graphweld) == "unsupported operator: RandomShuffle (node 'noise')"
 
     g = GraphDef()
     g.Neg(g.Switch(1.0, g.feed(True)))

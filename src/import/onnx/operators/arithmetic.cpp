@@ -5,6 +5,7 @@
 #include "import/onnx/operators.h"
 #include "ops/elementary.h"
 #include "ops/quantisation.h"
+#include "ops/random.h"
 
 namespace gw::onnx {
 namespace {
@@ -81,14 +82,33 @@ Value bit_cast(OnnxNode& node) {
   return ops::bit_cast(node.input(0), to_dtype(node.integer("to")));
 }
 
+// Where the mode comes at run time, inference is training with a ratio of 0.
+std::vector<Value> training_dropout(OnnxNode& node) {
+  const Value x = ops::widened(node.input(0));
+  const Value stated = node.optional_scalar(1);
+  if (const auto known = stated ? node.known().tensor(stated) : std::nullopt) {
+    const double ratio = known->double_at(0);
+    if (!(ratio >= 0 && ratio < 1)) fail("expected a ratio in [0, 1), but found {}", ratio);
+  }
+  const Value ratio = ops::select(
+      node.scalar(2), stated ? cast(stated, x.dtype()) : scalar_like(x, 0.5), scalar_like(x, 0));
+  const Value stream = node.random_stream(
+      node.has("seed") ? std::optional<uint64_t>(node.integer("seed")) : std::nullopt);
+  const Value kept = ops::negation(ops::bernoulli(stream, broadcast_to(ratio, x.shape())));
+  return {cast(x * cast(kept, x.dtype()) / (1 - ratio), node.input(0).dtype()), kept};
+}
+
 std::vector<Value> dropout(OnnxNode& node) {
   // These matter only in training.
   node.ignore("seed");
   node.ignore("ratio");
   const Value ratio = node.optional_input(1);
-  if (node.optional_input(2) && node.number(2) != 0 && !(ratio && node.number(1) == 0)) {
-    fail("training_mode isn't supported; export the model for inference");
-  }
+  const Value training = node.optional_input(2);
+  const auto is_zero = [&](Value value) {
+    const std::optional<Tensor> known = node.known().tensor(value);
+    return known && known->count() == 1 && known->double_at(0) == 0;
+  };
+  if (training && !is_zero(training) && !(ratio && is_zero(ratio))) return training_dropout(node);
   const Value x = node.input(0);
   const Value kept = scalar(node.graph(), node.opset() < 10 ? x.dtype() : DType::Bool, 1);
   return {x, broadcast_to(kept, x.shape())};

@@ -46,7 +46,7 @@ Results choose(OnnxNode& node) {
 Data trip_results(OnnxNode& node, Value trip, Data carried, ops::Body* body) {
   const size_t count = carried.size();
   carried.insert(carried.begin(), {trip, scalar(trip.graph(), DType::Bool, 1)});
-  Data results = node.subgraph("body", carried, body);
+  Data results = node.subgraph("body", carried, body, trip);
   if (results.size() <= count) {
     fail("expected at least {} results from the body, but got {}", count + 1, results.size());
   }
@@ -112,7 +112,8 @@ Results loop(OnnxNode& node) {
 }
 
 // Runs `step` on the state and on each row of the last `scanned` values.
-using ScanStep = std::function<std::vector<Value>(ops::Body&, const std::vector<Value>&)>;
+using ScanStep =
+    std::function<std::vector<Value>(ops::Body&, Value trip, const std::vector<Value>&)>;
 std::vector<Value> scan_rows(OnnxNode& node, std::vector<Value> state, size_t scanned,
                              const ScanStep& step) {
   const std::vector<Value> inputs(state.end() - static_cast<ptrdiff_t>(scanned), state.end());
@@ -124,7 +125,7 @@ std::vector<Value> scan_rows(OnnxNode& node, std::vector<Value> state, size_t sc
   }
   const auto trip = [&](ops::Body& body, Value number, std::vector<Value> arguments) {
     for (const Value input : inputs) arguments.push_back(ops::take(body.capture(input), 0, number));
-    return ops::Trip{step(body, arguments)};
+    return ops::Trip{step(body, number, arguments)};
   };
   return ops::loop(ops::counted(graph, inputs[0].size(0)), state, trip, node.symbols());
 }
@@ -154,7 +155,11 @@ std::vector<Value> scan_batch(OnnxNode& node, std::vector<Value> values, size_t 
   for (int64_t item = 0; item < batch.constant(); ++item) {
     std::vector<Value> single;
     for (const Value value : values) single.push_back(ops::pick(value, 0, item));
-    const std::vector<Value> results = scan_rows(node, single, scanned, step);
+    const auto item_step = [&](ops::Body& body, Value trip, const std::vector<Value>& arguments) {
+      return step(body, trip * static_cast<double>(batch.constant()) + static_cast<double>(item),
+                  arguments);
+    };
+    const std::vector<Value> results = scan_rows(node, single, scanned, item_step);
     stacks.resize(results.size());
     for (size_t i = 0; i < results.size(); ++i) stacks[i].push_back(results[i]);
   }
@@ -169,8 +174,8 @@ std::vector<Value> scan(OnnxNode& node) {
   if (scanned < 1 || scanned > std::ssize(values)) {
     fail("num_scan_inputs is {}, but there are {} inputs", scanned, values.size());
   }
-  const auto step = [&](ops::Body& body, const std::vector<Value>& arguments) {
-    return tensors_of(node.subgraph("body", Data(arguments.begin(), arguments.end()), &body),
+  const auto step = [&](ops::Body& body, Value trip, const std::vector<Value>& arguments) {
+    return tensors_of(node.subgraph("body", Data(arguments.begin(), arguments.end()), &body, trip),
                       "the result of a scan");
   };
   if (node.opset() < 9) return scan_batch(node, values, scanned, step);

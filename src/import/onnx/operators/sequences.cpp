@@ -93,7 +93,8 @@ Data map(OnnxNode& node) {
       }
       arguments.push_back(input.sequence ? Datum((*input.sequence)[i]) : input);
     }
-    const Data results = node.subgraph("body", arguments);
+    const Data results =
+        node.subgraph("body", arguments, nullptr, ops::size_value(node.graph(), i));
     if (results.size() != outputs.size()) {
       fail("expected {} results from the body, but got {}", outputs.size(), results.size());
     }

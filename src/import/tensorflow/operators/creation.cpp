@@ -3,6 +3,7 @@
 #include "import/tensorflow/operators.h"
 #include "ops/elementary.h"
 #include "ops/indexing.h"
+#include "ops/random.h"
 
 namespace gw::tensorflow {
 namespace {
@@ -57,15 +58,37 @@ Value one_hot(TfNode& node) {
   return ops::select(is_on, node.scalar_input(2), node.scalar_input(3));
 }
 
+// Both seeds being 0 stands for none.
+Operator random(Value (*draw)(Value, const Shape&, DType, double, double)) {
+  return [draw](TfNode& node) {
+    const Value source = ops::random_source(node.graph());
+    uint64_t place = 0;
+    for (const unsigned char letter : source.sources().front())  // The node's name.
+      place = ops::place_within(place, letter);
+    const int64_t first = node.integer("seed", 0);
+    const int64_t second = node.integer("seed2", 0);
+    std::optional<uint64_t> seed;
+    if (first != 0 || second != 0) seed = ops::place_within(first, second);
+    return draw(ops::random_stream(source, place, seed), node.sizes(0), node.dtype("dtype"), 0, 1);
+  };
+}
+
 }  // namespace
 
 Operators creation_operators() {
   return {
-      {"Const", literal},  {"Fill", fill},
-      {"OneHot", one_hot}, {"OnesLike", filled_like(1)},
-      {"Range", range},    {"Rank", rank},
-      {"Shape", shapes},   {"ShapeN", shapes},
-      {"Size", size},      {"ZerosLike", filled_like(0)},
+      {"RandomStandardNormal", random(ops::random_normal)},
+      {"RandomUniform", random(ops::random_uniform)},
+      {"Const", literal},
+      {"Fill", fill},
+      {"OneHot", one_hot},
+      {"OnesLike", filled_like(1)},
+      {"Range", range},
+      {"Rank", rank},
+      {"Shape", shapes},
+      {"ShapeN", shapes},
+      {"Size", size},
+      {"ZerosLike", filled_like(0)},
   };
 }
 
