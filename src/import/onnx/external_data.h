@@ -13,7 +13,7 @@
 namespace gw::onnx {
 
 // A model is untrusted, so after following links the file must lie in the folder that the model was
-// named in, or in the one that the model really lies in.
+// named in, or in one that the model's own links lead to, or in the blob store that holds those.
 std::filesystem::path find_external_data(const std::filesystem::path& model,
                                          const std::string& location);
 

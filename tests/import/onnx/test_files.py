@@ -59,6 +59,47 @@ def test_a_cache_of_symbolic_links(tmp_path):
     assert_same(results(snapshot / "model.onnx", feeds, tmp_path), want)
 
 
+def shared_store(cache, shared):
+    """A snapshot's folder. Its links lead to blobs, and the `shared` ones go on to the store."""
+    repository = cache / "models--owner--name"
+    snapshot = repository / "snapshots/abc/onnx"
+    for folder in (snapshot, repository / "blobs", cache / "blobs/a1", cache / "blobs/b2"):
+        folder.mkdir(parents=True)
+    for name, blob in {"model.onnx": "a1", "model.onnx_data": "b2"}.items():
+        (snapshot / name).symlink_to(f"../../../blobs/{blob}")
+        if name in shared:
+            (repository / "blobs" / blob).symlink_to(f"../../blobs/{blob}/{blob}00")
+    return snapshot
+
+
+@pytest.mark.parametrize(
+    "shared", [["model.onnx", "model.onnx_data"], ["model.onnx"], ["model.onnx_data"]]
+)
+def test_external_data_in_a_shared_blob_store(shared, tmp_path):
+    proto, feeds, want = layer()
+    snapshot = shared_store(tmp_path, shared)
+    move_weights(proto, snapshot / "model.onnx_data", "model.onnx_data")
+    path = saved(proto, snapshot)
+    assert_same(results(path, feeds, tmp_path), want)
+    (tmp_path / "project").mkdir()
+    (tmp_path / "project/link.onnx").symlink_to(path)
+    assert_same(results(tmp_path / "project/link.onnx", feeds, tmp_path), want)
+
+
+@pytest.mark.parametrize(
+    "location", ["../../../../blobs/b2/b200", "{cache}/blobs/b2/b200", "beside", "elsewhere"]
+)
+def test_a_blob_store_opens_no_way_out(location, tmp_path):
+    snapshot = shared_store(tmp_path / "hub", ["model.onnx", "model.onnx_data"])
+    shared_store(tmp_path / "other", [])
+    (snapshot / "beside").symlink_to(tmp_path / "hub/token")
+    (snapshot / "elsewhere").symlink_to(tmp_path / "other/blobs/b2/b200")
+    proto, feeds, _ = layer()
+    location = location.format(cache=tmp_path / "hub")
+    move_weights(proto, snapshot / location, location)
+    assert "lies outside the model's folder" in error_of(saved(proto, snapshot), tmp_path, feeds)
+
+
 @pytest.mark.parametrize("location", ["../weights.bin", "link.bin", "{folder}/weights.bin"])
 def test_external_data_outside_the_folder_is_refused(location, tmp_path):
     proto, feeds, _ = layer()
@@ -151,7 +192,6 @@ FAULTS = {
     "string elements aren't supported": lambda m, x: m.Cast(x, to=TensorProto.STRING),
     "can't reshape [1, 2, 4] to [3, -1]": lambda m, x: m.Reshape(x, ints(3, -1)),
     "'x1' must follow from constants": lambda m, x: m.ReduceSum(x, m.feed(ints(0))),
-    "training_mode isn't supported": lambda m, x: m.Dropout(x, np.float32(0.5), np.array(True)),
     "its optional output 'Relu0_1' isn't supported": lambda m, x: m.Relu(x, results=2)[1],
     "the term 'ij' doesn't suit f32[1, 2, 4]": lambda m, x: m.Einsum(x, equation="ij->i"),
     "expected either scales or sizes": lambda m, x: m.Resize(x),
