@@ -7,15 +7,13 @@
 #include <cerrno>
 #include <cstdio>
 #include <memory>
-#include <mutex>
 #include <system_error>
 
 #include "base/error.h"
+#include "base/fork_gate.h"
 
 namespace gw::codegen {
 namespace {
-
-std::shared_mutex llvm_users;
 
 // The parent's exit handlers mustn't run here.
 [[noreturn]] void run_child(std::FILE* to, const std::function<std::string()>& work) noexcept {
@@ -32,20 +30,15 @@ std::shared_mutex llvm_users;
 
 }  // namespace
 
-UsingLlvm use_llvm() { return UsingLlvm(llvm_users); }
-
-std::string in_child_process(UsingLlvm& held, const std::function<std::string()>& work) {
+std::string in_child_process(const std::function<std::string()>& work) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::tmpfile(), std::fclose);
-  held.unlock();
-  std::unique_lock alone(llvm_users);
+  const AllowForks forking;
   const pid_t child = file ? fork() : -1;
   if (child == 0) run_child(file.get(), work);
   if (child < 0)
     fail("can't start a process to compile in: {}", std::generic_category().message(errno));
-  alone.unlock();
   while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
   }
-  held.lock();
 
   size_t length = 0;
   const bool has_length = std::fseek(file.get(), 0, SEEK_SET) == 0 &&

@@ -11,8 +11,8 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "base/fork_gate.h"
 #include "base/mapped_file.h"
-#include "codegen/child_process.h"
 #include "codegen/codegen.h"
 #include "codegen/object_file.h"
 
@@ -75,7 +75,6 @@ std::string link(const std::vector<std::string>& arguments, const TemporaryFolde
   // LLD keeps global state.
   static std::mutex one_at_a_time;
   const std::scoped_lock lock(one_at_a_time);
-  const codegen::UsingLlvm held = codegen::use_llvm();
   if (lld::lldMain(command, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
     fail_internally("linking the kernels failed: {}", problems);
   }
@@ -118,6 +117,7 @@ std::vector<codegen::ObjectFile> compile_all(std::span<const Function> functions
   // Each thread holds a module and a code generator, so very many would only cost memory.
   const size_t threads =
       std::min<size_t>({llvm::hardware_concurrency().compute_thread_count(), functions.size(), 16});
+  const AllowForks waiting;  // A fork stops the helpers, so it mustn't wait for this thread.
   std::vector<std::future<void>> helpers;
   for (size_t i = 1; i < threads; ++i)
     helpers.push_back(std::async(std::launch::async, work, false));
@@ -156,6 +156,7 @@ MachineCode build_machine_code(std::span<const Function> functions, const Target
   // Temporary folders come after the long work, so that a signal hardly ever leaves one behind.
   const std::vector<codegen::ObjectFile> objects =
       compile_all(functions, target, keep_assembly, progress);
+  const DelayForks linking;
   MachineCode code;
   for (size_t i = 0; i < objects.size(); ++i) {
     code.assembly += objects[i].assembly;

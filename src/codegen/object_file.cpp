@@ -16,6 +16,7 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "base/fork_gate.h"
 #include "codegen/child_process.h"
 #include "codegen/mlir_lowering.h"
 
@@ -114,7 +115,7 @@ std::string emit(llvm::Module& module, llvm::TargetMachine& machine, llvm::CodeG
 }  // namespace
 
 ObjectFile compile_function(const Function& function, const Target& target, bool keep_assembly) {
-  UsingLlvm held = use_llvm();
+  const DelayForks using_llvm;
   llvm::LLVMContext context;
   const std::unique_ptr<llvm::Module> module = lower_to_llvm(function.mlir, target, context);
   const std::unique_ptr<llvm::TargetMachine> machine = make_machine(target);
@@ -141,7 +142,7 @@ ObjectFile compile_function(const Function& function, const Target& target, bool
   const auto emit_as = [&](llvm::Module& source, llvm::CodeGenFileType type) {
     const auto work = [&] { return emit(source, *machine, type); };
     // The SPIR-V back end keeps the labels of every module that it has seen, and mixes them up.
-    return machine->getTargetTriple().isSPIRV() ? in_child_process(held, work) : work();
+    return machine->getTargetTriple().isSPIRV() ? in_child_process(work) : work();
   };
   ObjectFile object;
   if (keep_assembly)
@@ -151,7 +152,6 @@ ObjectFile compile_function(const Function& function, const Target& target, bool
 }
 
 std::string compile_stubs(std::span<const std::string_view> names, const Target& target) {
-  const UsingLlvm held = use_llvm();
   llvm::LLVMContext context;
   llvm::Module module("stubs", context);
   auto* type = llvm::FunctionType::get(llvm::Type::getVoidTy(context), false);

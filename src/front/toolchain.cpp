@@ -24,7 +24,7 @@ LoadedToolchain load() {
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* entry = library ? dlsym(library, "graphweld_toolchain") : nullptr;
   if (!entry) fail("can't load the compiler: {}", dlerror());
-  return {*reinterpret_cast<decltype(&graphweld_toolchain)>(entry)(), stamp,
+  return {*reinterpret_cast<decltype(&graphweld_toolchain)>(entry)(fork_gate()), stamp,
           library_holding(dlsym(library, "LLVMContextCreate"))};
 }
 
@@ -33,6 +33,7 @@ LoadedToolchain load() {
 const fs::path& toolchain_path() { return path; }
 
 const LoadedToolchain& load_toolchain() {
+  const DelayForks loading;
   static const LoadedToolchain toolchain = load();
   return toolchain;
 }

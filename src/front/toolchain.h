@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/fork_gate.h"
 #include "tools/inputs.h"
 #include "tools/model.h"
 #include "tools/verify.h"
@@ -54,4 +55,5 @@ const LoadedToolchain& load_toolchain();
 
 }  // namespace gw
 
-extern "C" [[gnu::visibility("default")]] const gw::Toolchain* graphweld_toolchain();
+extern "C" [[gnu::visibility("default")]] const gw::Toolchain* graphweld_toolchain(
+    gw::ForkGate& gate);

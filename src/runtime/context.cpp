@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "base/checked.h"
+#include "base/fork_gate.h"
 #include "runtime/float_mode.h"
 
 namespace gw {
@@ -148,6 +149,7 @@ void Context::run(const LaunchObserver& after_each_launch) {
     execution_.set_input(inputs_.size(), random_key_.data());
   }
   for (OutputSlot& output : outputs_) output.bytes = 0;
+  const AllowForks running;  // A run may be long, and takes no lock.
   const KernelFloatMode mode;
   const auto disband = [](Team* team) { team->disband(); };
   const std::unique_ptr<Team, decltype(disband)> until_the_run_ends(&resources_.team, disband);

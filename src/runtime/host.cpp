@@ -10,6 +10,7 @@
 #include <map>
 
 #include "base/checked.h"
+#include "base/fork_gate.h"
 
 namespace gw {
 namespace {
@@ -65,6 +66,7 @@ std::optional<int> quota_in(const std::filesystem::path& group) {
 std::string_view host_machine() { return machine; }
 
 std::optional<bool> host_has_feature(std::string_view feature) {
+  const DelayForks initialising;
   static const Features features = detect_features();
   const auto found = features.find(feature);
   return found == features.end() ? std::nullopt : std::optional(found->second);

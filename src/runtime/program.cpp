@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/fork_gate.h"
 #include "format/atomic_file.h"
 #include "format/writer.h"
 #include "runtime/host.h"
@@ -69,6 +70,7 @@ Program::Program(WeldFile file, const LoadOptions& options) {
   loaded->worker_limit = std::max(loaded->threads, cores) - 1;
   try {
     if (gpu::is_gpu(loaded->file.machine)) {
+      const AllowForks in_the_driver;  // It may start a compiler of its own.
       loaded->resident.emplace(loaded->file);
     } else {
       check_host(loaded->file);

@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/fork_gate.h"
 
 namespace gw {
 
@@ -20,11 +21,13 @@ SharedObject::SharedObject(std::span<const std::byte> elf)
   if (descriptor_ < 0 || write(descriptor_, elf.data(), elf.size()) != elf.size()) {
     refuse(std::generic_category().message(errno));
   }
+  const DelayForks loading;
   handle_ = dlopen(fmt::format("/proc/self/fd/{}", descriptor_).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle_) refuse(dlerror());
 }
 
 SharedObject::~SharedObject() {
+  const DelayForks unloading;
   dlclose(handle_);
   close(descriptor_);
 }

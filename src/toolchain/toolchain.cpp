@@ -6,8 +6,19 @@
 namespace gw {
 namespace {
 
+// Each tool delays forks while it works. They may happen whenever it reports its progress, which
+// is often, and is the only time that it calls its user, who may be waiting for a fork.
+ModelOptions allowing_forks(ModelOptions options) {
+  options.compile.progress = [report = options.compile.progress](auto... news) {
+    const AllowForks meanwhile;
+    report(news...);
+  };
+  return options;
+}
+
 Model open(const Toolchain::Subject& subject, const ModelOptions& options) {
-  return std::visit([&](const auto& from) { return Model(from, options); }, subject);
+  return std::visit([&](const auto& from) { return Model(from, allowing_forks(options)); },
+                    subject);
 }
 
 template <typename Result>
@@ -18,23 +29,30 @@ Report report(const Result& result) {
 class Tools : public Toolchain {
   std::shared_ptr<const Package> compile(const Source& source,
                                          const ModelOptions& options) const override {
-    const auto model = std::make_shared<Model>(source, options);
+    const DelayForks working;
+    const auto model = std::make_shared<Model>(source, allowing_forks(options));
     return {model, &model->compilation().package};
   }
 
   Interpreter interpret(const Source& source, const ModelOptions& options) const override {
-    const auto model = std::make_shared<Model>(source, options);
+    const DelayForks working;
+    const auto model = std::make_shared<Model>(source, allowing_forks(options));
     return {model->inputs(), model->outputs(), model->graph().metadata,
-            [model, run = model->runner()](const NamedTensors& inputs) { return run(inputs); }};
+            [model, run = model->runner()](const NamedTensors& inputs) {
+              const DelayForks running;
+              return run(inputs);
+            }};
   }
 
   Report explain(const Subject& subject, const ModelOptions& options) const override {
+    const DelayForks working;
     Model model = open(subject, options);
     return report(gw::explain(model));
   }
 
   Report verify(const Subject& subject, const ModelOptions& options, const InputOptions& inputs,
                 const VerifyOptions& checks) const override {
+    const DelayForks working;
     Model model = open(subject, options);
     return report(gw::verify(model, make_inputs(model, inputs), checks));
   }
@@ -43,7 +61,8 @@ class Tools : public Toolchain {
 }  // namespace
 }  // namespace gw
 
-const gw::Toolchain* graphweld_toolchain() {
+const gw::Toolchain* graphweld_toolchain(gw::ForkGate& gate) {
+  gw::adopt_fork_gate(gate);
   static const gw::Tools tools;
   return &tools;
 }

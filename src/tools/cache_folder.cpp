@@ -6,8 +6,12 @@
 
 #include <algorithm>
 #include <chrono>
+#include <mutex>
+#include <set>
+#include <utility>
 #include <vector>
 
+#include "base/fork_gate.h"
 #include "format/pages.h"
 #include "tools/digest.h"
 #include "tools/settings.h"
@@ -20,6 +24,17 @@ namespace fs = std::filesystem;
 constexpr int64_t default_megabytes = 10'000;
 constexpr double largest_megabytes = 1e12;
 constexpr auto longest_write = std::chrono::hours(1);
+
+// The descriptors of this process's locks. The set outlives a thread that compiles during the exit.
+std::mutex lock_files_guard;
+auto* const lock_files = new std::set<int*>;
+
+// A child's copy would keep a lock after the parent has let go of it or died.
+void close_lock_files() {
+  for (int* descriptor : *lock_files) close(std::exchange(*descriptor, -1));
+  lock_files->clear();
+}
+[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, close_lock_files);
 
 std::optional<fs::path> chosen_path() {
   if (const auto folder = environment_variable("GRAPHWELD_CACHE_DIR")) return *folder;
@@ -88,21 +103,25 @@ void CacheFolder::trim() const {
 }
 
 // Each key has a byte of one file, so no lock files pile up, and a process that dies lets go.
-CacheLock::CacheLock(const CacheFolder& folder, const std::string& key)
-    : descriptor_(open((folder.path / "locks").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600)) {
+CacheLock::CacheLock(const CacheFolder& folder, const std::string& key) {
   const flock byte{.l_type = F_WRLCK,
                    .l_whence = SEEK_SET,
                    .l_start = std::stoll(key.substr(0, 15), nullptr, 16),
                    .l_len = 1};
+  {
+    const DelayForks listing;
+    const std::scoped_lock lock(lock_files_guard);
+    lock_files->insert(&descriptor_);
+    descriptor_ = open((folder.path / "locks").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+  }
   if (descriptor_ >= 0) fcntl(descriptor_, F_OFD_SETLKW, &byte);
 }
 
-// Closing alone wouldn't unlock while a forked child has the descriptor too.
 CacheLock::~CacheLock() {
-  if (descriptor_ < 0) return;
-  const flock all{.l_type = F_UNLCK, .l_whence = SEEK_SET};
-  fcntl(descriptor_, F_OFD_SETLK, &all);
-  close(descriptor_);
+  const DelayForks listing;
+  const std::scoped_lock lock(lock_files_guard);
+  lock_files->erase(&descriptor_);
+  if (descriptor_ >= 0) close(descriptor_);
 }
 
 }  // namespace gw
