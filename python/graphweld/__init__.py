@@ -9,13 +9,14 @@ LLVM is loaded only when something has to be compiled, explained or verified.
 """
 
 from graphweld import _native
-from graphweld._errors import Error, InternalError, ValuesNeededError
+from graphweld._errors import BrokenAssumptionError, Error, InternalError, ValuesNeededError
 from graphweld._program import Port, Program, compile, explain, load, verify
 from graphweld._reports import Check, Declined, Explanation, Kernel, Verification
 
 __version__ = _native.version
 
 __all__ = [
+    "BrokenAssumptionError",
     "Check",
     "Declined",
     "Error",

@@ -25,3 +25,19 @@ class ValuesNeededError(Error):
     def __init__(self, message: str, inputs: list[str] | None = None) -> None:
         super().__init__(message)
         self.inputs = inputs or []
+
+
+class BrokenAssumptionError(Error):
+    """The feeds break an assumption about sizes, and there is no source to compile again.
+
+    Attributes:
+        cause: What is wrong with the feeds if the assumption isn't to blame.
+        assumption: Names the assumption, if the run knows which it was.
+        found: What the run found in its place.
+    """
+
+    __module__ = "graphweld"
+
+    def __init__(self, message: str, cause: str = "", assumption: str = "", found: int = 0) -> None:
+        super().__init__(message)
+        self.cause, self.assumption, self.found = cause, assumption, found

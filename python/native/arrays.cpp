@@ -116,7 +116,7 @@ Port::Port(TensorInfo info)
 
 nb::tuple Port::description() const {
   nb::list shape;
-  for (const Size& size : info_.shape) {
+  for (const Size& size : info_.named_shape()) {
     if (size.is_constant()) {
       shape.append(size.constant());
     } else {

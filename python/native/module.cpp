@@ -30,6 +30,12 @@ void raise_as_error(const std::exception_ptr& failure, void* /*payload*/) {
     for (const std::string& name : error.inputs) inputs.append(to_python(name));
     const nb::object type = nb::module_::import_("graphweld._errors").attr("ValuesNeededError");
     PyErr_SetObject(type.ptr(), type(to_python(printable(error.what())), inputs).ptr());
+  } catch (const BrokenAssumption& error) {
+    const auto& [assumption, value] = error.cause.finding;
+    const nb::object type = nb::module_::import_("graphweld._errors").attr("BrokenAssumptionError");
+    const nb::object raised = type(to_python(printable(error.what())),
+                                   to_python(printable(error.cause.what())), to_python(assumption), value);
+    PyErr_SetObject(type.ptr(), raised.ptr());
   } catch (const Error& error) {
     raise("Error", error.what());
   } catch (const std::bad_alloc&) {
@@ -89,6 +95,15 @@ NamedTensors tensors_from(const nb::dict& arrays) {
   return tensors;
 }
 
+std::map<std::string, Dims> shapes_from(nb::handle shapes) {
+  std::map<std::string, Dims> result;
+  for (const auto [name, shape] : nb::cast<nb::dict>(shapes)) {
+    Dims& dims = result[name_from(name)];
+    for (const nb::handle size : shape) dims.push_back(nb::cast<int64_t>(size));
+  }
+  return result;
+}
+
 Calibration calibration_from(nb::handle feeds) {
   Calibration calibration;
   std::vector<NamedTensors> sets;
@@ -116,14 +131,15 @@ ModelOptions options_from(nb::handle given) {
                   .disable = names_from(given.attr("disable")),
                   .progress = check_signals},
       .load = {.threads = nb::cast<int>(given.attr("threads")), .check_cpu = false},
-      .backend = target == "reference" ? Backend::Reference : Backend::Compiled};
-  for (const auto [name, shape] : nb::cast<nb::dict>(given.attr("shapes"))) {
-    Dims& dims = options.import.shapes[name_from(name)];
-    for (const nb::handle size : shape) dims.push_back(nb::cast<int64_t>(size));
-  }
+      .backend = target == "reference" ? Backend::Reference : Backend::Compiled,
+      .random_seed = nb::cast<std::optional<uint64_t>>(given.attr("random_seed"))};
+  options.import.shapes = shapes_from(given.attr("shapes"));
+  options.import.examples = shapes_from(given.attr("examples"));
   for (const auto [name, size] : nb::cast<nb::dict>(given.attr("dims"))) {
     options.import.dims[name_from(name)] = nb::cast<int64_t>(size);
   }
+  for (const auto [name, value] : nb::cast<nb::dict>(given.attr("findings")))
+    options.import.findings[name_from(name)] = nb::cast<int64_t>(value);
   apply_environment(options.compile);
   options.precision = {.group_size = number("group_size"),
                        .int8 = nb::cast<bool>(given.attr("int8"))};
@@ -254,9 +270,11 @@ void define(nb::module_& module) {
   static const PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(get_image)}, {}};
   nb::class_<Runnable>(module, "Runnable", nb::type_slots(slots))
       .def("run", &Runnable::run, "feeds"_a.none(), "out"_a.none())
+      .def("set_random_seed", &Runnable::set_random_seed, "seed"_a.none())
       .def("inputs", [](const Runnable& self) { return descriptions(self.inputs()); })
       .def("outputs", [](const Runnable& self) { return descriptions(self.outputs()); })
       .def("metadata", metadata)
+      .def("has_assumptions", &Runnable::has_assumptions)
       .def("origin", [](const Runnable& self) { return to_python(self.program().file().name); })
       .def("save", save);
 

@@ -39,12 +39,14 @@ Runnable::Runnable(const Program& program)
     : inputs_(program.plan().inputs.begin(), program.plan().inputs.end()),
       outputs_(program.plan().outputs.begin(), program.plan().outputs.end()),
       metadata_(program.plan().metadata),
+      has_assumptions_(!program.plan().assumptions.empty()),
       program_(program) {}
 
 Runnable::Runnable(const Interpreter& interpreter)
     : inputs_(interpreter.inputs.begin(), interpreter.inputs.end()),
       outputs_(interpreter.outputs.begin(), interpreter.outputs.end()),
       metadata_(interpreter.metadata),
+      has_assumptions_(interpreter.has_assumptions),
       interpreter_(interpreter.run) {}
 
 const Program& Runnable::program() const {
@@ -100,6 +102,8 @@ Runnable::Destinations Runnable::execute(const std::vector<Array>& arrays, const
     results[index] = destination(index, out, context->output_dims(index));
     context->set_output(index, results[index].dense.data(), results[index].dense.bytes());
   }
+  context->set_random_state(random_);
+  ++random_.run;
   run_watched(*context);
   for (size_t index = 0; index < outputs_.size(); ++index) {
     if (context->is_sized_by_input_sizes(index)) continue;

@@ -23,8 +23,12 @@ class Runnable {
   const std::vector<Port>& inputs() const { return inputs_; }
   const std::vector<Port>& outputs() const { return outputs_; }
   const std::map<std::string, std::string>& metadata() const { return metadata_; }
+  bool has_assumptions() const { return has_assumptions_; }
   // Throws Error for the interpreter.
   const Program& program() const;
+
+  // For compiled code. The interpreter comes with its seed.
+  void set_random_seed(std::optional<uint64_t> seed) { random_ = {seed}; }
 
   // `feeds` is a mapping, and `out` a mapping or None.
   nb::dict run(nb::handle feeds, nb::handle out);
@@ -41,8 +45,10 @@ class Runnable {
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
   std::map<std::string, std::string> metadata_;
+  bool has_assumptions_;
   std::optional<Program> program_;
   Runner interpreter_;
+  RandomState random_;  // One for all contexts, so that no two runs draw alike.
   // A run borrows one, so there are as many as have ever run at once.
   std::vector<std::unique_ptr<Context>> idle_contexts_;
 };

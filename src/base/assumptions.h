@@ -14,7 +14,8 @@ namespace gw {
 // Each in words that can follow "it was assumed that".
 struct Assumptions {
   std::vector<std::string> of_names;  // Those that only the inputs' shapes can break.
-  std::vector<std::string> of_ranks;  // And those that any check of a size may show to be wrong.
+  // Ranks and what branches take for granted, which any check of a size may show to be wrong.
+  std::vector<std::string> of_ranks;
 
   bool empty() const { return of_names.empty() && of_ranks.empty(); }
 };

@@ -20,7 +20,7 @@ using gw::capi::guarded;
 class Port {
  public:
   explicit Port(const gw::TensorInfo& info) : info_(info) {
-    for (const gw::Size& size : info.shape) {
+    for (const gw::Size& size : info.named_shape()) {
       const std::string* symbol = size.as_symbol();
       const std::string& name = names_.emplace_back(symbol ? *symbol : to_string(size));
       sizes_.push_back(size.is_constant() ? size.offset() : -1);
@@ -190,6 +190,10 @@ gw_status gw_context_set_output(gw_context* context, const char* name, void* dat
     const size_t index = given(context, "context")->output_named(name);
     context->set_output(index, data, bytes);
   });
+}
+
+gw_status gw_context_set_random_seed(gw_context* context, uint64_t seed) {
+  return guarded([&] { given(context, "context")->set_random_state({seed}); });
 }
 
 gw_status gw_context_run(gw_context* context) {

@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/fork_gate.h"
 #include "tools/inputs.h"
 #include "tools/model.h"
 #include "tools/verify.h"
@@ -19,6 +20,7 @@ struct Interpreter {
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   std::map<std::string, std::string> metadata;
+  bool has_assumptions;
   Runner run;
 };
 
@@ -55,4 +57,5 @@ const LoadedToolchain& load_toolchain();
 
 }  // namespace gw
 
-extern "C" [[gnu::visibility("default")]] const gw::Toolchain* graphweld_toolchain();
+extern "C" [[gnu::visibility("default")]] const gw::Toolchain* graphweld_toolchain(
+    gw::ForkGate& gate);

@@ -7,21 +7,20 @@ namespace gw {
 
 Explanation explain(Model& model) {
   const Plan& plan = model.plan();
-  const Bindings& bindings = model.chosen_sizes().bindings();
+  Bindings bindings = spread_by_name(plan.inputs, model.chosen_sizes().bindings());
   Explanation explanation{.declined = plan.declined, .weight_bytes = model.weight_bytes()};
   for_each_launch(plan, [&](const Launch& launch) { explanation.kernels.push_back(launch); });
 
   const std::map<std::string, Size> values(bindings.begin(), bindings.end());
+  Substitution with_values(values);
   for (Launch& kernel : explanation.kernels) {
-    kernel.flops = substitute(kernel.flops, values);
-    kernel.bytes = substitute(kernel.bytes, values);
+    kernel.flops = with_values(kernel.flops);
+    kernel.bytes = with_values(kernel.bytes);
   }
-  for (const std::string& name : size_names(plan.inputs)) {
-    if (!bindings.contains(name)) explanation.open_sizes.push_back(name);
-  }
+  explanation.open_sizes = size_names(plan.inputs, bindings);
   if (explanation.open_sizes.empty()) {
     const Phase first = phases_of(plan).front();
-    for (const Requirement* requirement : first.requirements) check(*requirement, bindings);
+    enter(first, bindings);
     const ArenaLayout layout = plan_arena(plan, first, bindings);
     explanation.scratch_bytes = layout.bytes + layout.scratch_bytes;
   }

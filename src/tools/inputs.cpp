@@ -72,12 +72,11 @@ Tensor drawn(const TensorInfo& input, const Dims& dims, uint64_t seed, uint64_t 
 }
 
 Dims dims_to_make(const Model& model, const TensorInfo& input, const Bindings& bindings) {
-  for (const std::string& name : size_names({input})) {
-    if (bindings.contains(name)) continue;
+  for (const std::string& name : size_names({input}, bindings)) {
     fail(
         "can't make up input '{}' {}: the size '{}' has no value. Set it with --dim {}=N, --shape "
         "or --batch. The model's open sizes are: {}",
-        input.name, describe_type(input.dtype, input.shape), name, name,
+        input.name, describe_type(input.dtype, input.named_shape()), name, name,
         fmt::join(size_names(model.inputs()), ", "));
   }
   return evaluate(input.shape, bindings);
@@ -120,12 +119,10 @@ Bindings bind_given(const Model& model, const InputOptions& options) {
     check_input(input, tensor.dtype(), tensor.dims());
     binder.bind(input, tensor.dims());
   }
-  return binder.bindings();
+  return spread_by_name(declared, binder.bindings());
 }
 
-}  // namespace
-
-NamedTensors make_inputs(Model& model, const InputOptions& options) {
+NamedTensors completed(Model& model, const InputOptions& options) {
   const Bindings bindings = bind_given(model, options);
   NamedTensors inputs = options.given;
   std::vector<TensorInfo> integers;
@@ -136,7 +133,7 @@ NamedTensors make_inputs(Model& model, const InputOptions& options) {
       fail(
           "input '{0}' is missing: expected {1}. Give it with --inputs FILE.npz, --input {0}=FILE "
           "or --fill {0}=VALUE",
-          input.name, describe_type(input.dtype, input.shape));
+          input.name, describe_type(input.dtype, input.named_shape()));
     }
     const Dims dims = dims_to_make(model, input, bindings);
     if (fill != options.fills.end()) {
@@ -149,9 +146,26 @@ NamedTensors make_inputs(Model& model, const InputOptions& options) {
     }
   }
   for (const TensorInfo& input : integers) {
-    draw_integers(input, *options.seed, model.runner(), inputs);
+    draw_integers(input, *options.seed, model.runner(model.options().random_state_for_checks()),
+                  inputs);
   }
   return inputs;
+}
+
+}  // namespace
+
+NamedTensors make_inputs(Model& model, const InputOptions& options) {
+  while (true) {
+    try {
+      NamedTensors inputs = assuming(model.assumptions(), [&] { return completed(model, options); });
+      // Only a run shows whether a rank was guessed right.
+      if (!model.assumptions().of_ranks.empty())
+        model.runner(model.options().random_state_for_checks())(inputs);
+      return inputs;
+    } catch (const BrokenAssumption& broken) {
+      model.reconsider(options.given, broken);
+    }
+  }
 }
 
 }  // namespace gw

@@ -19,7 +19,8 @@ struct InputOptions {
 };
 
 // Made-up floats are uniform in [-1, 1). Made-up integers are small, and where they are indices
-// they are in range: trial runs find out, which needs no graph.
+// they are in range: trial runs find out, which needs no graph. A source model is imported again if
+// the inputs break one of its assumptions.
 NamedTensors make_inputs(Model& model, const InputOptions& options);
 
 }  // namespace gw

@@ -9,7 +9,7 @@ namespace {
 
 ModelSummary::Port port_of(const TensorInfo& info) {
   std::vector<std::string> sizes;
-  for (const Size& size : info.shape) {
+  for (const Size& size : info.named_shape()) {
     sizes.push_back(size.as_symbol() ? *size.as_symbol() : to_string(size));
   }
   return {info.name, std::string(long_name(info.dtype)), sizes};

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
+#include <memory>
 #include <utility>
 
 #include "base/error.h"
@@ -12,54 +14,6 @@
 #include "tools/importers.h"
 
 namespace gw {
-namespace {
-
-void bind_batch(const std::vector<TensorInfo>& inputs, int64_t batch, SizeBinder& binder) {
-  bool applies = false;
-  for (const TensorInfo& input : inputs) {
-    if (input.shape.empty()) continue;
-    const std::string* symbol = input.shape[0].as_symbol();
-    if (symbol) binder.bind(*symbol, batch, "--batch");
-    applies = applies || symbol || input.shape[0] == batch;
-  }
-  if (!applies) {
-    fail("--batch {}: no input has a dynamic first axis. The inputs are: {}", batch,
-         describe(inputs));
-  }
-}
-
-SizeBinder choose_sizes(const std::vector<TensorInfo>& inputs, const ImportOptions& options) {
-  SizeBinder binder;
-  for (const auto& [name, dims] : options.shapes) {
-    const TensorInfo& input = inputs[find_port(inputs, name, "input")];
-    check_input(input, input.dtype, dims);
-    for (size_t axis = 0; axis < dims.size(); ++axis) {
-      const std::string* symbol = input.shape[axis].as_symbol();
-      if (symbol) binder.bind(*symbol, dims[axis], fmt::format("--shape {}", name));
-    }
-  }
-  const std::vector<std::string> known = size_names(inputs);
-  for (const auto& [name, value] : options.dims) {
-    if (!std::ranges::binary_search(known, name)) {
-      fail("the model has no size named '{}'. {}", name,
-           known.empty() ? "All of its sizes are fixed"
-                         : fmt::format("Its sizes are: {}", fmt::join(known, ", ")));
-    }
-    binder.bind(name, value, "--dim");
-  }
-  if (options.batch) bind_batch(inputs, *options.batch, binder);
-  return binder;
-}
-
-}  // namespace
-
-std::vector<std::string> size_names(const std::vector<TensorInfo>& inputs) {
-  std::set<std::string> names;
-  for (const TensorInfo& input : inputs) {
-    for (const Size& size : input.shape) collect_symbols(size, names);
-  }
-  return {names.begin(), names.end()};
-}
 
 NamedTensors name_outputs(const Model& model, const std::vector<Tensor>& outputs) {
   NamedTensors tensors;
@@ -73,10 +27,8 @@ Model::Model(const Source& source, ModelOptions options)
     adopt(source.read_weld(options_.load.check_weights));
   } else {
     check(options_.precision);
-    progress()("importing", 0, 0);
     options_.import.progress = progress();
-    adopt(source.bytes ? import_model(*source.bytes, options_.import)
-                       : import_model(source.path, options_.import));
+    adopt(imported());
   }
 }
 
@@ -90,13 +42,49 @@ Model::Model(const Program& program, ModelOptions options)
   adopt(program.file());
 }
 
+Graph Model::imported() const {
+  progress()("importing", 0, 0);
+  return source_.bytes ? import_model(*source_.bytes, options_.import)
+                       : import_model(source_.path, options_.import);
+}
+
+const Assumptions& Model::assumptions() const {
+  return graph_ ? graph_->assumptions : file_.value().plan.assumptions;
+}
+
+void Model::reconsider(const NamedTensors& inputs, const BrokenAssumption& broken) {
+  if (!graph_ || (source_.path.empty() && !source_.bytes)) throw broken;
+  ImportOptions& options = options_.import;
+  bool is_news = false;
+  for (const auto& [name, tensor] : inputs)
+    is_news = options.examples.emplace(name, tensor.dims()).second || is_news;
+  if (const auto& [assumption, value] = broken.cause.finding; !assumption.empty())
+    is_news = options.findings.emplace(assumption, value).second || is_news;
+  if (!is_news) throw broken.cause;
+  Graph graph;
+  try {
+    graph = imported();
+  } catch (const Error&) {
+    // With no assumption to blame, the inputs were simply wrong.
+    if (broken.cause.finding.assumption.empty()) throw broken.cause;
+    throw;
+  }
+  inputs_.clear();
+  outputs_.clear();
+  compilation_.reset();
+  program_.reset();
+  adopt(std::move(graph));
+}
+
 void Model::adopt(Graph graph) {
   for (const Value input : graph.inputs()) {
-    inputs_.push_back({input.as<Input>()->name, input.dtype(), input.shape()});
+    const std::string& name = input.as<Input>()->name;
+    if (name != random_key_name) inputs_.push_back({name, input.dtype(), input.shape()});
   }
   for (const auto& [name, value] : graph.outputs()) {
     outputs_.push_back({name, value.dtype(), value.shape()});
   }
+  name_axes(graph.axis_names, inputs_, outputs_);
   graph_ = std::move(graph);
   if (!options_.precision.is_given()) return;
   check(options_.precision);
@@ -107,6 +95,8 @@ void Model::adopt(Graph graph) {
 void Model::apply(const Recipe& recipe) {
   progress()("quantising", 0, 0);
   Graph lossy = gw::apply(recipe, optimise(graph(), progress()));
+  lossy.axis_names = graph_->axis_names;
+  lossy.assumptions = graph_->assumptions;
   original_ = std::exchange(*graph_, std::move(lossy));
   recipe_ = to_text(recipe);
 }
@@ -162,15 +152,20 @@ const Program& Model::program() {
   return *program_;
 }
 
-Runner Model::runner() {
+Runner Model::runner(const RandomState& first) {
+  const auto next = [seed = first.seed, runs = std::make_shared<std::atomic<uint64_t>>(first.run)] {
+    return RandomState{seed, (*runs)++};
+  };
   if (options_.backend == Backend::Reference) {
-    return [this](const NamedTensors& inputs) {
-      bind_inputs(inputs_, inputs);
-      return interpret(graph(), inputs, {.progress = progress()});
+    return [this, next](const NamedTensors& inputs) {
+      return assuming(assumptions(), [&] {
+        bind_inputs(inputs_, inputs);
+        return interpret(graph(), inputs, {.progress = progress(), .random = next()});
+      });
     };
   }
-  return [this, program = program()](const NamedTensors& inputs) {
-    return run(program, inputs, progress());
+  return [this, next, program = program()](const NamedTensors& inputs) {
+    return run(program, inputs, progress(), next());
   };
 }
 

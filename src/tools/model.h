@@ -7,10 +7,12 @@
 #include <string>
 #include <vector>
 
+#include "base/random_key.h"
 #include "compiler/compiler.h"
 #include "import/common/options.h"
 #include "runtime/program.h"
 #include "runtime/signature.h"
+#include "tools/chosen_sizes.h"
 #include "tools/precision.h"
 #include "tools/source.h"
 
@@ -25,6 +27,10 @@ struct ModelOptions {
   LoadOptions load;
   Backend backend = Backend::Compiled;
   PrecisionOptions precision;
+  std::optional<uint64_t> random_seed;
+
+  // A check runs several forms of a model, which must all draw the same numbers.
+  RandomState random_state_for_checks() const { return {random_seed.value_or(0)}; }
 };
 
 // Gives the outputs in the model's order.
@@ -48,6 +54,11 @@ class Model {
   // The values that the options give to sizes that the model leaves open.
   const SizeBinder& chosen_sizes() const { return chosen_sizes_; }
 
+  const Assumptions& assumptions() const;
+  // Imports the model again, for inputs that broke an assumption. It throws what is wrong with them
+  // if that is of no help, or if there is no source.
+  void reconsider(const NamedTensors& inputs, const BrokenAssumption& broken);
+
   bool is_source() const { return graph_.has_value(); }
   // Throws an Error that says that `purpose` needs a source model, unless this is one.
   void require_source(std::string_view purpose) const;
@@ -61,10 +72,12 @@ class Model {
   const Plan& plan();
   int64_t weight_bytes();
   const Program& program();
-  // Valid as long as the model stays where it is.
-  Runner runner();
+  // Valid as long as the model stays where it is. Each runner counts its own runs.
+  Runner runner() { return runner({options_.random_seed}); }
+  Runner runner(const RandomState& first);
 
  private:
+  Graph imported() const;
   void adopt(Graph graph);
   void adopt(WeldFile file);
 
@@ -83,8 +96,5 @@ class Model {
 };
 
 NamedTensors name_outputs(const Model& model, const std::vector<Tensor>& outputs);
-
-// The names of the sizes that these inputs leave open, sorted.
-std::vector<std::string> size_names(const std::vector<TensorInfo>& inputs);
 
 }  // namespace gw

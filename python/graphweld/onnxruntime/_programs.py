@@ -1,6 +1,5 @@
 """The programs of a session: the usual one, and those that some feeds need of their own."""
 
-import contextlib
 from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import graphweld
+from graphweld._variants import stamp_of
 from graphweld.onnxruntime._description import Description
 from graphweld.onnxruntime._errors import Fail
 
@@ -16,13 +16,6 @@ Feeds: TypeAlias = Mapping[str, NDArray[Any]]
 
 _MOST_PROGRAMS = 16
 _MOST_HELD_BYTES = 64 << 20
-
-
-def _stamp(path: str) -> tuple[int, ...] | None:
-    with contextlib.suppress(OSError):
-        status = Path(path).stat()
-        return status.st_size, status.st_mtime_ns
-    return None
 
 
 class Programs:
@@ -52,7 +45,7 @@ class Programs:
         if isinstance(source, str):
             path = Path(source).absolute()
             if has_external_data or path.stat().st_size > _MOST_HELD_BYTES:
-                self._source, self._stamp = str(path), _stamp(source)
+                self._source, self._stamp = str(path), stamp_of(source)
             else:
                 self._source = path.read_bytes()
 
@@ -90,7 +83,7 @@ class Programs:
         return program
 
     def _compile(self, shapes: Mapping[str, tuple[int, ...]], values: Feeds) -> graphweld.Program:
-        if isinstance(self._source, str) and _stamp(self._source) != self._stamp:
+        if isinstance(self._source, str) and stamp_of(self._source) != self._stamp:
             raise Fail.because(
                 f"{self._source}: these feeds need the model compiled again, "
                 "but its file has changed or gone since the session was made"

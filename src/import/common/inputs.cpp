@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "base/error.h"
+#include "base/random_key.h"
 
 namespace gw {
 namespace {
@@ -200,6 +201,7 @@ std::vector<std::string> size_names(const Ports& ports) {
 OpenInputs open_inputs(const Ports& ports, const ImportOptions& options) {
   Opener opener(ports, options);
   for (const DeclaredPort& input : ports) {
+    if (input.name == random_key_name) fail("the input name '{}' is reserved", input.name);
     const std::optional<DType> dtype = parse_dtype(input.element_type);
     if (!dtype) {
       fail("input '{}' has the type {}, which isn't supported", input.name, input.element_type);
