@@ -53,7 +53,13 @@ class Program:
 
     __module__ = "graphweld"
 
-    def __init__(self, runnable: _native.Runnable, threads: int, source: str | None = None, random_seed: int | None = None) -> None:
+    def __init__(
+        self,
+        runnable: _native.Runnable,
+        threads: int,
+        source: str | None = None,
+        random_seed: int | None = None,
+    ) -> None:
         runnable.set_random_seed(random_seed)
         self._random_seed = random_seed
         self._runnable = runnable
@@ -108,8 +114,12 @@ class Program:
         return self
 
 
-def _unpickle(image: bytes, origin: str, threads: int, source: str | None, random_seed: int | None = None) -> Program:
-    return Program(_native.unpickle(memoryview(image), origin, threads), threads, source, random_seed)
+def _unpickle(
+    image: bytes, origin: str, threads: int, source: str | None, random_seed: int | None = None
+) -> Program:
+    return Program(
+        _native.unpickle(memoryview(image), origin, threads), threads, source, random_seed
+    )
 
 
 def compile(model: Model, *, cache: bool = True, **options: Unpack[Keywords]) -> Program:
