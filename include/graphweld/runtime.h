@@ -40,7 +40,9 @@ enum {
   GW_FLOAT8E5M2 = 19,
   GW_FLOAT8E5M2FNUZ = 20,
   GW_UINT4 = 21, /* Each 4-bit element takes the low half of a byte. */
-  GW_INT4 = 22
+  GW_INT4 = 22,
+  GW_UINT2 = 25, /* And each 2-bit element its lowest two bits. */
+  GW_INT2 = 26
 };
 
 typedef struct gw_load_options gw_load_options;

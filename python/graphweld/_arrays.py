@@ -12,7 +12,7 @@ _WIDER_KINDS = {"b": "b", "i": "iufV", "u": "iufV", "f": "fV"}
 
 
 def numpy_type(name: str) -> np.dtype[Any]:
-    if name in ("bfloat16", "int4", "uint4") or name.startswith("float8"):
+    if name in ("bfloat16", "int4", "uint4", "int2", "uint2") or name.startswith("float8"):
         import ml_dtypes  # noqa: F401  (Importing it teaches NumPy the name.)
     return np.dtype(name)
 

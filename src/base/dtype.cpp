@@ -17,7 +17,7 @@ struct Description {
   std::string_view long_name;
 };
 
-constexpr std::array<Description, 19> descriptions{{
+constexpr std::array<Description, 21> descriptions{{
     {DType::F32, Family::Float, 32, "f32", "float32"},
     {DType::I64, Family::Signed, 64, "i64", "int64"},
     {DType::Bool, Family::Bool, 8, "bool", "bool"},
@@ -37,6 +37,8 @@ constexpr std::array<Description, 19> descriptions{{
     {DType::F8E5M2FNUZ, Family::Float, 8, "f8e5m2fnuz", "float8_e5m2fnuz"},
     {DType::U4, Family::Unsigned, 4, "u4", "uint4"},
     {DType::I4, Family::Signed, 4, "i4", "int4"},
+    {DType::U2, Family::Unsigned, 2, "u2", "uint2"},
+    {DType::I2, Family::Signed, 2, "i2", "int2"},
 }};
 
 const Description& describe(DType type) {
@@ -55,7 +57,7 @@ bool is_signed_integer(DType type) { return describe(type).family == Family::Sig
 bool is_integer(DType type) { return type != DType::Bool && !is_float(type); }
 
 DType compute_type(DType type) {
-  if (bit_width(type) == 4) return type == DType::I4 ? DType::I8 : DType::U8;
+  if (bit_width(type) < 8) return is_signed_integer(type) ? DType::I8 : DType::U8;
   return is_float(type) && bit_width(type) < 32 ? DType::F32 : type;
 }
 

@@ -27,9 +27,11 @@ enum class DType : uint8_t {
   F8E5M2FNUZ = 20,
   U4 = 21,
   I4 = 22,
+  U2 = 25,
+  I2 = 26,
 };
 
-// A 4-bit element takes the low half of a byte, as in ml_dtypes. Only packed weights hold two.
+// A narrower element takes the low bits of a byte, as in ml_dtypes. Only packed weights hold two.
 int byte_width(DType type);
 int bit_width(DType type);
 bool is_float(DType type);
@@ -38,7 +40,7 @@ bool is_signed_integer(DType type);
 bool is_integer(DType type);
 // The type in which kernels compute with elements of a type.
 DType compute_type(DType type);
-// 8-bit floats and 4-bit integers, which can be moved and cast but take no arithmetic.
+// 8-bit floats and integers of 2 or 4 bits, which can be moved and cast but take no arithmetic.
 bool is_only_stored(DType type);
 
 // The text form's spelling, such as "f32".

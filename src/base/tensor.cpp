@@ -35,15 +35,16 @@ Integer saturate(double value) {
   return static_cast<Integer>(value);
 }
 
-// The 16 integers from `Least` on. The byte's high half is written as 0, and never read.
-template <int Least>
-struct Nibble {
+// The integers from `Least` to `Most`. The byte's other bits are written as 0, and never read.
+template <int Least, int Most>
+struct NarrowInteger {
+  static constexpr int mask = Most - Least;
   uint8_t bits;
 
-  explicit Nibble(int64_t value) : bits(value & 0xF) {}
-  explicit Nibble(double value)
-      : Nibble(std::clamp<int64_t>(saturate<int64_t>(value), Least, Least + 15)) {}
-  explicit operator double() const { return ((bits - Least) & 0xF) + Least; }
+  explicit NarrowInteger(int64_t value) : bits(value & mask) {}
+  explicit NarrowInteger(double value)
+      : NarrowInteger(std::clamp<int64_t>(saturate<int64_t>(value), Least, Most)) {}
+  explicit operator double() const { return ((bits - Least) & mask) + Least; }
 };
 
 // Calls `function` with `data` as a pointer to its element type. Bools are read as bytes.
@@ -60,8 +61,10 @@ auto with_elements(DType type, std::byte* data, const Function& function) {
     case DType::F8E5M2: return function(reinterpret_cast<NarrowFloat<DType::F8E5M2>*>(data));
     case DType::F8E5M2FNUZ:
       return function(reinterpret_cast<NarrowFloat<DType::F8E5M2FNUZ>*>(data));
-    case DType::I4: return function(reinterpret_cast<Nibble<-8>*>(data));
-    case DType::U4: return function(reinterpret_cast<Nibble<0>*>(data));
+    case DType::I4: return function(reinterpret_cast<NarrowInteger<-8, 7>*>(data));
+    case DType::U4: return function(reinterpret_cast<NarrowInteger<0, 15>*>(data));
+    case DType::I2: return function(reinterpret_cast<NarrowInteger<-2, 1>*>(data));
+    case DType::U2: return function(reinterpret_cast<NarrowInteger<0, 3>*>(data));
     case DType::I8: return function(reinterpret_cast<int8_t*>(data));
     case DType::I16: return function(reinterpret_cast<int16_t*>(data));
     case DType::I32: return function(reinterpret_cast<int32_t*>(data));

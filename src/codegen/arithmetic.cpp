@@ -173,11 +173,12 @@ Val saturated(Val value, DType to) {
 
 Val cast_to_integer(Val value, DType to) {
   if (is_float(value.dtype)) value = saturated(value, to);
-  if (bit_width(to) == 4) {
+  if (bit_width(to) < 8) {
     const Val byte = cast_to_integer(value, compute_type(to));
     const auto number = [&](int64_t bits) { return byte.builder->integer(byte.dtype, bits); };
-    const Val low = apply(Fn::And, {byte, number(0xF)});
-    return to == DType::I4 ? apply(Fn::Xor, {low, number(8)}) - number(8) : low;
+    const int64_t top = 1 << (bit_width(to) - 1);
+    const Val low = apply(Fn::And, {byte, number(2 * top - 1)});
+    return is_signed_integer(to) ? apply(Fn::Xor, {low, number(top)}) - number(top) : low;
   }
   const int from_bytes = value.dtype == DType::Bool ? 0 : byte_width(value.dtype);
   if (from_bytes > byte_width(to)) return convert("arith.trunci", value, to);

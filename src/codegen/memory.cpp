@@ -24,7 +24,8 @@ Val from_stored(const Val& bits, DType dtype) {
 Val to_stored(const Val& value, DType dtype) {
   if (stored_type(dtype) == dtype) return value;
   if (is_float(dtype)) return narrow(value, dtype);
-  return cast(value, dtype == DType::Bool ? DType::U8 : DType::U4);
+  if (dtype == DType::Bool) return cast(value, DType::U8);
+  return cast(value, bit_width(dtype) == 4 ? DType::U4 : DType::U2);
 }
 
 // The constant part is added last, where it can become an instruction's displacement.

@@ -9,6 +9,10 @@ namespace gw::ops {
 
 Value relu(Value x) { return maximum(x, 0); }
 
+Value thresholded_relu(Value x, double threshold) {
+  return select(less(threshold, x), x, scalar_like(x, 0));
+}
+
 Value clamp(Value x, double low, double high) { return minimum(maximum(x, low), high); }
 
 Value leaky_relu(Value x, Value slope) { return select(less(x, 0), x * slope, x); }

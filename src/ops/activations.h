@@ -1,11 +1,16 @@
 // Activation functions.
 #pragma once
 
+#include <functional>
+
 #include "graph/graph.h"
 
 namespace gw::ops {
 
+using Activation = std::function<Value(Value)>;
+
 Value relu(Value x);
+Value thresholded_relu(Value x, double threshold);
 Value clamp(Value x, double low, double high);
 // The slope broadcasts against x.
 Value leaky_relu(Value x, Value slope);

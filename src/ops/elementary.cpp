@@ -4,8 +4,6 @@
 #include <limits>
 #include <numbers>
 
-#include "base/error.h"
-
 namespace gw::ops {
 namespace {
 
@@ -49,20 +47,17 @@ Value size_value(Graph& graph, const Size& size, DType dtype) {
 
 Value widened(Value x) { return cast(x, compute_type(x.dtype())); }
 
-Value bit_cast(Value x, DType dtype) {
-  if (x.dtype() == dtype) return x;
-  if (byte_width(x.dtype()) != byte_width(dtype) || is_float(x.dtype()) || is_float(dtype)) {
-    fail("a bit cast from {} to {} isn't supported", long_name(x.dtype()), long_name(dtype));
-  }
-  return cast(x, dtype);
-}
-
 Value sign(Value x) {
   return select(less(0, x), scalar_like(x, 1), select(less(x, 0), scalar_like(x, -1), x));
 }
 
 Value is_infinite(Value x) {
   return equal(abs(widened(x)), std::numeric_limits<double>::infinity());
+}
+
+Value round_half_away(Value x) {
+  const Value below = floor(abs(x));
+  return sign(x) * select(less(abs(x) - below, 0.5), below, below + 1);
 }
 
 Value floor_remainder(Value dividend, Value divisor) {
@@ -92,6 +87,9 @@ Value log1p(Value x) {
   const Value sum = x + 1;
   return select(equal(sum, 1), x, log(sum) * (x / (sum - 1)));
 }
+
+// tanh(x / 2) is (exp(x) - 1) / (exp(x) + 1). Halving the least numbers would round them.
+Value expm1(Value x) { return select(less(abs(x), 1e-20), x, tanh(x * 0.5) * (exp(x) + 1)); }
 
 Value tan(Value x) { return pointwise(Fn::Sin, {x}) / pointwise(Fn::Cos, {x}); }
 

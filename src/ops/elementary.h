@@ -40,11 +40,10 @@ Value size_value(Graph& graph, const Size& size, DType dtype = DType::I64);
 // Narrow floats as f32, for formulas whose constants or sums they can't hold.
 Value widened(Value x);
 
-// The same bits as another type of the same width.
-Value bit_cast(Value x, DType dtype);
-
 Value sign(Value x);
 Value is_infinite(Value x);
+// To the nearest whole number, with ties away from 0.
+Value round_half_away(Value x);
 // The remainder that has the divisor's sign.
 Value floor_remainder(Value dividend, Value divisor);
 // Has the base's element type. The exponent may have another.
@@ -52,6 +51,8 @@ Value power(Value base, Value exponent);
 
 // log(1 + x), accurate for small x. x must be less than infinity.
 Value log1p(Value x);
+// exp(x) - 1, accurate for small x.
+Value expm1(Value x);
 Value tan(Value x);
 Value sinh(Value x);
 Value cosh(Value x);

@@ -237,11 +237,20 @@ std::vector<Value> coordinate_indices(Value data, Value indices, int batch_axes)
   return all;
 }
 
+Value with_first_coordinate(Value indices) {
+  Shape shape = indices.shape();
+  shape.back() = 1;
+  return broadcast_to(scalar_like(indices, 0), shape);
+}
+
 Value gather_elements(Value data, Value indices, int axis) {
   return gather(data, 0, element_indices(data, indices, axis));
 }
 
 Value gather_nd(Value data, Value indices, int batch_axes) {
+  if (indices.rank() > 0 && indices.size(-1) == 0) {
+    return gather_nd(unsqueeze(data, {batch_axes}), with_first_coordinate(indices), batch_axes);
+  }
   return gather(data, 0, coordinate_indices(data, indices, batch_axes));
 }
 

@@ -52,6 +52,8 @@ Value scatter(Value data, int axis, const std::vector<Value>& indices, Value upd
 // The indices from axis 0 on by which gather_elements and gather_nd read.
 std::vector<Value> element_indices(Value data, Value indices, int axis);
 std::vector<Value> coordinate_indices(Value data, Value indices, int batch_axes);
+// Points with no coordinates stand for the whole tensor. This makes them points in a new axis of 1.
+Value with_first_coordinate(Value indices);
 
 // result[i, j] = data[indices[i, j], j] for axis 0, and likewise for other axes and ranks.
 Value gather_elements(Value data, Value indices, int axis);

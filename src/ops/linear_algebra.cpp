@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "ops/control.h"
 #include "ops/elementary.h"
 #include "ops/indexing.h"
 #include "ops/statistics.h"
@@ -144,6 +145,44 @@ Labelled contract(Labelled lhs, Labelled rhs, const Labels& needed) {
   return {reshape(inner.empty() ? a * b : matmul(a, b), shape), joined({batch, rows, columns})};
 }
 
+// As [matrices, rows, columns].
+Value square_matrices(Value x) {
+  if (x.rank() < 2) fail("expected square matrices, but got {}", to_string(x.type()));
+  x.graph().require({Requirement::Kind::Equal, x.size(-1), x.size(-2)});
+  const Value all = merge_axes(widened(x), 0, x.rank() - 2);
+  return reshape(all, {all.size(0), x.size(-1), x.size(-1)});
+}
+
+struct Eliminated {
+  Value matrices;
+  Value determinants;
+};
+
+// Makes the square on the left of each matrix diagonal, by Gauss and Jordan with partial pivoting.
+Eliminated eliminate(Value matrices, Symbols& symbols) {
+  const Shape rows = {matrices.size(0), matrices.size(1)};
+  const auto step = [&](Body& body, Value column, const std::vector<Value>& carried) {
+    const Value which = positions(body.graph(), rows, 0);
+    const Value row = positions(body.graph(), rows, 1);
+    const Value sizes = abs(take(carried[0], 2, column));
+    const Value best = position_of(
+        Reduction::Max, select(less(row, column), scalar_like(sizes, -1), sizes), 1, false);
+    const Value is_pivot = equal(row, column);
+    const Value swapped = gather(
+        carried[0], 0, {which, select(is_pivot, best, select(equal(row, best), column, row))});
+    const Value pivot_row = gather(carried[0], 0, {which, best});
+    const Value pivot = take(pivot_row, 2, column);
+    const Value factors = select(either(is_pivot, equal(pivot, 0)), scalar_like(pivot, 0),
+                                 take(swapped, 2, column) / pivot);
+    return Trip{{swapped - unsqueeze(factors, {2}) * pivot_row,
+                 carried[1] * select(equal(best, column), pivot, -pivot)}};
+  };
+  const Value ones = broadcast_to(scalar_like(matrices, 1), {rows[0], 1});
+  const std::vector<Value> results =
+      loop(counted(matrices.graph(), rows[1]), {matrices, ones}, step, symbols);
+  return {results[0], results[1]};
+}
+
 }  // namespace
 
 Value einsum(std::string_view equation, const std::vector<Value>& operands) {
@@ -166,28 +205,21 @@ Value einsum(std::string_view equation, const std::vector<Value>& operands) {
   return arranged(simplified(result, wanted), wanted);
 }
 
-// Gaussian elimination with partial pivoting. Each step leaves matrices that are one smaller.
-Value determinant(Value x) {
-  if (x.rank() < 2 || !x.size(-1).is_constant() || x.size(-1) != x.size(-2)) {
-    fail("expected square matrices of a fixed size, but got {}", to_string(x.type()));
-  }
-  Graph& graph = x.graph();
-  const Shape batch(x.shape().begin(), x.shape().end() - 2);
-  Value rest = merge_axes(widened(x), 0, x.rank() - 2);
-  const Value which = along_axis(graph.add(Iota{rest.size(0)}), 0, 2);
-  Value result = broadcast_to(scalar_like(rest, 1), {rest.size(0), 1, 1});
-  for (int64_t others = x.size(-1).constant() - 1; others >= 0; --others) {
-    const Value best = position_of(Reduction::Max, abs(pick(rest, 2, 0)), 1, false);
-    const Value row = gather(rest, 0, {which, best});
-    const Value pivot = slice(row, 2, 0, 1);
-    result = result * select(unsqueeze(equal(best, 0), {2}), pivot, -pivot);
-    const Value below = graph.add(Iota{others}) + 1;
-    rest = gather(rest, 0, {which, select(equal(below, best), scalar_like(best, 0), below)});
-    const Value factors =
-        slice(rest, 2, 0, 1) / select(equal(pivot, 0), scalar_like(row, 1), pivot);
-    rest = slice(rest, 2, 1, others) - factors * slice(row, 2, 1, others);
-  }
-  return cast(reshape(result, batch), x.dtype());
+Value determinant(Value x, Symbols& symbols) {
+  const Value products = eliminate(square_matrices(x), symbols).determinants;
+  return cast(reshape(products, {x.shape().begin(), x.shape().end() - 2}), x.dtype());
+}
+
+Value inverted(Value x, Symbols& symbols) {
+  const Value matrices = square_matrices(x);
+  const Shape& shape = matrices.shape();
+  const Value diagonal = equal(positions(x.graph(), shape, 1), positions(x.graph(), shape, 2));
+  const Value beside = broadcast_to(cast(diagonal, matrices.dtype()), shape);
+  const auto [reduced, determinants] = eliminate(concat({matrices, beside}, 2), symbols);
+  const Value pivots =
+      reduce(Reduction::Sum,
+             select(diagonal, slice(reduced, 2, 0, shape[2]), scalar_like(reduced, 0)), {2});
+  return cast(reshape(slice(reduced, 2, shape[2], shape[2]) / pivots, x.shape()), x.dtype());
 }
 
 }  // namespace gw::ops

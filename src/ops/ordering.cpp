@@ -55,6 +55,22 @@ Value running(Reduction reduction, Value x, int axis, bool exclusive, bool backw
   return x.graph().add(Scan{reduction, axis}, {x});
 }
 
+// No one shift keeps the exponentials of every prefix in range, so each trip adds one logarithm.
+Value running_log_sum_exp(Value x, int axis, Symbols& symbols) {
+  const Value rows = move_axis(cast(x, DType::F64), axis, 0);
+  const auto step = [&](Body& body, Value trip, const std::vector<Value>& carried) {
+    const Value row = take(body.capture(rows), 0, trip);
+    const Value larger = maximum(carried[0], row);
+    const Value excess = log1p(exp(minimum(carried[0], row) - larger));
+    const Value total = select(is_infinite(larger), larger, larger + excess);
+    return Trip{{total, total}};
+  };
+  const Value nothing = broadcast_to(constant(x.graph(), identity(Reduction::Max, DType::F64)),
+                                     {rows.shape().begin() + 1, rows.shape().end()});
+  const Value totals = loop(counted(x.graph(), rows.size(0)), {nothing}, step, symbols).back();
+  return cast(move_axis(totals, 0, axis), x.dtype());
+}
+
 Value top_positions(Value x, int axis, const Size& k, bool largest) {
   const int last = x.rank() - 1;
   const Value order = sorted_positions(move_axis(x, axis, last), largest);

@@ -7,6 +7,8 @@ namespace gw::ops {
 
 // An exclusive total leaves out each element itself.
 Value running(Reduction reduction, Value x, int axis, bool exclusive, bool backwards);
+// The logarithm of each running sum of exponentials.
+Value running_log_sum_exp(Value x, int axis, Symbols& symbols);
 // The positions along an axis of the k largest or smallest elements, best first.
 Value top_positions(Value x, int axis, const Size& k, bool largest);
 

@@ -89,7 +89,10 @@ Quantised quantise_dynamically(Value x) {
 
 Value integer_matmul(const Quantised& lhs, const Quantised& rhs) {
   const Quantised left = recoded(lhs, DType::U8);
-  const Quantised right = recoded(rhs, DType::I8);
+  Quantised right = recoded(rhs, DType::I8);
+  if (left.codes.rank() == 1 && right.zero.rank() > 1) {
+    right.zero = squeeze(right.zero, {right.zero.rank() - 2});
+  }
   const Value products = matmul(left.codes, right.codes);
   Graph& graph = products.graph();
   const Size& depth = left.codes.size(-1);

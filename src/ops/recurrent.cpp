@@ -7,6 +7,12 @@
 namespace gw::ops {
 namespace {
 
+Value project(Value x, const Quantised& weights) {
+  if (!weights.scale) return matmul(x, weights.codes);
+  const Quantised codes = quantise_dynamically(x);
+  return cast(integer_matmul(codes, weights), DType::F32) * (codes.scale * weights.scale);
+}
+
 // The terms of each gate, in one trip.
 struct Gates {
   Body& body;
@@ -14,40 +20,71 @@ struct Gates {
   Value projected;  // [batch, gates * hidden]
 
   Value part(Value all, int gate) const {
-    const Size& hidden = layer.recurrent_weights.size(1);
+    const Size& hidden = layer.recurrent_weights.codes.size(0);
     return slice(all, all.rank() - 1, hidden * gate, hidden);
   }
   Value from_input(int gate) const { return part(projected, gate); }
   // Matmuls on one left operand fuse into one kernel, whose epilogue sees every gate.
   Value from_state(int gate, Value state) const {
-    return matmul(state, part(transpose(body.capture(layer.recurrent_weights), {1, 0}), gate));
+    Quantised weights = layer.recurrent_weights;
+    for (Value* all : {&weights.codes, &weights.scale, &weights.zero}) {
+      if (*all) *all = part(body.capture(*all), gate);
+    }
+    return project(state, weights);
   }
   Value sum(int gate, Value state) const { return from_state(gate, state) + from_input(gate); }
 };
 
 using Cell = std::function<std::vector<Value>(const Gates&, const std::vector<Value>& state)>;
 
+// Reverses the time in each of the batch, up to its length.
+Value reversed_in_time(Value x, Value lengths) {
+  if (!lengths) return reverse(x, 0);
+  const Shape places = {x.size(0), x.size(1)};
+  const Value time = positions(x.graph(), places, 0);
+  const Value mirrored = select(less(time, lengths), lengths - 1 - time, time);
+  return gather(x, 0, {mirrored, positions(x.graph(), places, 1)});
+}
+
 Recurred recur(const Recurrence& layer, Value bias, const Cell& cell, Symbols& symbols) {
-  Value projected = matmul(layer.x, transpose(layer.weights, {1, 0}));
-  if (bias) projected = projected + bias;
   const Size& steps = layer.x.size(0);
-  const auto step = [&](Body& body, Value trip, const std::vector<Value>& state) {
-    const Value time = layer.backwards ? size_value(body.graph(), steps - 1) - trip : trip;
-    std::vector<Value> next = cell({body, layer, take(body.capture(projected), 0, time)}, state);
+  const Value lengths = layer.lengths ? cast(layer.lengths, DType::I64) : Value();
+  const auto unless_over = [](Value time, Value ends, Value x) {
+    return select(less(time, along_axis(ends, 0, 2)), x, scalar_like(x, 0));
+  };
+  Value x = layer.x;
+  // What lies past the longest sequence doesn't count towards the range that is quantised.
+  if (lengths && layer.weights.scale) {
+    x = unless_over(positions(x.graph(), x.shape(), 0), reduce(Reduction::Max, lengths, {0}), x);
+  }
+  Value projected = project(x, layer.weights);
+  if (bias) projected = projected + bias;
+  if (layer.backwards && lengths) projected = reversed_in_time(projected, lengths);
+  const auto step = [&](Body& body, Value time, const std::vector<Value>& state) {
+    std::vector<Value> given = state;
+    // Nor does a sequence that ended before the last trip.
+    if (lengths && layer.weights.scale) {
+      given[0] = unless_over(time - 1, body.capture(lengths), state[0]);
+    }
+    const Value row =
+        layer.backwards && !lengths ? size_value(body.graph(), steps - 1) - time : time;
+    std::vector<Value> next = cell({body, layer, take(body.capture(projected), 0, row)}, given);
     Value output = next[0];
-    if (layer.lengths) {
-      const Value lengths = cast(body.capture(layer.lengths), DType::I64);
-      const Value active = less(time, along_axis(lengths, 0, 2));
-      output = select(active, output, scalar_like(output, 0));
+    if (lengths) {
+      output = unless_over(time, body.capture(lengths), output);
+      const Value active = less(time, along_axis(body.capture(lengths), 0, 2));
       for (size_t i = 0; i < next.size(); ++i) next[i] = select(active, next[i], state[i]);
     }
     next.push_back(output);
     return Trip{next};
   };
-  std::vector<Value> results = loop(counted(layer.x.graph(), steps), layer.state, step, symbols);
+  std::vector<Value> results = loop(counted(x.graph(), steps), layer.state, step, symbols);
   const Value outputs = results.back();
   results.pop_back();
-  return {layer.backwards ? reverse(outputs, 0) : outputs, results};
+  if (lengths) {
+    for (Value& state : results) state = unless_over(scalar_like(lengths, 0), lengths, state);
+  }
+  return {layer.backwards ? reversed_in_time(outputs, lengths) : outputs, results};
 }
 
 Value whole_bias(const Recurrence& layer) {

@@ -1,6 +1,8 @@
 #include "ops/resize.h"
 
 #include <optional>
+#include <ranges>
+#include <utility>
 
 #include "ops/elementary.h"
 #include "ops/indexing.h"
@@ -13,6 +15,8 @@ using Rounding = Resampling::Rounding;
 
 // More taps than this are summed by a reduction.
 constexpr int64_t most_unrolled_taps = 4;
+// A position this near the middle of two pixels is a tie that a division has rounded.
+constexpr double tie_width = 1e-6;
 
 // The factor, if the axis grows by a whole one.
 std::optional<int64_t> whole_factor(const Size& extent, const ResizedAxis& target) {
@@ -27,9 +31,9 @@ std::optional<int64_t> whole_factor(const Size& extent, const ResizedAxis& targe
 
 // Whether growing by a whole factor repeats each element that many times.
 bool repeats(const Resampling& how, int64_t factor) {
-  if (how.mapping == Mapping::Crop) return false;
-  if (factor == 1 && how.mapping != Mapping::HalfPixelUnshifted) return true;
-  if (how.interpolation != Interpolation::Nearest || how.mapping == Mapping::AlignCorners) {
+  if (factor == 1) return true;
+  if (how.interpolation != Interpolation::Nearest || how.mapping == Mapping::AlignCorners ||
+      how.mapping == Mapping::Crop) {
     return false;
   }
   if (how.mapping == Mapping::Asymmetric || how.mapping == Mapping::HalfPixelUnshifted) {
@@ -38,37 +42,42 @@ bool repeats(const Resampling& how, int64_t factor) {
   return how.rounding == Rounding::HalfDown || how.rounding == Rounding::HalfUp;
 }
 
-// Where in the input each position of the result lies.
-Value source_of(const ResizedAxis& target, Value extent, Mapping mapping) {
-  Graph& graph = extent.graph();
-  const Value place = cast(graph.add(Iota{target.length}), DType::F32);
-  const Value length = size_value(graph, target.length, DType::F32);
-  const Value gaps = (target.unrounded ? target.unrounded : length) - 1;
+// Where in the input each place of the result lies. Which pixel is nearest depends on the last bit,
+// so each formula rounds where ONNX Runtime's does.
+Value source_of(Value place, const ResizedAxis& target, Value extent, Mapping mapping) {
+  const Value length = size_value(place.graph(), target.length, DType::F32);
   const auto unless_single = [&](Value general, Value single) {
     return select(less(1, length), general, single);
   };
+  const auto exact = [](Value x) { return cast(x, DType::F64); };
   const Value centred = (place + 0.5) / target.scale - 0.5;
+  const Value last = extent - 1;
   const Value zero = scalar_like(place, 0);
   switch (mapping) {
     case Mapping::HalfPixel: return centred;
-    case Mapping::HalfPixelSymmetric:
-      return extent * 0.5 * (1 - length / (target.scale * extent)) + centred;
+    case Mapping::HalfPixelSymmetric: {
+      const Value offset = extent * 0.5 * (1 - length / (target.scale * extent));
+      return cast(exact(offset) + exact(place + 0.5) / exact(target.scale) - 0.5, DType::F32);
+    }
     case Mapping::HalfPixelUnlessSingle: return unless_single(centred, zero);
     case Mapping::HalfPixelUnshifted: return (place + 0.5) / target.scale;
-    case Mapping::AlignCorners: return unless_single(place * (extent - 1) / gaps, zero);
+    case Mapping::AlignCorners: return unless_single(place * last / (length - 1), zero);
     case Mapping::Asymmetric: return place / target.scale;
     case Mapping::Crop: break;
   }
-  const Value width = (target.crop_end - target.crop_start) * (extent - 1);
-  return target.crop_start * (extent - 1) + unless_single(place * width / gaps, width * 0.5);
+  const Value start = target.crop_start;
+  return unless_single(start * last + place * (target.crop_end - start) * last / (length - 1),
+                       (start + target.crop_end) * 0.5 * last);
 }
 
 Value rounded(Value source, Value scale, Rounding rounding) {
+  const Value below = floor(source);
+  const Value past_middle = source - below - 0.5;
   switch (rounding) {
-    case Rounding::HalfDown: return ceil(source - 0.5);
-    case Rounding::HalfUp: return floor(source + 0.5);
-    case Rounding::Down: return floor(source);
-    case Rounding::DownUnlessShrinking: return select(less(scale, 1), ceil(source), floor(source));
+    case Rounding::HalfDown: return select(less(tie_width, past_middle), ceil(source), below);
+    case Rounding::HalfUp: return select(less(past_middle, -tie_width), below, ceil(source));
+    case Rounding::Down: return below;
+    case Rounding::DownUnlessShrinking: return select(less(scale, 1), ceil(source), below);
     case Rounding::Up: break;
   }
   return ceil(source);
@@ -107,6 +116,60 @@ Value interpolate(Value x, const ResizedAxis& target, Value source, const Resamp
   return sum;
 }
 
+struct Sampled {
+  ResizedAxis target;
+  Value source;
+};
+
+// Linear interpolation of integers is truncated, so a sum in another order would often be 1 off.
+// This adds up the corners of each cell in f32, as ONNX Runtime does.
+Value blend_corners(Value x, const std::vector<Sampled>& axes) {
+  struct Corner {
+    Value pixels;
+    Value weight;
+  };
+  std::vector<Corner> corners = {{cast(x, DType::F32), scalar(x.graph(), DType::F32, 1)}};
+  for (const auto& [target, source] : axes) {
+    const Value last = size_value(x.graph(), x.size(target.axis) - 1, DType::F32);
+    const Value point = minimum(maximum(source, 0), last);
+    const Value low = floor(point);
+    const Value high = minimum(low + 1, last);
+    std::vector<Corner> halves;
+    for (const Corner& corner : corners) {
+      for (const auto& [pixel, other] : {std::pair(low, high), std::pair(high, low)}) {
+        const Value share = select(equal(low, high), scalar_like(low, 0.5), abs(point - other));
+        halves.push_back({take(corner.pixels, target.axis, cast(pixel, DType::I64)),
+                          corner.weight * along_axis(share, target.axis, x.rank())});
+      }
+    }
+    corners = std::move(halves);
+  }
+  Value sum = scalar(x.graph(), DType::F32, 0);
+  for (const Corner& corner : corners) sum = sum + corner.weight * corner.pixels;
+  return cast(sum, x.dtype());
+}
+
+Value sample(Value x, const std::vector<Sampled>& axes, const Resampling& how) {
+  const DType dtype = x.dtype();
+  if (how.interpolation == Interpolation::Nearest) {
+    for (const auto& [target, source] : axes) {
+      const Value nearest = cast(rounded(source, target.scale, how.rounding), DType::I64);
+      x = take(x, target.axis, clamp_index(nearest, x.size(target.axis)));
+    }
+    return x;
+  }
+  if (is_float(dtype)) {
+    for (const auto& [target, source] : axes) x = interpolate(widened(x), target, source, how);
+    return cast(x, dtype);
+  }
+  if (how.interpolation == Interpolation::Linear && !how.antialias) return blend_corners(x, axes);
+  // As in Pillow, the width goes first, and each pass is rounded.
+  for (const auto& [target, source] : std::views::reverse(axes)) {
+    x = cast(floor(interpolate(cast(x, DType::F64), target, source, how) + 0.5), dtype);
+  }
+  return x;
+}
+
 }  // namespace
 
 Value interpolation_weight(Value distance, Interpolation interpolation, double cubic_coefficient) {
@@ -120,9 +183,14 @@ Value interpolation_weight(Value distance, Interpolation interpolation, double c
 
 Value resize(Value x, const std::vector<ResizedAxis>& axes, const Resampling& resampling) {
   Graph& graph = x.graph();
-  const DType dtype = x.dtype();
-  const bool is_nearest = resampling.interpolation == Interpolation::Nearest;
-  if (!is_nearest) x = is_float(dtype) ? widened(x) : cast(x, DType::F64);
+  const auto keeps_length = [&, shape = x.shape()](const ResizedAxis& target) {
+    return equal(size_value(graph, target.length), size_value(graph, shape[target.axis]));
+  };
+  Value keeps_shape;
+  for (const ResizedAxis& target : axes)
+    keeps_shape = both_if_any(keeps_shape, keeps_length(target));
+
+  std::vector<Sampled> sampled;
   Value inside;
   for (ResizedAxis target : axes) {
     const int axis = target.axis;
@@ -133,21 +201,19 @@ Value resize(Value x, const std::vector<ResizedAxis>& axes, const Resampling& re
     }
     const Value extent = size_value(graph, x.size(axis), DType::F32);
     if (!target.scale) target.scale = size_value(graph, target.length, DType::F32) / extent;
-    const Value source = source_of(target, extent, resampling.mapping);
-    if (is_nearest) {
-      const Value nearest = cast(rounded(source, target.scale, resampling.rounding), DType::I64);
-      x = take(x, axis, clamp_index(nearest, x.size(axis)));
-    } else {
-      x = interpolate(x, target, source, resampling);
-    }
+    const Value stays =
+        resampling.antialias ? keeps_length(target) : either(keeps_shape, equal(target.scale, 1));
+    const Value place = cast(graph.add(Iota{target.length}), DType::F32);
+    const Value source = select(stays, place, source_of(place, target, extent, resampling.mapping));
+    sampled.push_back({target, source});
     if (resampling.mapping == Mapping::Crop) {
       const Value fits =
           both(less_equal(scalar_like(source, 0), source), less_equal(source, extent - 1));
       inside = both_if_any(inside, along_axis(fits, axis, x.rank()));
     }
   }
-  if (inside) x = select(inside, x, scalar_like(x, resampling.fill));
-  return cast(is_nearest || is_float(dtype) ? x : pointwise(Fn::Round, {x}), dtype);
+  if (!sampled.empty()) x = sample(x, sampled, resampling);
+  return inside ? select(inside, x, scalar_like(x, resampling.fill)) : x;
 }
 
 }  // namespace gw::ops

@@ -36,13 +36,14 @@ struct Resampling {
 struct ResizedAxis {
   int axis;
   Size length;
-  Value scale;      // Null for the ratio of the lengths.
-  Value unrounded;  // The length that corners align to. Null for `length`.
+  Value scale;  // Null for the ratio of the lengths.
   Value crop_start;
   Value crop_end;
   Size reach = 1;  // With antialiasing, at least 1 / scale.
 };
 
+// As in ONNX Runtime, an axis stays as it is if its scale is 1, if it keeps its length while
+// antialiasing, or if all axes keep theirs.
 Value resize(Value x, const std::vector<ResizedAxis>& axes, const Resampling& resampling);
 
 // The weight of a sample at this distance from the point that is wanted.

@@ -116,7 +116,9 @@ Value roi_align(Value x, const Regions& regions, Reduction reduction,
   for (int axis = 0; axis < 2; ++axis) {
     const int64_t bins = axis == 0 ? regions.height : regions.width;
     const Value start = edge_of(regions, axis, false, rank);
-    const Value bin = (edge_of(regions, axis, true, rank) - start) / static_cast<double>(bins);
+    const Value length = edge_of(regions, axis, true, rank) - start;
+    const Value bin =
+        (regions.span_a_pixel ? maximum(length, 1) : length) / static_cast<double>(bins);
     const Value across = samples ? size_value(graph, *samples, dtype) : maximum(ceil(bin), 0);
     const Size most =
         samples ? *samples
@@ -151,8 +153,7 @@ Value roi_max_pool(Value x, const Regions& regions) {
   Value filled;
   for (int axis = 1; axis <= 2; ++axis) {
     const auto edge = [&](bool end) {
-      const Value exact = edge_of(regions, axis - 1, end, rank);
-      return sign(exact) * floor(abs(exact) + 0.5);
+      return round_half_away(edge_of(regions, axis - 1, end, rank));
     };
     const int64_t bins = axis == 1 ? regions.height : regions.width;
     const Value bin = maximum(edge(true) - edge(false) + 1, 1) / static_cast<double>(bins);
@@ -168,6 +169,32 @@ Value roi_max_pool(Value x, const Regions& regions) {
     filled = both_if_any(filled, largest(in_bin));
   }
   return select(filled, pooled, scalar_like(x, 0));
+}
+
+Value crop_and_resize(Value x, Value images, Value boxes, const Shape& lengths,
+                      Interpolation interpolation, double fill) {
+  constexpr int rank = 3;
+  Graph& graph = x.graph();
+  std::vector<Taps> axes;
+  Value inside;
+  for (int axis = 0; axis < 2; ++axis) {
+    const Value start = along_axis(pick(boxes, 1, axis), 0, rank);
+    const Value end = along_axis(pick(boxes, 1, axis + 2), 0, rank);
+    const Value last = size_value(graph, x.size(axis + 1) - 1, boxes.dtype());
+    const Value gaps = size_value(graph, lengths[axis] - 1, boxes.dtype());
+    const Value place =
+        cast(along_axis(graph.add(Iota{lengths[axis]}), axis + 1, rank), boxes.dtype());
+    // Adding up the steps could round the last sample out of the image.
+    Value point = select(equal(place, gaps), end * last,
+                         start * last + place * ((end - start) * last / gaps));
+    point = select(less(0, gaps), point, (start + end) * 0.5 * last);
+    inside = both_if_any(inside,
+                         both(less_equal(scalar_like(point, 0), point), less_equal(point, last)));
+    if (interpolation == Interpolation::Nearest) point = round_half_away(point);
+    axes.push_back(taps_around(point, x.size(axis + 1), interpolation, Outside::Border));
+  }
+  const Value samples = blend(x, along_axis(images, 0, rank), axes, Fn::Add);
+  return select(unsqueeze(inside, {rank}), samples, scalar_like(x, fill));
 }
 
 // Samples each window, and then convolves along its elements.

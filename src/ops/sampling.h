@@ -22,6 +22,7 @@ struct Regions {
   Value boxes;   // [regions, 4]: left, top, right, bottom, in pixels.
   int64_t height;
   int64_t width;
+  bool span_a_pixel = false;  // Whether a smaller box is made that large.
 };
 // Pools samples in each bin, by Sum for their mean or by Max. Without a count of samples along
 // each axis, there is one for each pixel.
@@ -29,6 +30,11 @@ Value roi_align(Value x, const Regions& regions, Reduction reduction,
                 std::optional<int64_t> samples, Symbols& symbols);
 // The largest of the whole pixels in each bin.
 Value roi_max_pool(Value x, const Regions& regions);
+
+// Samples boxes from corner to corner. Each is top, left, bottom and right, from 0 to 1, in one of
+// the batch's images.
+Value crop_and_resize(Value x, Value images, Value boxes, const Shape& lengths,
+                      Interpolation interpolation, double fill);
 
 // The weights are as Conv takes them. The offsets are [batch, positions..., offset groups, window
 // elements, spatial axes]. The mask lacks their last axis, and may be null.

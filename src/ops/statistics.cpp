@@ -38,7 +38,11 @@ Value softmax(Value x, const Axes& axes) {
 
 Value log_softmax(Value x, const Axes& axes) {
   const Value shifted = x - reduce(Reduction::Max, x, axes);
-  return shifted - log(reduce(Reduction::Sum, exp(shifted), axes));
+  // A maximum's own term of 1 would swallow the others, on which a result near 0 depends.
+  const Value is_largest = equal(shifted, 0);
+  const Value ties = reduce(Reduction::Sum, cast(is_largest, compute_type(x.dtype())), axes) - 1;
+  const Value terms = select(is_largest, scalar_like(ties, 0), exp(widened(shifted)));
+  return shifted - cast(log1p(reduce(Reduction::Sum, terms, axes) + ties), x.dtype());
 }
 
 Standardised standardise(Value x, const Axes& axes, double epsilon) {

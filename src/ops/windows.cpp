@@ -24,10 +24,12 @@ Size padding_for(const Geometry& geometry, int axis, const Size& outputs, const 
 
 Geometry geometry_of(Value x, const Pooling& pooling) {
   Geometry geometry = pooling.geometry;
-  for (int axis = 0; pooling.round_up && axis < geometry.rank(); ++axis) {
+  for (int axis = 0; axis < geometry.rank(); ++axis) {
     const int64_t stride = geometry.strides[axis];
     const Size extent = geometry.before[axis] + x.size(axis + 1);
     const Size room = extent + geometry.after[axis] - geometry.span(axis);
+    // ONNX Runtime rounds towards 0, so a window that is a little too large still gives a result.
+    if (!pooling.round_up && !(room.is_constant() && room.constant() < 0)) continue;
     const Size outputs = min(ceil_div(room, stride) + 1, ceil_div(extent, stride));
     geometry.after[axis] = padding_for(geometry, axis, outputs, extent);
   }

@@ -7,7 +7,7 @@ from pathlib import Path
 from string import Template
 
 import onnx
-from node_cases import BOUND, EXPECTED, MISSTATED, NAMES, PASSING
+from node_cases import BOUND, EXPECTED, NAMES, PASSING
 
 ROOT = Path(__file__).parents[2]
 BUILD = ROOT / os.environ.get("GRAPHWELD_BUILD", "build")
@@ -19,12 +19,15 @@ def paragraph(names):
     return textwrap.fill(", ".join(sorted(names)) + ".", 100)
 
 
+def rows_of(groups):
+    return "\n".join(f"| {group['reason']} | {len(group['cases'])} |" for group in groups)
+
+
 def page():
     listing = subprocess.check_output([BUILD / "tests/bin/list_operators"], text=True)
     supported = set(listing.split())
     standard = {schema.name for schema in onnx.defs.get_all_schemas() if schema.domain == ""}
-    extra = supported - standard
-    rows = [f"| {group['reason']} | {len(group['cases'])} |" for group in EXPECTED["refused"]]
+    microsoft = {name for name in supported if name.startswith(MICROSOFT)}
     return Template(Path(__file__).with_name("operators_page.md").read_text()).substitute(
         version=onnx.__version__,
         opset=onnx.defs.onnx_opset_version(),
@@ -32,13 +35,15 @@ def page():
         passed=f"{len(PASSING):,}",
         direct=f"{len(PASSING) - len(BOUND):,}",
         bound=len(BOUND),
-        misstated=len(MISSTATED),
-        refusals="\n".join(rows),
+        misstated=rows_of(EXPECTED["misstated"]),
+        inexact=rows_of(EXPECTED["inexact"]),
+        refusals=rows_of(EXPECTED["refused"]),
         supported_count=len(supported & standard),
         standard_count=len(standard),
         supported=paragraph(supported & standard),
         missing=paragraph(standard - supported),
-        microsoft=paragraph({name.removeprefix(MICROSOFT) for name in extra}),
+        microsoft=paragraph({name.removeprefix(MICROSOFT) for name in microsoft}),
+        others=paragraph(supported - standard - microsoft),
     )
 
 

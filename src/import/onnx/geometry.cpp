@@ -6,12 +6,25 @@
 #include <limits>
 
 #include "base/error.h"
-#include "ops/windows.h"
 
 namespace gw::onnx {
 namespace {
 
-Shape spatial_sizes(Value x) { return {x.shape().begin() + 2, x.shape().end()}; }
+Shape spatial_sizes(Value x, bool channels_last = false) {
+  const auto first = x.shape().begin() + (channels_last ? 1 : 2);
+  return {first, first + x.rank() - 2};
+}
+
+std::string auto_pad(OnnxNode& node) {
+  if (node.has("auto_pad") && node.text("auto_pad").empty()) return "NOTSET";
+  return node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+}
+
+Geometry padded_by(const std::string& mode, Geometry stated, const Shape& spatial) {
+  if (mode == "VALID") stated.before = stated.after = Shape(stated.rank(), 0);
+  if (!mode.starts_with("SAME")) return stated;
+  return ops::with_same_padding(std::move(stated), spatial, mode == "SAME_LOWER");
+}
 
 }  // namespace
 
@@ -36,7 +49,7 @@ Geometry stated_geometry(OnnxNode& node, Dims window) {
 }
 
 std::string padding_mode(OnnxNode& node, const Geometry& stated) {
-  std::string mode = node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  std::string mode = auto_pad(node);
   const Shape none(stated.rank(), 0);
   if (mode != "NOTSET" && (stated.before != none || stated.after != none)) {
     fail("'pads' can't be given with auto_pad = '{}'", mode);
@@ -44,12 +57,19 @@ std::string padding_mode(OnnxNode& node, const Geometry& stated) {
   return mode;
 }
 
-Geometry geometry(OnnxNode& node, Dims window) {
-  Geometry stated = stated_geometry(node, std::move(window));
-  const std::string mode = padding_mode(node, stated);
-  if (!mode.starts_with("SAME")) return stated;
-  return ops::with_same_padding(std::move(stated), spatial_sizes(node.input(0)),
-                                mode == "SAME_LOWER");
+Geometry geometry(OnnxNode& node, Dims window, bool channels_last) {
+  const Geometry stated = stated_geometry(node, std::move(window));
+  return padded_by(padding_mode(node, stated), stated, spatial_sizes(node.input(0), channels_last));
+}
+
+// Unlike a convolution, a pool may state `pads` that `auto_pad` overrides.
+ops::Pooling pooling(OnnxNode& node, bool channels_last) {
+  const Value x = node.input(0);
+  expect_rank_at_least(x, 3);
+  if (!node.has("kernel_shape")) fail("the attribute 'kernel_shape' is missing");
+  const Geometry stated = stated_geometry(node, window_list(node, "kernel_shape", x.rank() - 2, 1));
+  return {padded_by(auto_pad(node), stated, spatial_sizes(x, channels_last)),
+          node.flag("ceil_mode")};
 }
 
 Dims window_of_weights(OnnxNode& node, Value weights) {

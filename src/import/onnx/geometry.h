@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "import/onnx/node.h"
+#include "ops/windows.h"
 
 namespace gw::onnx {
 
@@ -16,6 +17,7 @@ Dims window_of_weights(OnnxNode& node, Value weights);
 // With the padding that `pads` gives, whatever `auto_pad` says.
 Geometry stated_geometry(OnnxNode& node, Dims window);
 std::string padding_mode(OnnxNode& node, const Geometry& stated);
-Geometry geometry(OnnxNode& node, Dims window);
+Geometry geometry(OnnxNode& node, Dims window, bool channels_last = false);
+ops::Pooling pooling(OnnxNode& node, bool channels_last = false);
 
 }  // namespace gw::onnx

@@ -16,9 +16,6 @@
 namespace gw::onnx {
 namespace {
 
-// Before it, operators broadcast by other rules.
-constexpr int64_t oldest_opset = 7;
-
 // Calls `visit` on the node and on those of its subgraphs.
 void for_each_node(const SourceNode& node, const std::function<void(const SourceNode&)>& visit) {
   visit(node);
@@ -104,10 +101,6 @@ Graph translate(const Model& model, const ImportOptions& options) {
   const std::vector<const SourceNode*> nodes = schedule(model, outputs);
   refuse_operators(unsupported(model, options.outputs.empty() ? all_nodes(model) : nodes));
   check_expansion(model, nodes);
-  if (model.opset < oldest_opset && !nodes.empty()) {
-    fail("expected opset {} or later, but found {}; onnx.version_converter can update it",
-         oldest_opset, model.opset);
-  }
 
   const std::vector<std::string> names = size_names(model.inputs);
   Translation translation{model, {names.begin(), names.end()}, options.progress};

@@ -30,6 +30,9 @@ enum AttributeKind : uint8_t {
   Texts
 };
 
+// For a model that imports only other domains, ONNX Runtime takes the newest that it knows.
+constexpr int64_t assumed_opset = 28;
+
 bool is_own_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
 std::string type_name(const std::string& domain, const std::string& name) {
@@ -186,6 +189,7 @@ Model take_model(schema::Model& message, const Files& files) {
   model.producer = message.producer_name();
   if (!message.producer_version().empty()) model.producer += " " + message.producer_version();
   model.opset = own_opset(message);
+  if (model.opset == 0) model.opset = assumed_opset;
   for (const schema::Entry& entry : message.metadata_props()) {
     model.metadata[entry.key()] = entry.value();
   }

@@ -1,6 +1,7 @@
 #include "import/onnx/operators.h"
 
 #include "base/error.h"
+#include "import/onnx/old_opsets.h"
 
 namespace gw::onnx {
 namespace {
@@ -8,15 +9,18 @@ namespace {
 Operators merged_families() {
   Operators table;
   for (const auto family :
-       {activation_operators, arithmetic_operators, attention_operators, control_operators,
-        creation_operators, indexing_operators, linear_operators, normalisation_operators,
-        quantised_operators, recurrent_operators, reduction_operators, resampling_operators,
-        selection_operators, sequence_operators, shape_operators, signal_operators,
-        window_operators}) {
+       {activation_operators,      arithmetic_operators,    attention_operators,
+        control_operators,         creation_operators,      indexing_operators,
+        linear_operators,          normalisation_operators, quantised_operators,
+        recurrent_operators,       reduction_operators,     resampling_operators,
+        selection_operators,       sequence_operators,      shape_operators,
+        signal_operators,          window_operators,        batch_norm_operators,
+        blocked_channel_operators, packed_operators,        retired_operators}) {
     Operators members = family();
     table.merge(members);
     ensure(members.empty(), "an operator is in two families");
   }
+  add_old_forms(table);
   return table;
 }
 

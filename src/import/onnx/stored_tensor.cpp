@@ -30,7 +30,8 @@ constexpr auto element_types = std::to_array<ElementType>({
     {"uint32", 32},        {"uint64", 64},      {"complex64", 64},     {"complex128", 128},
     {"bfloat16", 16},      {"float8e4m3fn", 8}, {"float8e4m3fnuz", 8}, {"float8e5m2", 8},
     {"float8e5m2fnuz", 8}, {"uint4", 4},        {"int4", 4},           {"float4e2m1", 4},
-    {"float8e8m0", 8},     {"uint2", 2},        {"int2", 2},
+    {"float8e8m0", 8},     {"uint2", 2},        {"int2", 2},           {"float6e2m3", 6},
+    {"float6e3m2", 6},
 });
 
 constexpr int external_location = 1;
@@ -133,18 +134,21 @@ Tensor load(const Message& message, ExternalData& files) {
   const std::optional<DType> dtype = dtype_from_number(message->data_type());
   if (!dtype) fail("{} elements aren't supported", element_type_name(message->data_type()));
   const Dims dims(message->dims().begin(), message->dims().end());
-  if (bit_width(*dtype) != 4) return load_as(message, *dtype, dims, files);
-  return unpack_nibbles(load_as(message, DType::U8, {byte_size(*message)}, files), *dtype, dims);
+  if (bit_width(*dtype) >= 8) return load_as(message, *dtype, dims, files);
+  return unpack_codes(load_as(message, DType::U8, {byte_size(*message)}, files), bit_width(*dtype),
+                      *dtype, dims);
 }
 
 }  // namespace
 
-Tensor unpack_nibbles(const Tensor& bytes, DType dtype, Dims dims) {
+Tensor unpack_codes(const Tensor& bytes, int bits, DType dtype, Dims dims) {
   Tensor result(dtype, std::move(dims));
-  const std::span<const uint8_t> pairs = bytes.elements<uint8_t>();
+  const std::span<const uint8_t> packed = bytes.elements<uint8_t>();
   const std::span<uint8_t> elements = result.mutable_elements<uint8_t>();
-  ensure(elements.size() <= 2 * pairs.size(), "too few bytes to unpack");
-  for (size_t i = 0; i < elements.size(); ++i) elements[i] = pairs[i / 2] >> (i % 2 * 4) & 0xF;
+  ensure(elements.size() * bits <= 8 * packed.size(), "too few bytes to unpack");
+  for (size_t i = 0; i < elements.size(); ++i) {
+    elements[i] = packed[i * bits / 8] >> (i * bits % 8) & ((1 << bits) - 1);
+  }
   return result;
 }
 

@@ -15,7 +15,7 @@ class Tensor;
 // Takes the message's contents. The loaded tensor is a view of them wherever it can be.
 StoredTensor take_tensor(schema::Tensor& message, std::shared_ptr<ExternalData> files);
 
-// ONNX keeps two 4-bit elements in a byte, the first in its low half.
-Tensor unpack_nibbles(const Tensor& bytes, DType dtype, Dims dims);
+// ONNX keeps several elements of 2 or 4 bits in a byte, the first in its lowest bits.
+Tensor unpack_codes(const Tensor& bytes, int bits, DType dtype, Dims dims);
 
 }  // namespace gw::onnx

@@ -210,14 +210,6 @@ TEST_F(OnnxImport, ALongChainInReverseOrderNeedsNoDeepStack) {
   EXPECT_EQ(imported().values().size(), links + 1);
 }
 
-TEST_F(OnnxImport, AnOldOpsetIsRefused) {
-  model.mutable_opset_import(0)->set_version(6);
-  input("x", {2});
-  node("Neg", {"x"}, "y");
-  output("y");
-  expect_refusal({}, "expected opset 7 or later, but found 6");
-}
-
 TEST_F(OnnxImport, SummarisesAModelThatCantBeImported) {
   input("text", {batch, 3}).set_elem_type(8);
   integers("table", {1, 2, 3}).set_data_location(1);

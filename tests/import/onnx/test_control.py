@@ -113,6 +113,11 @@ def lstms(m):
 
 @case(21)
 def grus_and_rnns(m):
+    x, *weights, _, state = recurrent_operands(m, 3, 2)
+    one_is_empty = m.feed(np.int32([4, 0, 1]))
+    yield from m.GRU(
+        x, *weights, one_is_empty, state, hidden_size=6, direction="bidirectional", results=2
+    )
     for after, direction in enumerate(["forward", "reverse"]):
         options = {"hidden_size": 6, "direction": direction, "results": 2}
         yield from m.GRU(*recurrent_operands(m, 3, 1), linear_before_reset=after, **options)

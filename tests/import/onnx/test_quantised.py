@@ -55,6 +55,49 @@ def packed_weights(m):
 
 
 @case(21)
+def other_packings(m):
+    x, sizes = m.floats(3, 40), {"K": 40, "N": 5, "block_size": 16} | MICROSOFT
+    zeros = codes(m, np.uint8, 5, 1)
+    yield m.MatMulNBits(x, codes(m, np.uint8, 5, 3, 4), scales(m, 5, 3), zeros, bits=2, **sizes)
+    packed, groups = codes(m, np.uint8, 5, 3, 8), m.random.integers(0, 3, 40, np.int32)
+    yield m.MatMulNBits(x, m.feed(packed), scales(m, 5, 3), **sizes)
+    yield m.MatMulNBits(x, packed, scales(m, 5, 3), "", groups, **sizes)
+    for kind in (0, 1):
+        yield m.MatMulBnb4(x, codes(m, np.uint8, 100), m.weights(13), quant_type=kind, **sizes)
+
+
+@case(21)
+def channels_last(m):
+    x, zero, scale = m.feed(codes(m, np.uint8, 2, 7, 6, 3)), np.uint8(99), np.float32(0.02)
+    window = {"kernel_shape": [3, 2], "strides": [2, 1], "auto_pad": "SAME_UPPER"} | MICROSOFT
+    yield m.NhwcMaxPool(x, **window)
+    output = np.float32(0.0317), zero
+    yield m.QLinearAveragePool(x, scale, zero, *output, channels_last=1, **window)
+    weights = codes(m, np.int8, 4, 3, 3, 2, limit=9), scales(m, 4), np.zeros(4, np.int8)
+    yield m.QLinearConv(x, scale, zero, *weights, *output, channels_last=1, **window)
+    condition = m.feed(m.weights(6, 3) > 0)
+    yield m.QLinearWhere(condition, x, scale, zero, x, scales(m), zero, *output, **MICROSOFT)
+
+
+@case(21)
+def softmax_with_a_scale_that_is_no_unit_fraction(m):
+    x, zero = m.feed(codes(m, np.uint8, 6, 3)), np.uint8(0)
+    yield m.QLinearSoftmax(
+        x, np.float32(0.02), zero, np.float32(1 / 255), zero, opset=13, **MICROSOFT
+    )
+
+
+@case(21)
+def quantised_lstms(m):
+    operands = [m.floats(4, 3, 5), *(codes(m, np.int8, 2, n, 12, limit=63) for n in (5, 3))]
+    how = {"hidden_size": 3, "direction": "bidirectional", "results": 3} | MICROSOFT
+    for lengths, shape in (("", [2]), (m.feed(np.int32([3, 0, 1])), [2, 12])):
+        states = m.weights(2, 24), lengths, m.weights(2, 3, 3), "", m.weights(2, 9)
+        parameters = [scales(m, *shape), np.zeros(shape, np.int8)] * 2
+        yield from m.DynamicQuantizeLSTM(*operands, *states, *parameters, **how)
+
+
+@case(21)
 def blocks(m):
     stored = codes(m, np.int8, 100, 70)
     parameters = scales(m, 4, 70) / 50, codes(m, np.int8, 4, 70)

@@ -43,7 +43,7 @@ def old_resizes(m):
             yield resize(x, floats(1, 1, 0.6, 0.7), mode=mode)
 
 
-@case(18)
+@case(18, 19)
 def resizes(m):
     x = m.floats(2, 3, 5, 7, sizes=["n", 3, "h", "w"])
     for mapping in ("half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners"):
@@ -53,6 +53,55 @@ def resizes(m):
         yield m.Resize(x, "", floats(1, 1, 1.5, 2), mode="linear", **how)
         yield m.Resize(x, "", "", ints(8, 4), mode="cubic", axes=[2, 3], **how)
     yield m.Resize(x, "", "", ints(2, 3, 2, 3), mode="linear", antialias=1)
+
+
+@case(19)
+def ties_of_nearest(m):
+    """Sizes at which a position that lies on a pixel or between two is rounded off it in f32."""
+    for extent, length in ((20, 6), (14, 3), (26, 22), (60, 18), (12, 14)):
+        x = m.feed(np.arange(extent, dtype=np.float32), sizes=["w"] if extent == 20 else None)
+        for rounding in ("round_prefer_floor", "round_prefer_ceil", "floor"):
+            for mapping in ("half_pixel", "half_pixel_symmetric", "asymmetric"):
+                how = {"nearest_mode": rounding, "coordinate_transformation_mode": mapping}
+                yield m.Resize(x, "", "", ints(length), **how)
+
+
+@case(19)
+def resizes_that_keep_a_length(m):
+    x = m.floats(1, 2, 4, 6, sizes=[1, 2, "h", 6])
+    yield m.Resize(x, "", floats(1, 1, 1.2, 1.1), mode="linear")
+    yield m.Resize(x, "", floats(1, 1, 1.2, 0.5), mode="linear", antialias=1)
+    unshifted = {"coordinate_transformation_mode": "tf_half_pixel_for_nn", "nearest_mode": "ceil"}
+    yield m.Resize(x, "", floats(1, 1, 1, 1.5), **unshifted)
+    crop = {"coordinate_transformation_mode": "tf_crop_and_resize", "mode": "linear"}
+    yield m.Resize(x, floats(0, 0, 0.2, 0, 1, 1, 1.1, 1), floats(1, 1, 1.6, 0.6), **crop)
+
+
+@case(19)
+def resized_integers(m):
+    x = m.feed(m.random.integers(0, 256, (1, 2, 5, 7), np.uint8))
+    yield m.Resize(x, "", floats(1, 1, 2, 2), mode="linear")
+    yield m.Resize(x, "", "", ints(1, 2, 9, 4), mode="linear")
+
+
+@case(21)
+def unpooling_at_odd_sizes(m):
+    halves = {"kernel_shape": [2, 2], "strides": [2, 2]}
+    for x in (m.floats(2, 3, 5, 7), m.floats(2, 3, 4, 7, sizes=["n", 3, "h", "w"])):
+        yield m.MaxUnpool(*m.MaxPool(x, results=2, **halves), m.Shape(x), **halves)
+
+
+@case(21)
+def windows_at_their_limits(m):
+    x = m.floats(1, 2, 2, 5)
+    large = {"kernel_shape": [3, 3], "strides": [2, 2]}
+    yield from (m.MaxPool(x, **large), m.AveragePool(x, count_include_pad=1, **large))
+    yield m.MaxPool(x, kernel_shape=[2, 2], pads=[1, 1, 1, 1], auto_pad="VALID")
+    yield m.Conv(x, m.weights(1, 2, 2, 2), pads=[1, 0, 0, 1], auto_pad="")
+    yield m.ConvTranspose(x, m.weights(2, 1, 1, 2), strides=[2, 3], auto_pad="SAME_UPPER")
+    flat = m.feed(floats([-1.0072885, 3.3864982, 3.3975477, 1.8861799]) / 2)
+    corners = {"coordinate_transformation_mode": "output_half_pixel", "output_width": 3}
+    yield m.RoiAlign(m.floats(1, 2, 6, 7), flat, ints(0), **corners)
 
 
 @case(21)
@@ -97,6 +146,7 @@ def einsums(m):
     yield m.Einsum(a, b, m.floats(5, 3), equation="bij,bjk,ki->b")
     yield m.Einsum(m.floats(3, 2, 3), m.floats(1, 4), equation="iji,jk->ki")
     yield m.Det(m.feed(np.stack([m.weights(4, 4), np.ones((4, 4), np.float32)])))
+    yield m.Det(m.floats(2, 3, 3, sizes=[2, "n", "n"]))
 
 
 @pytest.mark.parametrize("target", TARGETS)

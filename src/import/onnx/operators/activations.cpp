@@ -1,6 +1,7 @@
 // Activation functions.
 #include "ops/activations.h"
 
+#include "import/onnx/named_activations.h"
 #include "import/onnx/operators.h"
 #include "ops/elementary.h"
 
@@ -18,9 +19,14 @@ Value clip(OnnxNode& node) {
   return x;
 }
 
-Value leaky_relu(OnnxNode& node) {
-  const Value x = node.input(0);
-  return ops::leaky_relu(x, scalar_like(x, node.real("alpha", 0.01)));
+// One that fused operators can name too. Its parameters are the node's attributes.
+Operator named(const std::string& name) {
+  return [name](OnnxNode& node) {
+    const auto attribute = [&](std::string_view key, double fallback) {
+      return node.real(key, fallback);
+    };
+    return named_activation(name, attribute)(node.input(0));
+  };
 }
 
 Value parametric_relu(OnnxNode& node) {
@@ -28,30 +34,22 @@ Value parametric_relu(OnnxNode& node) {
   return ops::leaky_relu(x, broadcast_to(node.input(1), x.shape()));
 }
 
-Value thresholded_relu(OnnxNode& node) {
-  const Value x = node.input(0);
-  return ops::select(ops::less(node.real("alpha", 1), x), x, scalar_like(x, 0));
-}
-
-Value elu(OnnxNode& node) { return ops::elu(node.input(0), node.real("alpha", 1)); }
-
-Value celu(OnnxNode& node) { return ops::celu(node.input(0), node.real("alpha", 1)); }
-
-Value selu(OnnxNode& node) {
-  return ops::elu(node.input(0), node.real("alpha", 1.67326319217681884765625)) *
-         node.real("gamma", 1.05070102214813232421875);
-}
-
 Value swish(OnnxNode& node) { return ops::swish(node.input(0), node.real("alpha", 1)); }
 
-Value hard_sigmoid(OnnxNode& node) {
-  return ops::hard_sigmoid(node.input(0), node.real("alpha", 0.2), node.real("beta", 0.5));
+Value gelu_of(OnnxNode& node, Value x) {
+  const bool is_exact = node.choice("approximate", {"none", "tanh"}) == "none";
+  return is_exact ? ops::gelu(x) : ops::gelu_tanh(x);
 }
 
-Value gelu(OnnxNode& node) {
-  const bool is_exact = node.choice("approximate", {"none", "tanh"}) == "none";
-  return is_exact ? ops::gelu(node.input(0)) : ops::gelu_tanh(node.input(0));
+Value gelu(OnnxNode& node) { return gelu_of(node, node.input(0)); }
+
+Value gated_gelu(OnnxNode& node) {
+  const Value gate = node.input(0);
+  const Value linear = ops::widened(node.shaped(1, gate.shape()));
+  return cast(gelu_of(node, ops::widened(gate)) * linear, gate.dtype());
 }
+
+Value gated_swish(OnnxNode& node) { return swish(node) * node.shaped(1, node.input(0).shape()); }
 
 Value shrink(OnnxNode& node) {
   const DType dtype = node.input(0).dtype();
@@ -76,23 +74,28 @@ Value quick_gelu(OnnxNode& node) { return ops::swish(node.input(0), node.real("a
 
 Operators activation_operators() {
   return {
-      {"Celu", celu},
+      {"Affine", named("Affine")},
+      {"Celu", named("Celu")},
       {"Clip", clip},
-      {"Elu", elu},
+      {"Elu", named("Elu")},
+      {"GeGLU", gated_gelu},
       {"Gelu", gelu},
-      {"HardSigmoid", hard_sigmoid},
+      {"HardSigmoid", named("HardSigmoid")},
       {"HardSwish", unary(ops::hard_swish)},
-      {"LeakyRelu", leaky_relu},
+      {"LeakyRelu", named("LeakyRelu")},
       {"Mish", unary(ops::mish)},
       {"PRelu", parametric_relu},
+      {"ParametricSoftplus", named("ParametricSoftplus")},
       {"Relu", unary(ops::relu)},
-      {"Selu", selu},
+      {"ScaledTanh", named("ScaledTanh")},
+      {"Selu", named("Selu")},
       {"Shrink", shrink},
       {"Sigmoid", unary(ops::sigmoid)},
       {"Softplus", unary(ops::softplus)},
       {"Softsign", unary(ops::softsign)},
+      {"SwiGLU", gated_swish},
       {"Swish", swish},
-      {"ThresholdedRelu", thresholded_relu},
+      {"ThresholdedRelu", named("ThresholdedRelu")},
       {"com.microsoft.BiasGelu", bias_gelu},
       {"com.microsoft.FastGelu", fast_gelu},
       {"com.microsoft.Gelu", unary(ops::gelu)},

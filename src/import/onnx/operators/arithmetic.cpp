@@ -3,14 +3,32 @@
 
 #include "base/error.h"
 #include "import/onnx/operators.h"
+#include "ops/bits.h"
 #include "ops/elementary.h"
+#include "ops/indexing.h"
 #include "ops/quantisation.h"
 
 namespace gw::onnx {
 namespace {
 
+// Before opset 7, the second operand broadcast only if asked to, and could start at any axis.
+Value second_operand(OnnxNode& node) {
+  const Value operand = node.input(1);
+  if (node.opset() >= 7) return operand;
+  const int rank = node.input(0).rank();
+  node.ignore("axis");
+  if (!node.flag("broadcast") || !node.has("axis") || operand.count() == 1) return operand;
+  const int axis = node.axis(rank);
+  if (axis + operand.rank() > rank) {
+    fail("{} doesn't fit into {} from axis {} on", to_string(operand.shape()),
+         to_string(node.input(0).shape()), axis);
+  }
+  return ops::unsqueeze(operand, axis_range(operand.rank(), rank - axis));
+}
+
 Operator primitive(Fn fn) {
   return [fn](OnnxNode& node) {
+    if (arity(fn) == 2) return pointwise(fn, {node.input(0), second_operand(node)});
     std::vector<Value> operands;
     while (operands.size() < arity(fn)) operands.push_back(node.input(operands.size()));
     return pointwise(fn, operands);
@@ -18,7 +36,7 @@ Operator primitive(Fn fn) {
 }
 
 Operator mirrored(Fn fn) {
-  return [fn](OnnxNode& node) { return pointwise(fn, {node.input(1), node.input(0)}); };
+  return [fn](OnnxNode& node) { return pointwise(fn, {second_operand(node), node.input(0)}); };
 }
 
 Value combine_all(Fn fn, const std::vector<Value>& values) {
@@ -38,11 +56,23 @@ Value mean(OnnxNode& node) {
 
 Value reciprocal(Value x) { return 1 / x; }
 
-Value power(OnnxNode& node) { return ops::power(node.input(0), node.input(1)); }
+Value power(OnnxNode& node) { return ops::power(node.input(0), second_operand(node)); }
+
+Value log1p(Value x) {
+  const Value wide = ops::widened(x);
+  const Value is_finite = ops::less(wide, std::numeric_limits<double>::infinity());
+  return cast(ops::select(is_finite, ops::log1p(wide), wide), x.dtype());
+}
+
+Value expm1(Value x) { return cast(ops::expm1(ops::widened(x)), x.dtype()); }
 
 Value modulo(OnnxNode& node) {
   if (node.flag("fmod")) return pointwise(Fn::Rem, {node.input(0), node.input(1)});
-  return ops::floor_remainder(node.input(0), node.input(1));
+  const Value divisor = node.input(1);
+  const Value result = ops::floor_remainder(node.input(0), divisor);
+  if (!is_float(result.dtype())) return result;
+  const Value zero = ops::abs(result);
+  return ops::select(ops::equal(zero, 0), ops::select(ops::less(divisor, 0), -zero, zero), result);
 }
 
 Value is_infinite(OnnxNode& node) {
@@ -58,9 +88,12 @@ Value is_infinite(OnnxNode& node) {
 Value convert(OnnxNode& node, DType dtype) {
   node.ignore("round_mode");  // It concerns float8e8m0 alone.
   const Value x = node.input(0);
-  if (!node.flag("saturate", true)) return cast(x, dtype);
-  // A float wraps into 4 bits, as in ONNX's tests.
-  if (bit_width(dtype) == 4) return cast(cast(x, DType::I32), dtype);
+  const bool saturates = node.flag("saturate", true);
+  // Into less than a byte, ONNX Runtime rounds a float, and wraps it.
+  if (bit_width(dtype) < 8 && is_float(x.dtype())) {
+    return cast(cast(ops::round_half_away(cast(x, DType::F64)), DType::I32), dtype);
+  }
+  if (!saturates) return cast(x, dtype);
   const Value saturated = ops::saturating_cast(x, dtype);
   const bool infinity_is_nan = node.opset() < 24 && is_float(x.dtype()) &&
                                (dtype == DType::F8E4M3FNUZ || dtype == DType::F8E5M2FNUZ);
@@ -123,6 +156,7 @@ Operators arithmetic_operators() {
       {"Equal", primitive(Fn::Equal)},
       {"Erf", primitive(Fn::Erf)},
       {"Exp", primitive(Fn::Exp)},
+      {"Expm1", unary(expm1)},
       {"Floor", primitive(Fn::Floor)},
       {"Greater", mirrored(Fn::Less)},
       {"GreaterOrEqual", mirrored(Fn::LessEqual)},
@@ -131,6 +165,7 @@ Operators arithmetic_operators() {
       {"Less", primitive(Fn::Less)},
       {"LessOrEqual", primitive(Fn::LessEqual)},
       {"Log", primitive(Fn::Log)},
+      {"Log1p", unary(log1p)},
       {"Max", variadic(Fn::Max)},
       {"Mean", mean},
       {"Min", variadic(Fn::Min)},

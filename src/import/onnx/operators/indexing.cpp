@@ -86,7 +86,8 @@ Value join(OnnxNode& node) { return concat(node.all_inputs(), node.axis(node.inp
 
 Value pad(OnnxNode& node) {
   const Value x = node.input(0);
-  const Shape amounts = node.has("pads") ? to_shape(node.integers("pads")) : node.signed_sizes(1);
+  const std::string_view list = node.opset() < 2 ? "paddings" : "pads";
+  const Shape amounts = node.has(list) ? to_shape(node.integers(list)) : node.signed_sizes(1);
   const std::optional<Dims> stated = node.integers(3, "axes");
   const Axes axes = stated ? to_axes(*stated, x.rank()) : axis_range(0, x.rank());
   if (amounts.size() != 2 * axes.size()) {

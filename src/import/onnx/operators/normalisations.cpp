@@ -95,16 +95,6 @@ Value rms_norm(OnnxNode& node) {
   return ops::rms_norm(node.input(0), trailing_axes(node, -1), node.input(1), epsilon(node));
 }
 
-Value batch_norm(OnnxNode& node) {
-  node.expect_default("spatial", 1);
-  node.expect_default("training_mode", 0);
-  // Before opset 14, asking for the running statistics is what turns training on.
-  if (node.has_output(1)) fail("training isn't supported; export the model for inference");
-  node.ignore("momentum");
-  return ops::batch_norm(node.input(0), per_channel(node, 3), per_channel(node, 4),
-                         per_channel(node, 1), per_channel(node, 2), epsilon(node));
-}
-
 Value instance_norm(OnnxNode& node) {
   return ops::instance_norm(node.input(0), per_channel(node, 1), per_channel(node, 2),
                             epsilon(node));
@@ -150,10 +140,12 @@ Value local_response_norm(OnnxNode& node) {
 
 Value mean_variance_norm(OnnxNode& node) {
   const Value x = ops::widened(node.input(0));
-  const Axes axes = to_axes(node.integers("axes", Dims{0, 2, 3}), x.rank());
+  Axes axes = to_axes(node.integers("axes", Dims{0, 2, 3}), x.rank());
+  if (axes.empty()) axes = axis_range(0, x.rank());
   const Value centred = x - ops::mean(x, axes);
-  return cast(centred / (ops::sqrt(ops::mean(centred * centred, axes)) + 1e-9),
-              node.input(0).dtype());
+  return cast(
+      centred / (ops::sqrt(ops::mean(centred * centred, axes)) + node.real("epsilon", 1e-9)),
+      node.input(0).dtype());
 }
 
 // com.microsoft's norms are over the last axis, and have a smaller epsilon.
@@ -203,7 +195,6 @@ std::vector<Value> embed_layer_norm(OnnxNode& node) {
 
 Operators normalisation_operators() {
   return {
-      {"BatchNormalization", batch_norm},
       {"GroupNormalization", group_norm},
       {"Hardmax", hardmax},
       {"InstanceNormalization", instance_norm},

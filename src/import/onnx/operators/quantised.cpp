@@ -2,13 +2,13 @@
 #include "base/error.h"
 #include "import/onnx/geometry.h"
 #include "import/onnx/operators.h"
-#include "import/onnx/stored_tensor.h"
 #include "ops/activations.h"
 #include "ops/elementary.h"
 #include "ops/indexing.h"
 #include "ops/quantisation.h"
 #include "ops/statistics.h"
 #include "ops/windows.h"
+#include "reference/interpreter.h"
 
 namespace gw::onnx {
 namespace {
@@ -43,6 +43,12 @@ Value quantise_linear(OnnxNode& node) {
 
 Value dequantise_linear(OnnxNode& node) {
   Quantised x = with_parameters(node);
+  // Kernels keep weights of 4 bits packed, but no narrower ones.
+  if (const auto* stored = x.codes.as<Constant>(); stored && bit_width(x.codes.dtype()) == 2) {
+    const DType nibble = is_signed_integer(x.codes.dtype()) ? DType::I4 : DType::U4;
+    x.codes = constant(node.graph(), fold(Pointwise{Fn::Cast, nibble}, {&stored->tensor, 1}));
+    if (x.zero) x.zero = cast(x.zero, nibble);
+  }
   x.scale = cast(x.scale, type_attribute(node, "output_dtype", x.scale.dtype()));
   return ops::dequantise(x);
 }
@@ -73,10 +79,12 @@ Quantised by_rows(Quantised x) {
   return x;
 }
 
+// Both scales broadcast against the product.
 Value scaled_product(const Quantised& lhs, const Quantised& rhs, Value integer_bias = {}) {
   const Value sums = ops::integer_matmul(by_rows(lhs), rhs);
-  return cast(integer_bias ? sums + integer_bias : sums, DType::F32) *
-         (by_rows(lhs).scale * rhs.scale);
+  const bool lacks_rows = lhs.codes.rank() == 1 && rhs.scale.rank() > 1;
+  const Value scale = lacks_rows ? ops::squeeze(rhs.scale, {rhs.scale.rank() - 2}) : rhs.scale;
+  return cast(integer_bias ? sums + integer_bias : sums, DType::F32) * (lhs.scale * scale);
 }
 
 Value plus_optional(Value x, Value addend) { return addend ? x + addend : x; }
@@ -87,7 +95,7 @@ Value matmul_integer(OnnxNode& node) {
 }
 
 Value linear_matmul(OnnxNode& node) {
-  return requantised(node, scaled_product(triple(node, 0), triple(node, 3)), 6, DType::U8);
+  return requantised(node, scaled_product(by_rows(triple(node, 0)), triple(node, 3)), 6, DType::U8);
 }
 
 Value matmul_integer_to_float(OnnxNode& node) {
@@ -112,30 +120,41 @@ Value gemm(OnnxNode& node) {
     return x;
   };
   const Value result =
-      scaled_product(matrix(0, "transA"), matrix(3, "transB"), node.optional_input(6)) *
+      scaled_product(by_rows(matrix(0, "transA")), matrix(3, "transB"), node.optional_input(6)) *
       node.real("alpha", 1);
   return node.optional_input(7) ? requantised(node, result, 7, node.input(0).dtype()) : result;
 }
 
-// The i32 sums, with the channels last.
-Value conv_sums(OnnxNode& node, Quantised x, Quantised weights) {
-  const Conv conv{geometry(node, window_of_weights(node, weights.codes)), node.integer("group", 1)};
-  x.codes = ops::to_channels_last(x.codes);
+// Gives a function an image with its channels last, and its result in the node's own layout.
+Value with_channels_last(OnnxNode& node, Value x, const std::function<Value(Value)>& function) {
+  if (node.flag("channels_last")) return function(x);
+  return ops::to_channels_first(function(ops::to_channels_last(x)));
+}
+
+// The i32 sums. They and x have their channels last.
+Value conv_sums(OnnxNode& node, const Quantised& x, Quantised weights) {
+  const Conv conv{
+      geometry(node, window_of_weights(node, weights.codes), node.flag("channels_last")),
+      node.integer("group", 1)};
   weights.codes = ops::to_window_first(weights.codes);
   return ops::integer_conv(x, weights, conv);
 }
 
 Value conv_integer(OnnxNode& node) {
-  return ops::to_channels_first(conv_sums(node, {node.input(0), {}, node.optional_scalar(2)},
-                                          {node.input(1), {}, node.optional_input(3)}));
+  return with_channels_last(node, node.input(0), [&](Value image) {
+    return conv_sums(node, {image, {}, node.optional_scalar(2)},
+                     {node.input(1), {}, node.optional_input(3)});
+  });
 }
 
 Value linear_conv(OnnxNode& node) {
-  const Quantised weights = triple(node, 3);
-  const Value sums =
-      plus_optional(conv_sums(node, triple(node, 0), weights), node.optional_input(8));
-  const Value real = cast(sums, DType::F32) * (node.scalar(1) * weights.scale);
-  return ops::to_channels_first(requantised(node, real, 6, DType::U8));
+  return with_channels_last(node, node.input(0), [&](Value image) {
+    const Quantised weights = triple(node, 3);
+    const Value sums = plus_optional(conv_sums(node, {image, {}, node.optional_scalar(2)}, weights),
+                                     node.optional_input(8));
+    const Value real = cast(sums, DType::F32) * (node.scalar(1) * weights.scale);
+    return requantised(node, real, 6, DType::U8);
+  });
 }
 
 // An operator on `count` triples, followed by its result's scale and zero point.
@@ -157,18 +176,24 @@ Value global_average(OnnxNode& node, const std::vector<Value>& operands) {
 }
 
 Value average_pool(OnnxNode& node, const std::vector<Value>& operands) {
-  node.expect_default("channels_last", 0);
-  expect_rank_at_least(operands[0], 3);
-  const Dims window = window_list(node, "kernel_shape", operands[0].rank() - 2, 1);
-  return ops::to_channels_first(ops::average_pool(ops::to_channels_last(operands[0]),
-                                                  {geometry(node, window), node.flag("ceil_mode")},
-                                                  node.flag("count_include_pad")));
+  const ops::Pooling windows = pooling(node, node.flag("channels_last"));
+  return with_channels_last(node, operands[0], [&](Value image) {
+    if (!node.flag("count_include_pad")) return ops::average_pool(image, windows, false);
+    // Unlike AveragePool, this also counts what hangs over the padding.
+    const Size taps = product(to_shape(windows.geometry.window));
+    return ops::pool(Reduction::Sum, image, windows) /
+           ops::size_value(node.graph(), taps, image.dtype());
+  });
 }
 
-Value softmax(OnnxNode& node, const std::vector<Value>& operands) {
-  const int rank = operands[0].rank();
-  const int axis = node.axis(rank, -1);
-  return ops::softmax(operands[0], axis_range(axis, node.integer("opset") < 13 ? rank : axis + 1));
+Value softmax(OnnxNode& node) {
+  const Value x = ops::dequantise({node.input(0), node.scalar(1), node.optional_scalar(2)});
+  const int axis = node.axis(x.rank(), -1);
+  const Value shares =
+      ops::softmax(x, axis_range(axis, node.integer("opset") < 13 ? x.rank() : axis + 1));
+  // ONNX Runtime rounds the number of steps from 0 to 1 down.
+  const Value steps = shares * ops::floor(1 / node.scalar(3));
+  return ops::quantise(steps, scalar_like(x, 1), node.optional_scalar(4), node.input(0).dtype());
 }
 
 Value leaky_relu(OnnxNode& node, const std::vector<Value>& operands) {
@@ -183,63 +208,11 @@ Value linear_concat(OnnxNode& node) {
   return concat(parts, node.axis(parts[0].rank()));
 }
 
-// Codes that ONNX Runtime packs into bytes along the last axis, of which `length` count.
-Value unpacked(Value bytes, int64_t bits, const Size& length) {
-  if (bits != 4 && bits != 8) fail("bits = {} isn't supported; expected 4 or 8", bits);
-  Value codes = bytes;
-  if (bits == 4) {
-    const auto* stored = (bytes.as<Reshape>() ? bytes.operand(0) : bytes).as<Constant>();
-    if (!stored) fail("packed 4-bit weights and zero points must be constants");
-    Dims dims = static_dims(bytes.shape());
-    dims.back() *= 2;
-    codes = constant(bytes.graph(), unpack_nibbles(stored->tensor, DType::U4, dims));
-  }
-  return slice(codes, codes.rank() - 1, 0, length);
-}
-
-Value middle_code(Value codes) {
-  return scalar_like(codes,
-                     is_signed_integer(codes.dtype()) ? 0 : 1 << (bit_width(codes.dtype()) - 1));
-}
-
-Value matmul_n_bits(OnnxNode& node) {
-  node.ignore("accuracy_level");  // It allows a lower precision, which we don't use.
-  const Shape shape{node.integer("N"), node.integer("K")};
-  const int64_t bits = node.integer("bits", 4);
-  const int64_t block = node.integer("block_size");
-  if (block < 16 || block % 2 != 0) fail("expected an even block_size of at least 16");
-  const Size blocks = ceil_div(shape[1], block);
-  const auto rows_of = [&](size_t position, const Size& codes) {
-    const Value bytes = reshape(node.input(position), {shape[0], ceil_div(codes * bits, 8)});
-    if (bytes.dtype() != DType::U8) fail("expected bytes, but got {}", to_string(bytes.type()));
-    return unpacked(bytes, bits, codes);
+Value linear_where(OnnxNode& node) {
+  const auto operand = [&](size_t first) {
+    return requantised(node, ops::dequantise(triple(node, first)), 7, DType::U8);
   };
-  const Value codes = slice(rows_of(1, blocks * block), 1, 0, shape[1]);
-  const Value scale = reshape(node.input(2), {shape[0], blocks});
-  Value zero = node.optional_input(3);
-  zero = !zero                    ? middle_code(codes)
-         : is_float(zero.dtype()) ? reshape(zero, scale.shape())
-                                  : rows_of(3, blocks);
-  const Value weights = ops::dequantise(
-      {codes, ops::spread(scale, shape, 1, block), ops::spread(zero, shape, 1, block)});
-  return plus_optional(matmul(node.input(0), transpose(weights, {1, 0})), node.optional_input(5));
-}
-
-Value gather_quantised(OnnxNode& node) {
-  Value codes = node.input(0);
-  const Value scale = node.input(2);
-  Value zero = node.optional_input(3);
-  const int64_t bits = node.integer("bits", 4);
-  expect_rank_at_least(codes, 1);
-  if (codes.dtype() == DType::U8) {
-    codes = unpacked(codes, bits, codes.size(-1) * (bits == 4 ? 2 : 1));
-    zero = zero ? unpacked(zero, bits, scale.size(-1)) : middle_code(codes);
-  }
-  const int axis = to_axis(node.integer("quantize_axis", 1), codes.rank());
-  const int64_t block = node.integer("block_size", 128);
-  const Value table = ops::dequantise({codes, ops::spread(scale, codes.shape(), axis, block),
-                                       ops::spread(zero, codes.shape(), axis, block)});
-  return ops::take(table, to_axis(node.integer("gather_axis", 0), codes.rank()), node.input(1));
+  return ops::select(node.input(0), operand(1), operand(4));
 }
 
 }  // namespace
@@ -256,19 +229,19 @@ Operators quantised_operators() {
       {"QuantizeLinear", quantise_linear},
       {"com.microsoft.DequantizeLinear", dequantise_linear},
       {"com.microsoft.DynamicQuantizeMatMul", dynamic_matmul},
-      {"com.microsoft.GatherBlockQuantized", gather_quantised},
       {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float},
-      {"com.microsoft.MatMulNBits", matmul_n_bits},
       {"com.microsoft.QGemm", gemm},
       {"com.microsoft.QLinearAdd", linear(2, [](OnnxNode&, Values x) { return x[0] + x[1]; })},
       {"com.microsoft.QLinearAveragePool", linear(1, average_pool)},
       {"com.microsoft.QLinearConcat", linear_concat},
+      {"com.microsoft.QLinearConv", linear_conv},
       {"com.microsoft.QLinearGlobalAveragePool", linear(1, global_average)},
       {"com.microsoft.QLinearLeakyRelu", linear(1, leaky_relu)},
       {"com.microsoft.QLinearMul", linear(2, [](OnnxNode&, Values x) { return x[0] * x[1]; })},
       {"com.microsoft.QLinearSigmoid",
        linear(1, [](OnnxNode&, Values x) { return ops::sigmoid(x[0]); })},
-      {"com.microsoft.QLinearSoftmax", linear(1, softmax)},
+      {"com.microsoft.QLinearSoftmax", softmax},
+      {"com.microsoft.QLinearWhere", linear_where},
       {"com.microsoft.QuantizeLinear", quantise_linear},
   };
 }

@@ -1,10 +1,8 @@
 // RNN, GRU and LSTM.
 #include "ops/recurrent.h"
 
-#include <algorithm>
-#include <cctype>
-
 #include "base/error.h"
+#include "import/onnx/named_activations.h"
 #include "import/onnx/operators.h"
 #include "ops/activations.h"
 #include "ops/elementary.h"
@@ -15,48 +13,6 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-// The activations take their alphas and betas from two lists, in order.
-class Parameters {
- public:
-  Parameters(OnnxNode& node, std::string_view attribute) {
-    if (node.has(attribute)) values_ = node.reals(attribute);
-  }
-  double next(double fallback) { return next_ < values_.size() ? values_[next_++] : fallback; }
-
- private:
-  std::vector<double> values_;
-  size_t next_ = 0;
-};
-
-ops::Activation activation(const std::string& stated, Parameters& alphas, Parameters& betas) {
-  std::string name = stated;
-  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
-  if (name == "relu") return ops::relu;
-  if (name == "tanh") return ops::tanh;
-  if (name == "sigmoid") return ops::sigmoid;
-  if (name == "softsign") return ops::softsign;
-  if (name == "softplus") return ops::softplus;
-  if (name == "elu") return [a = alphas.next(1)](Value x) { return ops::elu(x, a); };
-  if (name == "leakyrelu") {
-    return [a = alphas.next(0.01)](Value x) { return ops::leaky_relu(x, scalar_like(x, a)); };
-  }
-  if (name == "thresholdedrelu") {
-    return [a = alphas.next(1)](Value x) {
-      return ops::select(ops::less(a, x), x, scalar_like(x, 0));
-    };
-  }
-  if (name == "affine")
-    return [a = alphas.next(1), b = betas.next(0)](Value x) { return x * a + b; };
-  if (name == "scaledtanh") {
-    return [a = alphas.next(1), b = betas.next(1)](Value x) { return ops::tanh(x * b) * a; };
-  }
-  if (name == "hardsigmoid") {
-    return
-        [a = alphas.next(0.2), b = betas.next(0.5)](Value x) { return ops::hard_sigmoid(x, a, b); };
-  }
-  fail("the activation '{}' isn't supported", stated);
-}
-
 // For each direction in turn.
 std::vector<ops::Activation> activations(OnnxNode& node, const Names& defaults, size_t directions) {
   Names names;
@@ -65,11 +21,14 @@ std::vector<ops::Activation> activations(OnnxNode& node, const Names& defaults, 
   const size_t count = names.size();
   names = node.texts("activations", names);
   if (names.size() < count) fail("expected {} activations, but got {}", count, names.size());
-  Parameters alphas(node, "activation_alpha");
-  Parameters betas(node, "activation_beta");
+  const ActivationParameter alphas = listed_parameters(node, "activation_alpha");
+  const ActivationParameter betas = listed_parameters(node, "activation_beta");
+  const auto parameter = [&](std::string_view name, double fallback) {
+    return (name == "alpha" ? alphas : betas)(name, fallback);
+  };
   std::vector<ops::Activation> functions;
   for (size_t i = 0; i < count; ++i) {
-    ops::Activation function = activation(names[i], alphas, betas);
+    ops::Activation function = named_activation(names[i], parameter);
     // An LSTM's third activation takes the cell, which is not a gate's input.
     if (node.has("clip") && i % defaults.size() < 2) {
       function = [function, limit = node.real("clip")](Value x) {
@@ -86,7 +45,23 @@ struct Kind {
   size_t states;
   Names activations;
   std::function<ops::Recurred(const ops::Recurrence&, int direction)> run;
+  bool is_quantised = false;
 };
+
+// One direction's part of input 1 or 2. `shape` is [directions, depth, gates * hidden].
+ops::Quantised weights_of(OnnxNode& node, const Kind& kind, size_t position, const Shape& shape,
+                          int direction) {
+  if (!kind.is_quantised) {
+    const Value all = node.shaped(position, {shape[0], shape[2], shape[1]});
+    return {transpose(ops::pick(all, 0, direction), {1, 0})};
+  }
+  const auto for_each_column = [&](size_t parameter) {
+    expect_rank_at_least(node.input(parameter), 1);
+    return broadcast_to(ops::pick(node.input(parameter), 0, direction), {shape[2]});
+  };
+  return {ops::pick(node.shaped(position, shape), 0, direction), for_each_column(6 + 2 * position),
+          for_each_column(7 + 2 * position)};
+}
 
 std::vector<Value> recurrent(OnnxNode& node, const Kind& kind) {
   const std::string order = node.choice("direction", {"forward", "reverse", "bidirectional"});
@@ -96,19 +71,18 @@ std::vector<Value> recurrent(OnnxNode& node, const Kind& kind) {
     return batch_first ? ops::move_axis(value, 0, 1) : value;
   };
   const Value x = in_order(node.input_of_rank(0, 3));
-  const Size hidden =
-      node.has("hidden_size") ? node.integer("hidden_size") : node.input_of_rank(2, 3).size(2);
+  const Size hidden = node.has("hidden_size")
+                          ? node.integer("hidden_size")
+                          : node.input_of_rank(2, 3).size(kind.is_quantised ? 1 : 2);
   const Size width = hidden * kind.gates;
-  const Value weights = node.shaped(1, {directions, width, x.size(2)});
-  const Value recurrent_weights = node.shaped(2, {directions, width, hidden});
   const std::vector<ops::Activation> functions = activations(node, kind.activations, directions);
   const Shape state =
       batch_first ? Shape{x.size(1), directions, hidden} : Shape{directions, x.size(1), hidden};
 
   std::vector<std::vector<Value>> parts(1 + kind.states);
   for (int direction = 0; direction < directions; ++direction) {
-    ops::Recurrence layer{x, ops::pick(weights, 0, direction),
-                          ops::pick(recurrent_weights, 0, direction)};
+    ops::Recurrence layer{x, weights_of(node, kind, 1, {directions, x.size(2), width}, direction),
+                          weights_of(node, kind, 2, {directions, hidden, width}, direction)};
     if (node.optional_input(3)) {
       const Value biases = ops::pick(node.shaped(3, {directions, width * 2}), 0, direction);
       layer.bias = slice(biases, 0, 0, width);
@@ -147,20 +121,27 @@ std::vector<Value> gru(OnnxNode& node) {
   return recurrent(node, {3, 1, {"Sigmoid", "Tanh"}, run});
 }
 
-std::vector<Value> lstm(OnnxNode& node) {
+std::vector<Value> lstm(OnnxNode& node, bool is_quantised) {
   const auto run = [&](const ops::Recurrence& layer, int direction) {
     Value peepholes;
     if (node.optional_input(7)) {
-      const Shape shape = {node.input(1).size(0), layer.recurrent_weights.size(1) * 3};
+      const Shape shape = {node.input(1).size(0), layer.recurrent_weights.codes.size(0) * 3};
       peepholes = ops::pick(node.shaped(7, shape), 0, direction);
     }
     return ops::lstm(layer, peepholes, node.flag("input_forget"), node.symbols());
   };
-  return recurrent(node, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, run});
+  return recurrent(node, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, run, is_quantised});
 }
 
 }  // namespace
 
-Operators recurrent_operators() { return {{"GRU", gru}, {"LSTM", lstm}, {"RNN", rnn}}; }
+Operators recurrent_operators() {
+  return {
+      {"GRU", gru},
+      {"LSTM", [](OnnxNode& node) { return lstm(node, false); }},
+      {"RNN", rnn},
+      {"com.microsoft.DynamicQuantizeLSTM", [](OnnxNode& node) { return lstm(node, true); }},
+  };
+}
 
 }  // namespace gw::onnx

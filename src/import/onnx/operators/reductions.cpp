@@ -16,8 +16,24 @@ Value largest(Value x, const Axes& axes) { return reduce(Reduction::Max, x, axes
 Value smallest(Value x, const Axes& axes) { return reduce(Reduction::Min, x, axes); }
 Value sum_of_squares(Value x, const Axes& axes) { return sum(x * x, axes); }
 Value l1_norm(Value x, const Axes& axes) { return sum(ops::abs(x), axes); }
+
+// An integer's statistic is worked out in f64, and then truncated.
+template <Statistic Real>
+Value also_of_integers(Value x, const Axes& axes) {
+  return is_float(x.dtype()) ? Real(x, axes) : cast(Real(cast(x, DType::F64), axes), x.dtype());
+}
+
 Value l2_norm(Value x, const Axes& axes) { return ops::sqrt(sum_of_squares(x, axes)); }
 Value log_sum(Value x, const Axes& axes) { return ops::log(sum(x, axes)); }
+
+// The mean of no elements is 0 in ONNX Runtime.
+Value mean(Value x, const Axes& axes) {
+  Size count = 1;
+  for (const int axis : axes) count *= x.size(axis);
+  if (provably_at_most(1, count)) return ops::mean(x, axes);
+  const Value total = sum(ops::widened(x), axes);
+  return cast(total / ops::size_value(x.graph(), max(count, 1), total.dtype()), x.dtype());
+}
 
 Value drop_unless_kept(OnnxNode& node, Value result, const Axes& axes) {
   return node.flag("keepdims", true) ? result : ops::squeeze(result, axes);
@@ -58,11 +74,11 @@ Operators reduction_operators() {
       {"GlobalAveragePool", global_pool(ops::mean)},
       {"GlobalMaxPool", global_pool(largest)},
       {"ReduceL1", reduction(l1_norm)},
-      {"ReduceL2", reduction(l2_norm)},
-      {"ReduceLogSum", reduction(log_sum)},
-      {"ReduceLogSumExp", reduction(ops::log_sum_exp)},
+      {"ReduceL2", reduction(also_of_integers<l2_norm>)},
+      {"ReduceLogSum", reduction(also_of_integers<log_sum>)},
+      {"ReduceLogSumExp", reduction(also_of_integers<ops::log_sum_exp>)},
       {"ReduceMax", reduction(largest)},
-      {"ReduceMean", reduction(ops::mean)},
+      {"ReduceMean", reduction(mean)},
       {"ReduceMin", reduction(smallest)},
       {"ReduceProd", reduction(multiply)},
       {"ReduceSum", reduction(sum)},

@@ -54,9 +54,7 @@ std::vector<ResizedAxis> by_scales(OnnxNode& node, const Axes& axes, Value vecto
   std::vector<ResizedAxis> targets;
   for (size_t i = 0; i < axes.size(); ++i) {
     const Size& extent = node.input(0).size(axes[i]);
-    // Opset 19 brought the fractional length into the definition.
-    const Value unrounded = node.opset() < 19 ? Value() : float_size(node, extent) * scales[i];
-    targets.push_back({axes[i], scaled_length(node, extent, scales[i]), scales[i], unrounded});
+    targets.push_back({axes[i], scaled_length(node, extent, scales[i]), scales[i]});
   }
   return targets;
 }
@@ -106,7 +104,10 @@ Value upsample(OnnxNode& node) {
   const Value x = node.input(0);
   Value scales = node.optional_input(1);
   if (!scales) {
-    const std::vector<double> stated = node.reals("scales");
+    const std::vector<double> stated =
+        node.has("width_scale")
+            ? std::vector<double>{1, 1, node.real("height_scale"), node.real("width_scale")}
+            : node.reals("scales");
     scales = constant(node.graph(), Tensor::from_doubles(DType::F32, {std::ssize(stated)}, stated));
   }
   return resize_image(x, by_scales(node, axis_range(0, x.rank()), scales),
@@ -194,19 +195,17 @@ Value affine_grid(OnnxNode& node) {
 Value roi_align(OnnxNode& node) {
   const Value images = node.input_of_rank(2, 1);
   Value boxes = ops::widened(node.shaped(1, {images.size(0), 4})) * node.real("spatial_scale", 1);
-  if (node.opset() >= 16 && node.choice("coordinate_transformation_mode",
-                                        {"half_pixel", "output_half_pixel"}) == "half_pixel") {
-    boxes = boxes - 0.5;
-  } else {
-    const Value starts = slice(boxes, 1, 0, 2);
-    boxes = concat({starts, ops::maximum(slice(boxes, 1, 2, 2), starts + 1)}, 1);
-  }
+  const bool is_centred =
+      node.opset() >= 16 && node.choice("coordinate_transformation_mode",
+                                        {"half_pixel", "output_half_pixel"}) == "half_pixel";
+  if (is_centred) boxes = boxes - 0.5;
   const int64_t samples = node.integer("sampling_ratio", 0);
-  return ops::to_channels_first(ops::roi_align(
-      ops::to_channels_last(node.input_of_rank(0, 4)),
-      {images, boxes, node.integer("output_height", 1), node.integer("output_width", 1)},
-      node.choice("mode", {"avg", "max"}) == "avg" ? Reduction::Sum : Reduction::Max,
-      samples > 0 ? std::optional(samples) : std::nullopt, node.symbols()));
+  return ops::to_channels_first(
+      ops::roi_align(ops::to_channels_last(node.input_of_rank(0, 4)),
+                     {images, boxes, node.integer("output_height", 1),
+                      node.integer("output_width", 1), !is_centred},
+                     node.choice("mode", {"avg", "max"}) == "avg" ? Reduction::Sum : Reduction::Max,
+                     samples > 0 ? std::optional(samples) : std::nullopt, node.symbols()));
 }
 
 Value max_roi_pool(OnnxNode& node) {
@@ -219,12 +218,29 @@ Value max_roi_pool(OnnxNode& node) {
        slice(regions, 1, 1, 4) * node.real("spatial_scale", 1), bins[0], bins[1]}));
 }
 
+Value crop_and_resize(OnnxNode& node) {
+  const Value images = node.input_of_rank(2, 1);
+  const Shape lengths = node.sizes(3);
+  if (lengths.size() != 2) fail("expected a height and a width, but got {}", to_string(lengths));
+  const auto kind = node.option<Interpolation>(
+      "mode", {{"bilinear", Interpolation::Linear}, {"nearest", Interpolation::Nearest}});
+  return ops::to_channels_first(ops::crop_and_resize(
+      ops::to_channels_last(node.input_of_rank(0, 4)), images, node.shaped(1, {images.size(0), 4}),
+      lengths, kind, node.real("extrapolation_value", 0)));
+}
+
 }  // namespace
 
 Operators resampling_operators() {
   return {
-      {"AffineGrid", affine_grid}, {"GridSample", grid_sample}, {"MaxRoiPool", max_roi_pool},
-      {"Resize", resize},          {"RoiAlign", roi_align},     {"Upsample", upsample},
+      {"AffineGrid", affine_grid},
+      {"GridSample", grid_sample},
+      {"MaxRoiPool", max_roi_pool},
+      {"Resize", resize},
+      {"RoiAlign", roi_align},
+      {"Upsample", upsample},
+      {"com.microsoft.CropAndResize", crop_and_resize},
+      {"com.microsoft.GridSample", grid_sample},
   };
 }
 

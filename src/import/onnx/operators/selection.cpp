@@ -10,26 +10,49 @@
 namespace gw::onnx {
 namespace {
 
-std::optional<Reduction> scatter_reduction(OnnxNode& node) {
-  const std::string name = node.choice("reduction", {"none", "add", "mul", "max", "min"});
-  if (name == "none") return std::nullopt;
-  if (name == "add") return Reduction::Sum;
-  if (name == "mul") return Reduction::Product;
-  return name == "max" ? Reduction::Max : Reduction::Min;
+// The element that is there counts as one of the terms. Integers round down.
+Value scatter_mean(Value data, const std::vector<Value>& indices, Value updates) {
+  const DType wide = is_float(data.dtype())       ? DType::F64
+                     : data.dtype() == DType::U64 ? DType::U64
+                                                  : DType::I64;
+  const auto ones = [&](Value like) {
+    return broadcast_to(scalar(data.graph(), wide, 1), like.shape());
+  };
+  const Value sums =
+      ops::scatter(cast(data, wide), 0, indices, cast(updates, wide), Reduction::Sum);
+  const Value counts = ops::scatter(ones(data), 0, indices, ones(updates), Reduction::Sum);
+  const Value divisible = is_float(wide) ? sums : sums - ops::floor_remainder(sums, counts);
+  return cast(divisible / counts, data.dtype());
+}
+
+Value scatter_into(OnnxNode& node, Value data, const std::vector<Value>& indices, Value updates) {
+  const std::string name = node.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  if (name == "mean") return scatter_mean(data, indices, updates);
+  std::optional<Reduction> reduction;
+  if (name == "add") reduction = Reduction::Sum;
+  if (name == "mul") reduction = Reduction::Product;
+  if (name == "max") reduction = Reduction::Max;
+  if (name == "min") reduction = Reduction::Min;
+  return ops::scatter(data, 0, indices, updates, reduction);
 }
 
 Value scatter_elements(OnnxNode& node) {
   const Value data = node.input(0);
   const Value indices = node.input(1);
-  return ops::scatter(data, 0, ops::element_indices(data, indices, node.axis(data.rank(), 0)),
-                      node.shaped(2, indices.shape()), scatter_reduction(node));
+  return scatter_into(node, data, ops::element_indices(data, indices, node.axis(data.rank(), 0)),
+                      node.shaped(2, indices.shape()));
 }
 
 Value scatter_nd(OnnxNode& node) {
-  const Value data = node.input(0);
-  const std::vector<Value> indices = ops::coordinate_indices(data, node.input(1), 0);
-  const Shape updates = ops::gather(data, 0, indices).shape();
-  return ops::scatter(data, 0, indices, node.shaped(2, updates), scatter_reduction(node));
+  Value data = node.input(0);
+  Value points = node.input(1);
+  if (points.rank() > 0 && points.size(-1) == 0) {
+    data = ops::unsqueeze(data, {0});
+    points = ops::with_first_coordinate(points);
+  }
+  const std::vector<Value> indices = ops::coordinate_indices(data, points, 0);
+  const Value updates = node.shaped(2, ops::gather(data, 0, indices).shape());
+  return reshape(scatter_into(node, data, indices, updates), node.input(0).shape());
 }
 
 Value tensor_scatter(OnnxNode& node) {
@@ -71,6 +94,11 @@ Operator cumulative(Reduction reduction) {
   };
 }
 
+Value cumulative_log_sum_exp(OnnxNode& node) {
+  const Value x = node.input(0);
+  return ops::running_log_sum_exp(x, node.axis(x.rank(), 0), node.symbols());
+}
+
 std::vector<Value> top_k(OnnxNode& node) {
   const Value x = node.input(0);
   const int axis = node.axis(x.rank(), -1);
@@ -103,6 +131,12 @@ std::vector<Value> unique(OnnxNode& node) {
   return {ops::take(x, axis, first), first, inverse, counts};
 }
 
+std::vector<Value> unique_in_order(OnnxNode& node) {
+  const Value x = node.input_of_rank(0, 1);
+  const auto [first, inverse, counts] = ops::distinct(x, 0, false, node.symbols());
+  return {ops::take(x, 0, first), inverse, counts};
+}
+
 Value non_max_suppression(OnnxNode& node) {
   const Value scores = node.input_of_rank(1, 3);
   Value boxes = node.shaped(0, {scores.size(0), scores.size(2), 4});
@@ -126,6 +160,7 @@ Operators selection_operators() {
       {"Compress", compress},
       {"CumProd", cumulative(Reduction::Product)},
       {"CumSum", cumulative(Reduction::Sum)},
+      {"LogCumSumExp", cumulative_log_sum_exp},
       {"NonMaxSuppression", non_max_suppression},
       {"NonZero", nonzero},
       {"ReverseSequence", reverse_sequence},
@@ -135,6 +170,7 @@ Operators selection_operators() {
       {"TensorScatter", tensor_scatter},
       {"TopK", top_k},
       {"Unique", unique},
+      {"com.microsoft.Unique", unique_in_order},
   };
 }
 

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "import/onnx/operators.h"
 #include "ops/indexing.h"
+#include "ops/time_warping.h"
 
 namespace gw::onnx {
 namespace {
@@ -55,12 +56,32 @@ Value as_output_type(OnnxNode& node, Value result) {
   return cast(result, to_dtype(node.integer("output_datatype", static_cast<int>(DType::F32))));
 }
 
-Operator window(const std::vector<double>& coefficients) {
-  return [coefficients](OnnxNode& node) {
-    const Size length = node.size(0);
-    const Size period = node.flag("periodic", true) ? length : length - 1;
-    return as_output_type(node, ops::cosine_window(node.graph(), length, period, coefficients));
-  };
+Value window(OnnxNode& node, const std::vector<double>& coefficients) {
+  const Size length = node.size(0);
+  const Size period = node.flag("periodic", true) ? length : length - 1;
+  return as_output_type(node, ops::cosine_window(node.graph(), length, period, coefficients));
+}
+
+Value blackman_window(OnnxNode& node) { return window(node, {0.42, -0.5, 0.08}); }
+
+Value hamming_window(OnnxNode& node) {
+  if (node.opset() < 29) return window(node, {25.0 / 46, -21.0 / 46});
+  return window(node, {node.real("alpha", 0.54), -node.real("beta", 0.46)});
+}
+
+Value hann_window(OnnxNode& node) { return window(node, {0.5, -0.5}); }
+
+Value unfold(OnnxNode& node) {
+  const Value x = node.input(0);
+  const int axis = to_axis(node.integer("dim", -1), x.rank());
+  const Value frames = ops::frames(x, axis, node.integer("size"), node.integer("step", 1));
+  return ops::move_axis(frames, axis + 1, x.rank());
+}
+
+Value time_warping(OnnxNode& node) {
+  const Value costs =
+      node.input(0).rank() == 3 ? ops::squeeze(node.input(0), {0}) : node.input_of_rank(0, 2);
+  return cast(ops::cheapest_path(costs, node.symbols()), DType::I32);
 }
 
 Value mel_weight_matrix(OnnxNode& node) {
@@ -74,12 +95,14 @@ Value mel_weight_matrix(OnnxNode& node) {
 
 Operators signal_operators() {
   return {
-      {"BlackmanWindow", window({0.42, -0.5, 0.08})},
+      {"BlackmanWindow", blackman_window},
       {"DFT", dft},
-      {"HammingWindow", window({25.0 / 46, -21.0 / 46})},
-      {"HannWindow", window({0.5, -0.5})},
+      {"HammingWindow", hamming_window},
+      {"HannWindow", hann_window},
       {"MelWeightMatrix", mel_weight_matrix},
       {"STFT", stft},
+      {"com.microsoft.DynamicTimeWarping", time_warping},
+      {"com.microsoft.UnfoldTensor", unfold},
   };
 }
 

@@ -2,6 +2,7 @@
 #include "ops/windows.h"
 #include "base/error.h"
 #include "import/onnx/geometry.h"
+#include "import/onnx/named_activations.h"
 #include "import/onnx/operators.h"
 #include "ops/elementary.h"
 #include "ops/indexing.h"
@@ -17,9 +18,10 @@ Value conv(OnnxNode& node) {
       {geometry(node, window_of_weights(node, node.input(1))), node.integer("group", 1)});
 }
 
-Value transposed_conv(OnnxNode& node) {
+Value fused_conv(OnnxNode& node) { return summed_and_activated(node, conv(node)); }
+
+Value transposed_conv_by(OnnxNode& node, Geometry cut, size_t bias_position) {
   const Value x = node.input(0);
-  Geometry cut = stated_geometry(node, window_of_weights(node, node.input(1)));
   const std::string mode = padding_mode(node, cut);
   const Dims extra = window_list(node, "output_padding", cut.rank(), 0);
   const Dims wanted = node.integers("output_shape", Dims());
@@ -31,18 +33,56 @@ Value transposed_conv(OnnxNode& node) {
       const Size& extent = x.size(axis + 2);
       const Size length =
           wanted.empty() ? extent * cut.strides[axis] : wanted[wanted.size() - cut.rank() + axis];
-      const Size total = (extent - 1) * cut.strides[axis] + extra[axis] + cut.span(axis) - length;
-      // A result that is too short grows at its end.
+      Size total = (extent - 1) * cut.strides[axis] + extra[axis] + cut.span(axis) - length;
+      // A result that is too short grows at its end, but only to a stated length.
+      if (wanted.empty()) total = max(total, 0);
       cut.before[axis] = max(mode == "SAME_UPPER" ? floor_div(total, 2) : ceil_div(total, 2), 0);
       cut.after[axis] = total - cut.before[axis];
     }
     cut.after[axis] -= extra[axis];
   }
   const int64_t groups = node.integer("group", 1);
-  const Value bias =
-      node.optional_input(2) ? node.shaped(2, {node.input(1).size(1) * groups}) : Value();
+  const Value bias = node.optional_input(bias_position)
+                         ? node.shaped(bias_position, {node.input(1).size(1) * groups})
+                         : Value();
   return ops::to_channels_first(
       ops::transposed_conv(ops::to_channels_last(x), node.input(1), bias, {cut, groups}));
+}
+
+Value transposed_conv(OnnxNode& node) {
+  return transposed_conv_by(node, stated_geometry(node, window_of_weights(node, node.input(1))), 2);
+}
+
+Value transposed_conv_with_given_pads(OnnxNode& node) {
+  Geometry cut = stated_geometry(node, window_of_weights(node, node.input(1)));
+  const Shape pads = node.sizes(2);
+  if (pads.size() != 2 * cut.window.size()) {
+    fail("expected {} pads, but got {}", 2 * cut.rank(), to_string(pads));
+  }
+  cut.before.assign(pads.begin(), pads.begin() + cut.rank());
+  cut.after.assign(pads.begin() + cut.rank(), pads.end());
+  return transposed_conv_by(node, cut, 3);
+}
+
+// Each word's letters are convolved and pooled. A word of no letters gives zeros.
+Value word_conv_embedding(OnnxNode& node) {
+  for (const auto* size : {"char_embedding_size", "conv_window_size", "embedding_size"}) {
+    node.ignore(size);  // The weights say the same.
+  }
+  const Value letters = node.input_of_rank(0, 2);
+  const Value weights = ops::squeeze(node.input_of_rank(1, 4), {1});
+  if (!is_static(weights.shape())) fail("expected weights of fixed sizes");
+  const Conv along{{{weights.size(1).constant()}, {1}, {1}, {0}, {0}}};
+  const Value embedded = ops::take(node.input_of_rank(3, 2), 0, letters);
+  const Value features =
+      ops::tanh(node.graph().add(along, {embedded, ops::move_axis(weights, 0, 2)}) + node.input(2));
+  const Value is_letter = ops::less(0, ops::unsqueeze(letters, {2}));
+  const Value lengths = reduce(Reduction::Sum, cast(is_letter, DType::I64), {1});
+  const Value last = ops::maximum(lengths - ops::size_value(node.graph(), weights.size(1)), 0);
+  const Value counts = ops::less_equal(ops::positions(node.graph(), features.shape(), 1), last);
+  const Value best =
+      reduce(Reduction::Max, ops::select(counts, features, scalar_like(features, -1)), {1});
+  return ops::squeeze(ops::select(slice(is_letter, 1, 0, 1), best, scalar_like(best, 0)), {1});
 }
 
 Value deformable_conv(OnnxNode& node) {
@@ -62,14 +102,6 @@ Value deformable_conv(OnnxNode& node) {
   const Value weights = ops::move_axis(ops::to_channels_last(node.input(1)), 0, spatial + 1);
   const Value result = ops::deformable_conv(ops::to_channels_last(x), weights, offsets, mask, conv);
   return ops::to_channels_first(node.optional_input(3) ? result + node.input(3) : result);
-}
-
-ops::Pooling pooling(OnnxNode& node) {
-  const Value x = node.input(0);
-  expect_rank_at_least(x, 3);
-  if (!node.has("kernel_shape")) fail("the attribute 'kernel_shape' is missing");
-  return {geometry(node, window_list(node, "kernel_shape", x.rank() - 2, 1)),
-          node.flag("ceil_mode")};
 }
 
 std::vector<Value> max_pool(OnnxNode& node) {
@@ -94,21 +126,21 @@ Value max_unpool(OnnxNode& node) {
     shape[axis + 2] = (shape[axis + 2] - 1) * windows.strides[axis] + windows.span(axis) -
                       windows.before[axis] - windows.after[axis];
   }
-  const Value zero = scalar_like(x, 0);
-  const Value flat =
-      ops::scatter(broadcast_to(zero, {product(shape)}), 0, {node.shaped(1, x.shape())}, x);
-  if (!node.optional_input(2)) return reshape(flat, shape);
-  Shape after = node.sizes(2);
-  if (after.size() != shape.size())
-    fail("expected {} sizes, but got {}", shape.size(), to_string(after));
-  for (size_t axis = 0; axis < shape.size(); ++axis) after[axis] -= shape[axis];
-  return ops::pad(reshape(flat, shape), Shape(shape.size(), 0), after, zero);
+  if (node.optional_input(2)) shape = node.sizes(2);
+  if (shape.size() != x.rank()) fail("expected {} sizes, but got {}", x.rank(), to_string(shape));
+  const Value zeros = broadcast_to(scalar_like(x, 0), {product(shape)});
+  return reshape(ops::scatter(zeros, 0, {node.shaped(1, x.shape())}, x), shape);
+}
+
+Value channels_last_max_pool(OnnxNode& node) {
+  return ops::pool(Reduction::Max, node.input(0), pooling(node, true));
 }
 
 // The p-norm of what `sum` adds up.
 Value norm_by(OnnxNode& node, const std::function<Value(Value)>& sum) {
   const Value x = ops::widened(node.input(0));
-  const auto order = static_cast<double>(node.integer("p", 2));
+  const double order =
+      node.opset() < 2 ? node.real("p", 2) : static_cast<double>(node.integer("p", 2));
   const Value total = sum(ops::power(ops::abs(x), scalar_like(x, order)));
   return cast(order == 2 ? ops::sqrt(total) : ops::power(total, scalar_like(x, 1 / order)),
               node.input(0).dtype());
@@ -156,6 +188,10 @@ Operators window_operators() {
       {"LpPool", lp_pool},
       {"MaxPool", max_pool},
       {"MaxUnpool", max_unpool},
+      {"com.microsoft.ConvTransposeWithDynamicPads", transposed_conv_with_given_pads},
+      {"com.microsoft.FusedConv", fused_conv},
+      {"com.microsoft.NhwcMaxPool", channels_last_max_pool},
+      {"com.microsoft.WordConvEmbedding", word_conv_embedding},
   };
 }
 
