@@ -137,6 +137,9 @@ struct Format {
 };
 
 constexpr Format formats[] = {
+    {"f32", 1, 4, [](const Blocks& b) { return b.real(0, DType::F32); }},
+    {"f16", 1, 2, [](const Blocks& b) { return b.real(0); }},
+    {"bf16", 1, 2, [](const Blocks& b) { return b.real(0, DType::BF16); }},
     {"q1_0", 128, 18, [](const Blocks& b) { return b.real(0) * (b.codes(2, 16, 1, 1) * 2 - 1); }},
     {"q2_0", 64, 18, [](const Blocks& b) { return b.real(0) * (b.codes(2, 16, 2, 1) - 1); }},
     {"q4_0", 32, 18, [](const Blocks& b) { return b.real(0) * (nibbles(b, 2) - 8); }},

@@ -158,4 +158,30 @@ Value columns_to_image(Value columns, const Blocks& blocks) {
   return image;
 }
 
+Value conv_by_columns(Value x, Value weights, const Blocks& blocks, int64_t groups) {
+  Graph& graph = x.graph();
+  if (groups < 1) fail("expected at least 1 group, but got {}", groups);
+  graph.require({Requirement::Kind::Equal, x.size(1), weights.size(1) * groups});
+  const int spatial = x.rank() - 2;
+  Shape taps = blocks.block;
+  Shape shape = {x.size(0), weights.size(0)};
+  for (int axis = 0; axis < spatial; ++axis) {
+    x = pad_axis(x, axis + 2, blocks.before[axis], blocks.after[axis], scalar_like(x, 0));
+    const Size span = (blocks.block[axis] - 1) * blocks.dilations[axis] + 1;
+    graph.require({Requirement::Kind::AtMost, span, x.size(axis + 2)});
+    shape.push_back(floor_div(x.size(axis + 2) - span, blocks.strides[axis]) + 1);
+    taps.push_back(shape.back());
+  }
+  std::vector<Value> indices;
+  for (int axis = 0; axis < spatial; ++axis) {
+    indices.push_back(window_places(graph, taps, spatial + axis, axis, blocks.strides[axis],
+                                    blocks.dilations[axis]));
+  }
+  const Size depth = weights.size(1) * product(blocks.block);
+  const Size pixels = product(std::span(shape).subspan(2));
+  const Value columns = reshape(gather(x, 2, indices), {x.size(0), groups, depth, pixels});
+  const Value rows = reshape(weights, {groups, floor_div(weights.size(0), groups), depth});
+  return reshape(matmul(rows, columns), shape);
+}
+
 }  // namespace gw::ops

@@ -23,4 +23,9 @@ struct Blocks {
 // Adds up [batch, channels * block elements, blocks] into [batch, channels, image...].
 Value columns_to_image(Value columns, const Blocks& blocks);
 
+// A convolution whose weights, [filters, channels / groups, window...], have sizes that aren't
+// fixed. It is a matmul with the blocks of x, which is [batch, channels, image...], as is the
+// result.
+Value conv_by_columns(Value x, Value weights, const Blocks& blocks, int64_t groups);
+
 }  // namespace gw::ops

@@ -27,7 +27,8 @@ enum AttributeKind : uint8_t {
   GraphValue,
   Reals,
   Integers,
-  Texts
+  Texts,
+  SparseValue = 11
 };
 
 // For a model that imports only other domains, ONNX Runtime takes the newest that it knows.
@@ -48,6 +49,7 @@ Attribute take_attribute(schema::Attribute& message, const Files& files) {
     case Integer: return message.i();
     case Text: return message.s();
     case TensorValue: return take_tensor(*message.mutable_t(), files);
+    case SparseValue: return take_tensor(*message.mutable_sparse_tensor(), files);
     case GraphValue: return take_subgraph(*message.mutable_g(), files);
     case Texts: return std::vector<std::string>(message.strings().begin(), message.strings().end());
     case Reals: return std::vector<double>(message.floats().begin(), message.floats().end());
@@ -125,9 +127,9 @@ void take_initialisers(schema::Graph& graph, const Files& files, SourceGraph& so
     const std::string name = tensor.name();
     add(name, take_tensor(tensor, files));
   }
-  for (const schema::SparseTensor& sparse : graph.sparse_initializer()) {
-    const std::string& name = sparse.values().name();
-    add(name, {0, [name]() -> Tensor { fail("tensor '{}': sparse data isn't supported", name); }});
+  for (schema::SparseTensor& tensor : *graph.mutable_sparse_initializer()) {
+    const std::string name = tensor.values().name();
+    add(name, take_tensor(tensor, files));
   }
 }
 

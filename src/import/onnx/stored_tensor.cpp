@@ -139,6 +139,26 @@ Tensor load(const Message& message, ExternalData& files) {
                       *dtype, dims);
 }
 
+// Each value has one index into the flat tensor, or one for each axis.
+Tensor densified(const Tensor& values, const Tensor& indices, const Dims& dims) {
+  Tensor dense(values.dtype(), dims);
+  const Dims extents = indices.dims().size() == 1 ? Dims{dense.count()} : dims;
+  expect_amount(checked_mul(values.count(), std::ssize(extents)), indices.count(), "indices");
+  const size_t width = byte_width(values.dtype());
+  for (int64_t value = 0, next = 0; value < values.count(); ++value) {
+    int64_t place = 0;
+    for (const int64_t extent : extents) {
+      const int64_t index = indices.integer_at(next++);
+      if (index < 0 || index >= extent) {
+        fail("its index {} is out of range for a size of {}", index, extent);
+      }
+      place = place * extent + index;
+    }
+    std::memcpy(dense.mutable_data() + place * width, values.data() + value * width, width);
+  }
+  return dense;
+}
+
 }  // namespace
 
 Tensor unpack_codes(const Tensor& bytes, int bits, DType dtype, Dims dims) {
@@ -168,6 +188,17 @@ StoredTensor take_tensor(schema::Tensor& message, std::shared_ptr<ExternalData> 
   Message owner = std::make_shared<const schema::Tensor>(std::move(message));
   return {bytes, [context, owner = std::move(owner), files = std::move(files)] {
             return within(context, [&] { return load(owner, *files); });
+          }};
+}
+
+StoredTensor take_tensor(schema::SparseTensor& message,
+                         const std::shared_ptr<ExternalData>& files) {
+  const std::string context = fmt::format("sparse tensor '{}'", message.values().name());
+  const StoredTensor values = take_tensor(*message.mutable_values(), files);
+  const StoredTensor indices = take_tensor(*message.mutable_indices(), files);
+  const Dims dims(message.dims().begin(), message.dims().end());
+  return {values.byte_size, [=] {
+            return within(context, [&] { return densified(values.load(), indices.load(), dims); });
           }};
 }
 

@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto
+from onnx import TensorProto, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.ops.op_dequantize_packed import GGUF_BLOCK_SIZES, GGUF_FORMATS
 from onnx_models import (
@@ -16,6 +16,7 @@ from onnx_models import (
     floats,
     ints,
     results,
+    run,
 )
 
 case = Cases()
@@ -70,6 +71,17 @@ def narrow_integers(m):
     codes = m.random.integers(-2, 2, (32, 5)).astype(ml_dtypes.int2)
     weights = m.DequantizeLinear(codes, m.weights(2, 5), codes[:2], axis=0, block_size=16)
     yield m.MatMul(m.floats(3, 32), weights)
+
+
+def sparse(indices):
+    parts = numpy_helper.from_array(floats(1.5, -2), "few"), numpy_helper.from_array(indices)
+    return onnx.helper.make_sparse_tensor(*parts, [2, 3])
+
+
+@case(21)
+def sparse_constants(m):
+    for indices in (ints(1, 5), ints([0, 2], [1, 0])):
+        yield m.Add(m.floats(2, 3), m.Constant(sparse_value=sparse(indices)))
 
 
 @case(21)
@@ -137,3 +149,18 @@ def test_gguf_blocks_agree_with_onnx_reference(tmp_path):
     with np.errstate(all="ignore"):  # Random bytes make some scales infinite.
         want = dict(zip(outputs, ReferenceEvaluator(proto).run(None, m.feeds), strict=True))
     assert_same(results(tmp_path / "model.onnx", m.feeds, tmp_path), want)
+
+
+def test_a_sparse_initialiser_is_dense_unless_an_index_is_out_of_range(tmp_path):
+    def saved(indices):
+        proto = m.proto(output)
+        proto.graph.sparse_initializer.append(sparse(indices))
+        onnx.save(proto, tmp_path / "model.onnx")
+        return tmp_path / "model.onnx"
+
+    m = Model()
+    output = m.Mul(m.feed(floats(2)), "few")
+    want = {output: floats([0, 3, 0], [0, 0, -4])}
+    assert_same(results(saved(ints(1, 5)), m.feeds, tmp_path), want)
+    refusal = run(saved(ints([0, 1], [0, 3])), m.feeds, tmp_path).stderr
+    assert "sparse tensor 'few': its index 3 is out of range for a size of 3" in refusal

@@ -67,6 +67,14 @@ def other_packings(m):
 
 
 @case(21)
+def gathers_of_gguf_blocks(m):
+    ids = m.feed(np.array([[4, 0, 2]]), sizes=[1, "tokens"])
+    for kind, size in {1: 512, 2: 144, 13: 176, 14: 210}.items():
+        table = m.random.integers(0, 32, (5, size), np.uint8)  # Small bytes make small scales.
+        yield m.GatherPacked(table, ids, K=256, packed_type=kind, output_dtype=1, **MICROSOFT)
+
+
+@case(21)
 def channels_last(m):
     x, zero, scale = m.feed(codes(m, np.uint8, 2, 7, 6, 3)), np.uint8(99), np.float32(0.02)
     window = {"kernel_shape": [3, 2], "strides": [2, 1], "auto_pad": "SAME_UPPER"} | MICROSOFT

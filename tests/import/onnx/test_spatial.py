@@ -22,6 +22,15 @@ def transposed_convs(m):
 
 
 @case(21)
+def convs_with_dynamic_weights(m):
+    x = m.floats(2, 4, 7, 6, sizes=["n", 4, "h", "w"])
+    yield m.Conv(x, m.floats(3, 4, 1, 1, sizes=["found", 4, 1, 1]))
+    weights = m.floats(6, 2, 3, 2, sizes=["filters", "depth", "rows", "columns"])
+    yield m.Conv(x, weights, m.weights(6), group=2, pads=[1, 0, 2, 1], dilations=[2, 1])
+    yield m.Conv(x, weights, group=2, strides=[2, 3], auto_pad="SAME_LOWER")
+
+
+@case(21)
 def pools(m):
     x = m.floats(2, 3, 7, 6)
     window = {"kernel_shape": [3, 2], "strides": [2, 2], "pads": [1, 0, 1, 1]}

@@ -12,6 +12,7 @@ namespace {
 
 Tensor stated_constant(OnnxNode& node) {
   if (node.has("value")) return node.tensor("value");
+  if (node.has("sparse_value")) return node.tensor("sparse_value");
   if (node.has("value_int")) {
     return Tensor::from_integers(DType::I64, {}, Dims{node.integer("value_int")});
   }

@@ -2,6 +2,7 @@
 #include <array>
 #include <bit>
 #include <limits>
+#include <map>
 
 #include "base/error.h"
 #include "import/onnx/operators.h"
@@ -178,6 +179,19 @@ Value dequantise_packed(OnnxNode& node) {
   return cast(numbers, to_dtype(node.integer("output_dtype", static_cast<int>(DType::F32))));
 }
 
+Value gather_packed(OnnxNode& node) {
+  static const std::map<int64_t, std::string_view> formats = {
+      {0, "f32"},   {1, "f16"},     {2, "q4_0"},    {6, "q5_0"},  {8, "q8_0"}, {13, "q5_k"},
+      {14, "q6_k"}, {20, "iq4_nl"}, {23, "iq4_xs"}, {30, "bf16"}, {42, "q2_0"}};
+  const int64_t type = node.integer("packed_type");
+  if (!formats.contains(type)) fail("packed_type = {} isn't supported", type);
+  Shape shape = node.input(1).shape();
+  shape.emplace_back(node.integer("K"));
+  const Value rows = ops::take(node.input_of_rank(0, 2), 0, node.input(1));
+  return cast(ops::decode_gguf(rows, formats.at(type), shape),
+              to_dtype(node.integer("output_dtype", static_cast<int>(DType::BF16))));
+}
+
 Value murmur_hash(OnnxNode& node) {
   const Value hash =
       ops::murmur_hash(node.input(0), static_cast<uint32_t>(node.integer("seed", 0)));
@@ -192,6 +206,7 @@ Operators packed_operators() {
       {"Pack", pack},
       {"Unpack", unpack},
       {"com.microsoft.GatherBlockQuantized", gather_quantised},
+      {"com.microsoft.GatherPacked", gather_packed},
       {"com.microsoft.MatMulBnb4", matmul_bitsandbytes},
       {"com.microsoft.MatMulNBits", matmul_n_bits},
       {"com.microsoft.MurmurHash3", murmur_hash},

@@ -12,7 +12,34 @@
 namespace gw::onnx {
 namespace {
 
+// Such as the filters that a segmenter makes for each object that it has found.
+Value conv_with_dynamic_weights(OnnxNode& node) {
+  const Value x = node.input(0);
+  expect_rank_at_least(x, 3);
+  const Value weights = node.input_of_rank(1, x.rank());
+  node.ignore("kernel_shape");  // The weights say the same.
+  const Geometry stated = stated_geometry(node, Dims(x.rank() - 2, 1));
+  const std::string mode = padding_mode(node, stated);
+  ops::Blocks blocks{{x.shape().begin() + 2, x.shape().end()},
+                     {weights.shape().begin() + 2, weights.shape().end()},
+                     stated.strides,
+                     stated.dilations,
+                     stated.before,
+                     stated.after};
+  for (int axis = 0; mode.starts_with("SAME") && axis < stated.rank(); ++axis) {
+    const Size span = (blocks.block[axis] - 1) * stated.dilations[axis] + 1;
+    const Size last = round_up(blocks.image[axis], stated.strides[axis]) - stated.strides[axis];
+    const Size total = max(last + span - blocks.image[axis], 0);
+    blocks.before[axis] = mode == "SAME_UPPER" ? floor_div(total, 2) : ceil_div(total, 2);
+    blocks.after[axis] = total - blocks.before[axis];
+  }
+  const Value result = ops::conv_by_columns(x, weights, blocks, node.integer("group", 1));
+  if (!node.optional_input(2)) return result;
+  return result + ops::along_axis(node.shaped(2, {weights.size(0)}), 1, x.rank());
+}
+
 Value conv(OnnxNode& node) {
+  if (!is_static(node.input(1).shape())) return conv_with_dynamic_weights(node);
   return ops::conv_channels_first(
       node.input(0), node.input(1), node.optional_input(2),
       {geometry(node, window_of_weights(node, node.input(1))), node.integer("group", 1)});
