@@ -17,9 +17,6 @@
 namespace gw::onnx {
 namespace {
 
-// Before it, operators broadcast by other rules.
-constexpr int64_t oldest_opset = 7;
-
 // Calls `visit` on the node and on those of its subgraphs.
 void for_each_node(const SourceNode& node, const std::function<void(const SourceNode&)>& visit) {
   visit(node);
@@ -105,10 +102,6 @@ Graph translate(const Model& model, const ImportOptions& options) {
   const std::vector<const SourceNode*> nodes = schedule(model, outputs);
   refuse_operators(unsupported(model, options.outputs.empty() ? all_nodes(model) : nodes));
   check_expansion(model, nodes);
-  if (model.opset < oldest_opset && !nodes.empty()) {
-    fail("expected opset {} or later, but found {}; onnx.version_converter can update it",
-         oldest_opset, model.opset);
-  }
 
   const auto build = [&](Graph& whole, const std::vector<Input>& inputs, Guesses& guesses) {
     const std::vector<std::string>& symbols = guesses.inputs().symbols;

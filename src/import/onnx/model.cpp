@@ -27,8 +27,12 @@ enum AttributeKind : uint8_t {
   GraphValue,
   Reals,
   Integers,
-  Texts
+  Texts,
+  SparseValue = 11
 };
+
+// For a model that imports only other domains, ONNX Runtime takes the newest that it knows.
+constexpr int64_t assumed_opset = 28;
 
 bool is_own_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
@@ -45,6 +49,7 @@ Attribute take_attribute(schema::Attribute& message, const Files& files) {
     case Integer: return message.i();
     case Text: return message.s();
     case TensorValue: return take_tensor(*message.mutable_t(), files);
+    case SparseValue: return take_tensor(*message.mutable_sparse_tensor(), files);
     case GraphValue: return take_subgraph(*message.mutable_g(), files);
     case Texts: return std::vector<std::string>(message.strings().begin(), message.strings().end());
     case Reals: return std::vector<double>(message.floats().begin(), message.floats().end());
@@ -120,9 +125,9 @@ void take_initialisers(schema::Graph& graph, const Files& files, SourceGraph& so
     const std::string name = tensor.name();
     add(name, take_tensor(tensor, files));
   }
-  for (const schema::SparseTensor& sparse : graph.sparse_initializer()) {
-    const std::string& name = sparse.values().name();
-    add(name, {0, [name]() -> Tensor { fail("tensor '{}': sparse data isn't supported", name); }});
+  for (schema::SparseTensor& tensor : *graph.mutable_sparse_initializer()) {
+    const std::string name = tensor.values().name();
+    add(name, take_tensor(tensor, files));
   }
 }
 
@@ -184,6 +189,7 @@ Model take_model(schema::Model& message, const Files& files) {
   model.producer = message.producer_name();
   if (!message.producer_version().empty()) model.producer += " " + message.producer_version();
   model.opset = own_opset(message);
+  if (model.opset == 0) model.opset = assumed_opset;
   for (const schema::Entry& entry : message.metadata_props()) {
     model.metadata[entry.key()] = entry.value();
   }

@@ -30,7 +30,8 @@ constexpr auto element_types = std::to_array<ElementType>({
     {"uint32", 32},        {"uint64", 64},      {"complex64", 64},     {"complex128", 128},
     {"bfloat16", 16},      {"float8e4m3fn", 8}, {"float8e4m3fnuz", 8}, {"float8e5m2", 8},
     {"float8e5m2fnuz", 8}, {"uint4", 4},        {"int4", 4},           {"float4e2m1", 4},
-    {"float8e8m0", 8},     {"uint2", 2},        {"int2", 2},
+    {"float8e8m0", 8},     {"uint2", 2},        {"int2", 2},           {"float6e2m3", 6},
+    {"float6e3m2", 6},
 });
 
 constexpr int external_location = 1;
@@ -133,18 +134,41 @@ Tensor load(const Message& message, ExternalData& files) {
   const std::optional<DType> dtype = dtype_from_number(message->data_type());
   if (!dtype) fail("{} elements aren't supported", element_type_name(message->data_type()));
   const Dims dims(message->dims().begin(), message->dims().end());
-  if (bit_width(*dtype) != 4) return load_as(message, *dtype, dims, files);
-  return unpack_nibbles(load_as(message, DType::U8, {byte_size(*message)}, files), *dtype, dims);
+  if (bit_width(*dtype) >= 8) return load_as(message, *dtype, dims, files);
+  return unpack_codes(load_as(message, DType::U8, {byte_size(*message)}, files), bit_width(*dtype),
+                      *dtype, dims);
+}
+
+// Each value has one index into the flat tensor, or one for each axis.
+Tensor densified(const Tensor& values, const Tensor& indices, const Dims& dims) {
+  Tensor dense(values.dtype(), dims);
+  const Dims extents = indices.dims().size() == 1 ? Dims{dense.count()} : dims;
+  expect_amount(checked_mul(values.count(), std::ssize(extents)), indices.count(), "indices");
+  const size_t width = byte_width(values.dtype());
+  for (int64_t value = 0, next = 0; value < values.count(); ++value) {
+    int64_t place = 0;
+    for (const int64_t extent : extents) {
+      const int64_t index = indices.integer_at(next++);
+      if (index < 0 || index >= extent) {
+        fail("its index {} is out of range for a size of {}", index, extent);
+      }
+      place = place * extent + index;
+    }
+    std::memcpy(dense.mutable_data() + place * width, values.data() + value * width, width);
+  }
+  return dense;
 }
 
 }  // namespace
 
-Tensor unpack_nibbles(const Tensor& bytes, DType dtype, Dims dims) {
+Tensor unpack_codes(const Tensor& bytes, int bits, DType dtype, Dims dims) {
   Tensor result(dtype, std::move(dims));
-  const std::span<const uint8_t> pairs = bytes.elements<uint8_t>();
+  const std::span<const uint8_t> packed = bytes.elements<uint8_t>();
   const std::span<uint8_t> elements = result.mutable_elements<uint8_t>();
-  ensure(elements.size() <= 2 * pairs.size(), "too few bytes to unpack");
-  for (size_t i = 0; i < elements.size(); ++i) elements[i] = pairs[i / 2] >> (i % 2 * 4) & 0xF;
+  ensure(elements.size() * bits <= 8 * packed.size(), "too few bytes to unpack");
+  for (size_t i = 0; i < elements.size(); ++i) {
+    elements[i] = packed[i * bits / 8] >> (i * bits % 8) & ((1 << bits) - 1);
+  }
   return result;
 }
 
@@ -164,6 +188,17 @@ StoredTensor take_tensor(schema::Tensor& message, std::shared_ptr<ExternalData> 
   Message owner = std::make_shared<const schema::Tensor>(std::move(message));
   return {bytes, [context, owner = std::move(owner), files = std::move(files)] {
             return within(context, [&] { return load(owner, *files); });
+          }};
+}
+
+StoredTensor take_tensor(schema::SparseTensor& message,
+                         const std::shared_ptr<ExternalData>& files) {
+  const std::string context = fmt::format("sparse tensor '{}'", message.values().name());
+  const StoredTensor values = take_tensor(*message.mutable_values(), files);
+  const StoredTensor indices = take_tensor(*message.mutable_indices(), files);
+  const Dims dims(message.dims().begin(), message.dims().end());
+  return {values.byte_size, [=] {
+            return within(context, [&] { return densified(values.load(), indices.load(), dims); });
           }};
 }
 
