@@ -1,6 +1,7 @@
 #include "fusion/attention.h"
 
 #include <algorithm>
+#include <limits>
 #include <set>
 
 #include "fusion/matmul_roles.h"
@@ -12,15 +13,20 @@ namespace {
 // Bounds the search for the first matmul.
 constexpr size_t most_score_nodes = 128;
 
+bool is_splat(Value value, double number) {
+  const std::optional<Tensor> element = splat_of(value);
+  return element && element->double_at(0) == number;
+}
+
 // Walks from the second matmul back through a softmax, and collects the nodes on the way.
 class SoftmaxMatch {
  public:
   std::set<Value> nodes;
-  bool zero_nan_rows = false;
+  ZeroRows zero_rows = ZeroRows::None;
 
   // The operand of the softmax that `value` is.
   std::optional<Value> operand_of(Value value) {
-    value = past_reshapes(past_nan_guard(past_reshapes(value)));
+    value = past_reshapes(past_guard(past_reshapes(value)));
     if (!value.is(Fn::Div)) return std::nullopt;
     const Value exponentials = value.operand(0);
     if (!exponentials.is(Fn::Exp) || !exponentials.operand(0).is(Fn::Sub)) return std::nullopt;
@@ -30,6 +36,7 @@ class SoftmaxMatch {
         !is_row_reduction(shifted.operand(1), Reduction::Max, scores)) {
       return std::nullopt;
     }
+    if (tested_maximum_ && tested_maximum_ != shifted.operand(1).operand(0)) return std::nullopt;
     nodes.insert({value, exponentials, shifted});
     return scores;
   }
@@ -40,14 +47,20 @@ class SoftmaxMatch {
     return value;
   }
 
-  // select(is_nan(p), 0, p) -> p
-  Value past_nan_guard(Value value) {
-    if (!value.is(Fn::Select)) return value;
+  // select(is_nan(p), 0, p) -> p, and select(maximum == -inf, 0, p) -> p
+  Value past_guard(Value value) {
+    if (!value.is(Fn::Select) || !is_splat(value.operand(1), 0)) return value;
     const Value test = value.operand(0);
-    const std::optional<Tensor> fill = splat_of(value.operand(1));
-    if (!test.is(Fn::IsNan) || test.operand(0) != value.operand(2)) return value;
-    if (!fill || fill->double_at(0) != 0) return value;
-    zero_nan_rows = true;
+    if (test.is(Fn::IsNan) && test.operand(0) == value.operand(2)) {
+      zero_rows = ZeroRows::Nan;
+    } else if (test.as<Broadcast>() && test.operand(0).is(Fn::Equal) &&
+               is_splat(test.operand(0).operand(1), -std::numeric_limits<double>::infinity())) {
+      zero_rows = ZeroRows::Masked;
+      tested_maximum_ = test.operand(0).operand(0);
+      nodes.insert(test.operand(0));
+    } else {
+      return value;
+    }
     nodes.insert({value, test});
     return value.operand(2);
   }
@@ -60,6 +73,8 @@ class SoftmaxMatch {
     nodes.insert({spread, reduced});
     return reduced.operand(0) == source;
   }
+
+  Value tested_maximum_;
 };
 
 // Pointwise ops and reshapes keep each element at its row-major place.
@@ -128,7 +143,7 @@ std::map<Value, Attention> find_attention(const Graph& graph, const Uses& uses,
       if (!first.as<MatMul>() || found.contains(first)) continue;
       Attention attention{descendants(first, ancestors),
                           {softmax.nodes.begin(), softmax.nodes.end()},
-                          softmax.zero_nan_rows};
+                          softmax.zero_rows};
       if (attention.score.back() != *scores) continue;
       if (const auto reason = obstacle(attention, second, uses)) {
         refusal = {{first, second}, "not fused as attention: " + *reason};

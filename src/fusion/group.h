@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "fusion/domain.h"
+#include "fusion/zero_rows.h"
 #include "graph/graph.h"
 
 namespace gw {
@@ -15,7 +16,7 @@ namespace gw {
 struct Attention {
   std::vector<Value> score;    // From the product of queries and keys to the softmax's operand.
   std::vector<Value> softmax;  // The rest, up to the second matmul.
-  bool zero_nan_rows = false;
+  ZeroRows zero_rows = ZeroRows::None;
 };
 
 // Members are anchors, and pointwise ops and invertible views of members. After a reduction they

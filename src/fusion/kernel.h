@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "fusion/formula.h"
+#include "fusion/zero_rows.h"
 #include "graph/graph.h"
 
 namespace gw {
@@ -113,7 +114,7 @@ struct AttentionStage {
   // Over (batch, query, key). The first value is the score of the product AnchorResult{0}. A second
   // value, if any, is at least the score of any product no larger in magnitude than that.
   Formula score;
-  bool zero_nan_rows;
+  ZeroRows zero_rows;
   Formula epilogue;  // Over (batch, query, column).
 };
 

@@ -103,7 +103,7 @@ class Lowering {
     AttentionStage stage{.queries = matrix(first.operand(0), first_rank),
                          .keys = right_operand(first, first_rank),
                          .values = right_operand(second, second_rank),
-                         .zero_nan_rows = group.attention->zero_nan_rows,
+                         .zero_rows = group.attention->zero_rows,
                          .epilogue = epilogue(group, second_rank)};
     stage.score =
         build(first.shape(), matrix_roles(first.rank(), first_rank),

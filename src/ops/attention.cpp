@@ -1,9 +1,10 @@
 #include "ops/attention.h"
 
+#include <limits>
+
 #include "base/error.h"
 #include "ops/elementary.h"
 #include "ops/indexing.h"
-#include "ops/statistics.h"
 
 namespace gw::ops {
 namespace {
@@ -40,12 +41,6 @@ Value attention_scores(Value queries, Value keys, std::optional<double> scale) {
 
 Value soft_cap(Value scores, double cap) { return cap > 0 ? tanh(scores / cap) * cap : scores; }
 
-Value causal_mask(Value scores, Value lead) {
-  Graph& graph = scores.graph();
-  return less_equal(positions(graph, scores.shape(), 3),
-                    positions(graph, scores.shape(), 2) + lead);
-}
-
 Value masked(Value scores, Value mask) {
   if (!mask) return scores;
   const Value lowest = constant(scores.graph(), identity(Reduction::Max, scores.dtype()));
@@ -53,8 +48,10 @@ Value masked(Value scores, Value mask) {
 }
 
 Value attention_weights(Value scores) {
-  const Value weights = softmax(scores, {3});
-  return select(is_nan(weights), scalar_like(weights, 0), weights);
+  const Value largest = reduce(Reduction::Max, scores, {3});
+  const Value exponentials = exp(scores - largest);
+  return select(equal(largest, -std::numeric_limits<double>::infinity()), scalar_like(scores, 0),
+                exponentials / reduce(Reduction::Sum, exponentials, {3}));
 }
 
 Value attend(Value weights, Value values) {

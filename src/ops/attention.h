@@ -17,11 +17,9 @@ Value merge_heads(Value x);
 Value attention_scores(Value queries, Value keys, std::optional<double> scale);
 // Limits the scores smoothly to a positive cap. Any other leaves them.
 Value soft_cap(Value scores, double cap);
-// Whether each key is at most `lead` positions after each query. That i64 broadcasts.
-Value causal_mask(Value scores, Value lead);
 // Minus infinity where the mask, which may be null, is false.
 Value masked(Value scores, Value mask);
-// A softmax that gives zeros where every key is masked.
+// A softmax that gives zeros where every score is minus infinity. A NaN comes through.
 Value attention_weights(Value scores);
 Value attend(Value weights, Value values);
 

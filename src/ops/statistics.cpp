@@ -49,6 +49,11 @@ Standardised standardise(Value x, const Axes& axes, double epsilon) {
   return {centred * inverse_deviation, centre, inverse_deviation};
 }
 
+Value inverse_rms(Value x, const Axes& axes, double epsilon) {
+  const Value wide = widened(x);
+  return 1 / sqrt(mean(wide * wide, axes) + epsilon);
+}
+
 Value scale_and_shift(Value x, Value scale, Value bias, DType dtype) {
   const auto like_x = [&](Value value) { return broadcast_to(cast(value, x.dtype()), x.shape()); };
   const Value scaled = x * like_x(scale);
@@ -60,9 +65,7 @@ Value layer_norm(Value x, const Axes& axes, Value scale, Value bias, double epsi
 }
 
 Value rms_norm(Value x, const Axes& axes, Value scale, double epsilon) {
-  const Value wide = widened(x);
-  const Value inverse_root = 1 / sqrt(mean(wide * wide, axes) + epsilon);
-  return scale_and_shift(wide * inverse_root, scale, {}, scale.dtype());
+  return scale_and_shift(widened(x) * inverse_rms(x, axes, epsilon), scale, {}, scale.dtype());
 }
 
 Value batch_norm(Value x, Value mean, Value variance, Value scale, Value bias, double epsilon) {

@@ -22,6 +22,9 @@ struct Standardised {
 // Takes the variance from the centred values, so it survives a large mean.
 Standardised standardise(Value x, const Axes& axes, double epsilon);
 
+// 1 / sqrt(mean(x * x) + epsilon), with at least the precision of f32.
+Value inverse_rms(Value x, const Axes& axes, double epsilon);
+
 // x * scale + bias as `dtype`. The bias may be null.
 Value scale_and_shift(Value x, Value scale, Value bias, DType dtype);
 

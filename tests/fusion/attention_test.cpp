@@ -159,6 +159,13 @@ TEST(Attention, MaskedBlocksMayComeFirstOrBetweenOthers) {
   }
 }
 
+TEST(Attention, ANanKeyComesThroughAnAddedMask) {
+  const Compiled compiled(attention(causal + "mask = select seen 0 -inf\ns = add qk mask"));
+  NamedTensors inputs = compiled.inputs({{"m", 5}, {"n", 400}});
+  rewrite(inputs["k"], [](int64_t i, double k) { return i / 16 % 400 == 333 ? NAN : k; });
+  EXPECT_THAT(doubles_of(compiled.run(inputs)[0]), Each(testing::IsNan()));
+}
+
 // A block that is computed would multiply these NaNs by 0, which gives NaN.
 TEST(Attention, FullyMaskedBlocksAreSkipped) {
   for (const std::string& score : {causal + "s = select seen qk -inf",

@@ -234,6 +234,24 @@ def keys_and_values_shared_by_broadcasting(m, key_batch, value_batch):
     return attend(m, logits, value_batch)
 
 
+@case("attention", (None, 0), (None, 1), (bool, 0), (bool, 1), (f32, 0), (f32, 1))
+def attention_operator(m, mask_type, is_causal):
+    m.opset = 24
+    keys, values = m.floats(2, 2, 20, 8), m.floats(2, 2, 20, 12)
+    seen = np.tri(20, k=-1, dtype=bool)
+    masks = {None: "", bool: m.feed(seen), f32: m.feed(np.where(seen, f32(1), f32(-np.inf)))}
+    return m.Attention(m.floats(2, 4, 20, 8), keys, values, masks[mask_type], is_causal=is_causal)
+
+
+@case("attention", (0,), (1,))
+def group_query_attention(m, has_sinks):
+    fresh = m.floats(1, 20, 64), m.floats(1, 20, 32), m.floats(1, 20, 32)
+    lengths = m.feed(np.int32([19])), np.int32(20)
+    sinks = ["", "", "", "", m.weights(4)] if has_sinks else []
+    heads = {"num_heads": 4, "kv_num_heads": 2, "domain": "com.microsoft"}
+    return m.GroupQueryAttention(*fresh, "", "", *lengths, *sinks, results=3, **heads)[0]
+
+
 @pytest.mark.parametrize(("build", "variant", "kinds"), CASES)
 def test_kernels_and_values(graphweld, build, variant, kinds):
     model = Model()

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "codegen/arithmetic.h"
+#include "codegen/attention.h"
 #include "codegen/cpu/tile.h"
 #include "codegen/loops.h"
 #include "codegen/transcendental.h"
@@ -139,13 +140,15 @@ class AttentionEmitter {
     });
   }
 
+  // NaN if there is one: as integers, magnitudes keep their order, and NaN is above them all.
   Val largest_magnitude(const Pointer& start, const Size& count) {
     const int width = 4 * lanes_.width;
-    const Variable largest = builder_.variable(zeros(builder_, DType::F32, width));
+    const Variable largest = builder_.variable(zeros(builder_, DType::I32, width));
     for_each_vector(builder_, 0, count, width, [&](const Size& position, const Lanes& lanes) {
-      largest.set(larger(apply(Fn::Abs, {load(start + position, lanes)}), largest.get()));
+      const Val magnitude = apply(Fn::Abs, {load(start + position, lanes)});
+      largest.set(apply(Fn::Max, {convert("arith.bitcast", magnitude, DType::I32), largest.get()}));
     });
-    return reduce_lanes(Fn::Max, largest.get());
+    return convert("arith.bitcast", reduce_lanes(Fn::Max, largest.get()), DType::F32);
   }
 
   // Whether any of the keys could get a weight above 0 from one of the tile's queries.
@@ -256,11 +259,9 @@ class AttentionEmitter {
     });
   }
 
-  // A fully masked row has a total of 0, and so gives NaN unless the graph guards against that.
   void finish_row(const Size& row) {
     const Val total = load(totals_ + row);
-    const Val no_keys = compare("eq", builder_.index(keys_), builder_.index(0));
-    const Val is_zero = stage_.zero_nan_rows ? compare("ueq", total, real(0)) : no_keys;
+    const Val is_zero = is_zero_row(stage_, total);
     const Val scale = real(1) / total;
     at_query(stage_.epilogue, row)
         .sweep(column_coordinate, 0, columns_, lanes_.width, [&](Point& point, const Size& column) {

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "codegen/arithmetic.h"
+#include "codegen/attention.h"
 #include "codegen/gpu/products.h"
 #include "codegen/gpu/tile.h"
 #include "codegen/loops.h"
@@ -146,16 +147,14 @@ class AttentionEmitter {
     tile_.multiply(weights, panels, keys, sums);
   }
 
-  // A fully masked row has a total of 0, and so gives NaN unless the graph guards against that.
   void finish(std::span<const Tile::Sums> sums) {
     const Val own_total = group_.combine(Fn::Add, total_.get(), sharers_);
     group_.publish([&] { set_row_factor(own_total); });
-    const Val no_keys = compare("eq", builder_.index(keys_), builder_.index(0));
     for (size_t panel = 0; panel < panels_; ++panel) {
       const auto finish_sum = [&](const Size& query, const Size& column,
                                   const std::vector<Val>& sum) {
         const Val total = row_factors_.get(query - query_lines_.first);
-        const Val is_zero = stage_.zero_nan_rows ? compare("ueq", total, real(0)) : no_keys;
+        const Val is_zero = is_zero_row(stage_, total);
         finish_element(group_, stage_.epilogue, batch_, query, column,
                        {select(is_zero, real(0), sum[0] / total)});
       };

@@ -1,6 +1,7 @@
 #include "import/onnx/operators.h"
 
 #include "base/error.h"
+#include "import/onnx/operators/transformers/families.h"
 
 namespace gw::onnx {
 namespace {
@@ -12,7 +13,11 @@ Operators merged_families() {
         creation_operators, indexing_operators, linear_operators, normalisation_operators,
         quantised_operators, recurrent_operators, reduction_operators, resampling_operators,
         selection_operators, sequence_operators, shape_operators, signal_operators,
-        window_operators}) {
+        window_operators,
+        // Those of transformers.
+        causal_conv_operators, expert_operators, fused_norm_operators, gate_operators,
+        group_query_operators, linear_attention_operators, multi_head_operators, ngram_operators,
+        rotary_operators}) {
     Operators members = family();
     table.merge(members);
     ensure(members.empty(), "an operator is in two families");

@@ -44,6 +44,7 @@ class Model:
         self.initialisers = []
         self.feeds = {}
         self.functions = []
+        self.types = []
         self.prefix = ""
 
     def feed(self, array, sizes=None):
@@ -58,6 +59,11 @@ class Model:
 
     def weights(self, *shape):
         return self.random.standard_normal(shape).astype(np.float32)
+
+    def typed(self, name, element_type=onnx.TensorProto.FLOAT):
+        """States the type of a result that ONNX Runtime can't infer."""
+        self.types.append(helper.make_tensor_value_info(name, element_type, None))
+        return self.Identity(name)
 
     def name_of(self, operand):
         if isinstance(operand, str):
@@ -94,6 +100,7 @@ class Model:
     def proto(self, *outputs):
         ports = [onnx.ValueInfoProto(name=name) for name in outputs]
         graph = helper.make_graph(self.nodes, "test", self.inputs, ports, self.initialisers)
+        graph.value_info.extend(self.types)
         domains = {node.domain: 1 for node in self.nodes} | {"": self.opset}
         opsets = [helper.make_opsetid(*entry) for entry in domains.items()]
         return helper.make_model(

@@ -11,9 +11,15 @@ namespace {
 
 double epsilon(OnnxNode& node) { return node.real("epsilon", 1e-5); }
 
-// Statistics always have at least the precision of f32, which is the default.
-void expect_default_precision(OnnxNode& node) {
-  node.expect_default("stash_type", static_cast<int>(DType::F32));
+DType stash_type(OnnxNode& node) {
+  const int64_t number = node.integer("stash_type", 0);
+  return number == 0 ? DType::F32 : to_dtype(number);
+}
+
+// The input, for statistics in the stash type. They always have at least the precision of f32.
+Value stashed_input(OnnxNode& node) {
+  const Value x = node.input(0);
+  return stash_type(node) == DType::F64 ? cast(x, DType::F64) : ops::widened(x);
 }
 
 Axes trailing_axes(OnnxNode& node, int64_t default_axis) {
@@ -82,17 +88,19 @@ std::vector<Value> cross_entropy(OnnxNode& node) {
 }
 
 std::vector<Value> layer_norm(OnnxNode& node) {
-  expect_default_precision(node);
-  const Value x = node.input(0);
   const auto [normal, mean, inverse_deviation] =
-      ops::standardise(x, trailing_axes(node, -1), epsilon(node));
-  return {ops::scale_and_shift(normal, node.input(1), node.optional_input(2), x.dtype()),
-          cast(mean, DType::F32), cast(inverse_deviation, DType::F32)};
+      ops::standardise(stashed_input(node), trailing_axes(node, -1), epsilon(node));
+  // ONNX Runtime's own form, before opset 17, gives the scale's type.
+  const DType dtype = node.input(node.opset() < 17 ? 1 : 0).dtype();
+  return {ops::scale_and_shift(normal, node.input(1), node.optional_input(2), dtype),
+          cast(mean, stash_type(node)), cast(inverse_deviation, stash_type(node))};
 }
 
-Value rms_norm(OnnxNode& node) {
-  expect_default_precision(node);
-  return ops::rms_norm(node.input(0), trailing_axes(node, -1), node.input(1), epsilon(node));
+std::vector<Value> rms_norm(OnnxNode& node) {
+  const Value x = stashed_input(node);
+  const Value factor = ops::inverse_rms(x, trailing_axes(node, -1), epsilon(node));
+  return {ops::scale_and_shift(x * factor, node.input(1), {}, node.input(1).dtype()),
+          cast(factor, stash_type(node))};
 }
 
 Value batch_norm(OnnxNode& node) {
@@ -111,8 +119,7 @@ Value instance_norm(OnnxNode& node) {
 }
 
 Value group_norm(OnnxNode& node) {
-  expect_default_precision(node);
-  const Value x = node.input(0);
+  const Value x = stashed_input(node);
   expect_rank_at_least(x, 2);
   const int64_t groups = node.integer("num_groups");
   // Before opset 21, the scale and the bias have one element for each group.
@@ -122,7 +129,8 @@ Value group_norm(OnnxNode& node) {
     const Value repeated = broadcast_to(column, {groups, floor_div(x.size(1), groups)});
     return ops::along_axis(reshape(repeated, {x.size(1)}), 1, x.rank());
   };
-  return ops::group_norm(x, groups, parameter(1), parameter(2), epsilon(node));
+  return cast(ops::group_norm(x, groups, parameter(1), parameter(2), epsilon(node)),
+              node.input(0).dtype());
 }
 
 Value lp_norm(OnnxNode& node) {
@@ -156,49 +164,6 @@ Value mean_variance_norm(OnnxNode& node) {
               node.input(0).dtype());
 }
 
-// com.microsoft's norms are over the last axis, and have a smaller epsilon.
-double small_epsilon(OnnxNode& node) { return node.real("epsilon", 1e-12); }
-
-Value with_skip(OnnxNode& node, size_t bias) {
-  expect_rank_at_least(node.input(0), 1);
-  const Value x = node.optional_input(bias) ? node.input(0) + node.input(bias) : node.input(0);
-  return x + node.input(1);
-}
-
-std::vector<Value> skip_layer_norm(OnnxNode& node) {
-  const Value sum = with_skip(node, 4);
-  const auto [normal, mean, inverse_deviation] =
-      ops::standardise(sum, {sum.rank() - 1}, small_epsilon(node));
-  return {ops::scale_and_shift(normal, node.input(2), node.optional_input(3), sum.dtype()), mean,
-          inverse_deviation, sum};
-}
-
-std::vector<Value> skip_rms_norm(OnnxNode& node) {
-  const Value sum = with_skip(node, 3);
-  const Axes last = {sum.rank() - 1};
-  const Value wide = ops::widened(sum);
-  const Value inverse_root = 1 / ops::sqrt(ops::mean(wide * wide, last) + small_epsilon(node));
-  return {ops::scale_and_shift(wide * inverse_root, node.input(2), {}, sum.dtype()),
-          broadcast_to(scalar_like(wide, 0), inverse_root.shape()), inverse_root, sum};
-}
-
-std::vector<Value> embed_layer_norm(OnnxNode& node) {
-  Graph& graph = node.graph();
-  node.ignore("mask_index_type");
-  const Value words = node.input_of_rank(0, 2);
-  const Value places =
-      node.optional_input(8) ? node.input_of_rank(8, 2) : graph.add(Iota{words.size(1)});
-  Value sum = ops::take(node.input_of_rank(2, 2), 0, words) +
-              ops::take(node.input_of_rank(3, 2), 0, places);
-  if (node.optional_input(1))
-    sum = sum + ops::take(node.input_of_rank(4, 2), 0, node.shaped(1, words.shape()));
-  const Value mask = node.optional_input(7) ? node.shaped(7, words.shape())
-                                            : broadcast_to(scalar_like(words, 0), words.shape());
-  const Value lengths = reduce(Reduction::Sum, cast(ops::equal(mask, 1), DType::I32), {1});
-  return {ops::layer_norm(sum, {2}, node.input(5), node.input(6), small_epsilon(node)),
-          ops::squeeze(lengths, {1}), sum};
-}
-
 }  // namespace
 
 Operators normalisation_operators() {
@@ -217,10 +182,7 @@ Operators normalisation_operators() {
       {"SimplifiedLayerNormalization", rms_norm},
       {"Softmax", softmax},
       {"SoftmaxCrossEntropyLoss", cross_entropy},
-      {"com.microsoft.EmbedLayerNormalization", embed_layer_norm},
       {"com.microsoft.SimplifiedLayerNormalization", rms_norm},
-      {"com.microsoft.SkipLayerNormalization", skip_layer_norm},
-      {"com.microsoft.SkipSimplifiedLayerNormalization", skip_rms_norm},
   };
 }
 
