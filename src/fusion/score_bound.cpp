@@ -22,7 +22,11 @@ class Bounder {
       case Fn::Cast: return Interval{apply(fn, {in[0].low}), apply(fn, {in[0].high})};
       case Fn::Neg: return Interval{apply(fn, {in[0].high}), apply(fn, {in[0].low})};
       case Fn::Tanh:
-      case Fn::Erf:
+      case Fn::Erf: {
+        // 1, or NaN where the operand may be NaN. A cap's bound mustn't hide a NaN key.
+        const ExprId one = apply(Fn::Max, {apply(Fn::Min, {in[0].high, literal(1)}), literal(1)});
+        return Interval{apply(Fn::Neg, {one}), one};
+      }
       case Fn::Sin:
       case Fn::Cos: return Interval{literal(-1), literal(1)};
       case Fn::Add:

@@ -160,10 +160,12 @@ TEST(Attention, MaskedBlocksMayComeFirstOrBetweenOthers) {
 }
 
 TEST(Attention, ANanKeyComesThroughAnAddedMask) {
-  const Compiled compiled(attention(causal + "mask = select seen 0 -inf\ns = add qk mask"));
-  NamedTensors inputs = compiled.inputs({{"m", 5}, {"n", 400}});
-  rewrite(inputs["k"], [](int64_t i, double k) { return i / 16 % 400 == 333 ? NAN : k; });
-  EXPECT_THAT(doubles_of(compiled.run(inputs)[0]), Each(testing::IsNan()));
+  for (const std::string score : {"s = add qk mask", "capped = tanh qk\ns = add capped mask"}) {
+    const Compiled compiled(attention(causal + "mask = select seen 0 -inf\n" + score));
+    NamedTensors inputs = compiled.inputs({{"m", 5}, {"n", 400}});
+    rewrite(inputs["k"], [](int64_t i, double k) { return i / 16 % 400 == 333 ? NAN : k; });
+    EXPECT_THAT(doubles_of(compiled.run(inputs)[0]), Each(testing::IsNan()));
+  }
 }
 
 // A block that is computed would multiply these NaNs by 0, which gives NaN.

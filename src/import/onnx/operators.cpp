@@ -15,9 +15,9 @@ Operators merged_families() {
         selection_operators, sequence_operators, shape_operators, signal_operators,
         window_operators,
         // Those of transformers.
-        causal_conv_operators, expert_operators, fused_norm_operators, gate_operators,
-        group_query_operators, linear_attention_operators, multi_head_operators, ngram_operators,
-        rotary_operators}) {
+        attention_lstm_operators, causal_conv_operators, expert_operators, fused_norm_operators,
+        gate_operators, group_query_operators, linear_attention_operators, multi_head_operators,
+        ngram_operators, rotary_operators}) {
     Operators members = family();
     table.merge(members);
     ensure(members.empty(), "an operator is in two families");

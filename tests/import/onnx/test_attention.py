@@ -136,6 +136,23 @@ def shared_buffers_and_beams(m):
     yield m.DecoderMaskedMultiHeadAttention(fresh[0], *past[:2], **options)
 
 
+@case(21)
+def attention_lstm(m):
+    x, memory = m.floats(4, 2, 3), m.floats(2, 5, 6)
+    options = {"hidden_size": 4, "results": 3, **MICROSOFT}
+
+    def weights(directions, *shapes):
+        return [m.weights(directions, *shape) / 2 for shape in shapes]
+
+    scoring = (4, 7), (6, 7), (7,)
+    cell = weights(1, (16, 9), (16, 4))
+    yield from m.AttnLSTM(x, *cell, "", "", "", "", "", *weights(1, *scoring), memory, **options)
+    cell = *weights(2, (16, 5), (16, 4), (32,)), m.feed(np.int32([4, 2]))
+    start = weights(2, (2, 4), (2, 4), (12,), *scoring)
+    more = memory, m.feed(np.int32([3, 5])), *weights(2, (10, 2))
+    yield from m.AttnLSTM(x, *cell, *start, *more, direction="bidirectional", clip=1.0, **options)
+
+
 def group_query(m, fresh, past, lengths, more=None, packed=False, keys=None, **options):
     """`past` is a length or two caches, and `more` has the later inputs by their positions."""
     batch, keys = len(lengths), fresh if keys is None else keys
@@ -243,11 +260,11 @@ def test_a_mask_of_one_column_is_broadcast_and_later_padded(opset, rest, sizes, 
 @pytest.mark.parametrize(("fresh", "lengths"), [(50, [50, 50]), (1, [60, 35])])
 def test_sparse_attention(fresh, lengths, tmp_path):
     m = Model()
-    operands = [m.floats(2, fresh, width) for width in (64, 32, 32)]
-    past = [m.floats(2, 2, 64, 16) for _ in range(2)]
+    operands = [m.floats(2, fresh, width, sizes=["n", fresh, width]) for width in (64, 32, 32)]
+    past = [m.floats(2, 2, 64, 16, sizes=["n", 2, 64, 16]) for _ in range(2)]
     starts = np.int32([[0, 1, 3, 5, 7], [0, 1, 2, 4, 6]])
     columns = np.int32([[0, 0, 1, 1, 2, 2, 3], [0, 1, 0, 2, 1, 3, -1]])
-    counts = m.feed(np.array(max(lengths), np.int32)), m.feed(np.int32(lengths))
+    counts = m.feed(np.array(max(lengths), np.int32)), m.feed(np.int32(lengths), ["n"])
     options = {"num_heads": 4, "kv_num_heads": 2, "sparse_block_size": 16, "do_rotary": 1}
     more = starts, columns, *counts, *m.weights(2, 64, 8) / 2
     outputs = m.SparseAttention(*operands, *past, *more, results=3, **options, **MICROSOFT)
@@ -255,14 +272,20 @@ def test_sparse_attention(fresh, lengths, tmp_path):
     onnx.save(m.proto(*outputs), path)
     got = results(path, m.feeds, tmp_path)
 
-    # ONNX Runtime insists that the present caches are the past ones.
+    # ONNX Runtime insists that the present caches are the past ones. It gets one item at a time,
+    # as it misreads the mask for items that are shorter than the longest.
     session = onnxruntime.InferenceSession(path)
-    binding = session.io_binding()
-    values = {name: onnxruntime.OrtValue.ortvalue_from_numpy(x) for name, x in m.feeds.items()}
-    for name, value in values.items():
-        binding.bind_ortvalue_input(name, value)
-    binding.bind_output(outputs[0])
-    for name, source in zip(outputs[1:], past, strict=True):
-        binding.bind_ortvalue_output(name, values[source])
-    session.run_with_iobinding(binding)
-    assert_same(got, dict(zip(outputs, binding.copy_outputs_to_cpu(), strict=True)))
+    for item, length in enumerate(lengths):
+        feeds = {
+            name: x[[item]] if x.ndim else np.array(length, x.dtype) for name, x in m.feeds.items()
+        }
+        values = {name: onnxruntime.OrtValue.ortvalue_from_numpy(x) for name, x in feeds.items()}
+        binding = session.io_binding()
+        for name, value in values.items():
+            binding.bind_ortvalue_input(name, value)
+        binding.bind_output(outputs[0])
+        for name, source in zip(outputs[1:], past, strict=True):
+            binding.bind_ortvalue_output(name, values[source])
+        session.run_with_iobinding(binding)
+        want = dict(zip(outputs, binding.copy_outputs_to_cpu(), strict=True))
+        assert_same({name: x[[item]] for name, x in got.items()}, want)

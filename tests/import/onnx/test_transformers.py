@@ -3,7 +3,16 @@
 import numpy as np
 import onnx
 import pytest
-from onnx_models import TARGETS, Cases, Model, assert_agrees_with_onnx_runtime, assert_same, ints, peer_results, results
+from onnx_models import (
+    TARGETS,
+    Cases,
+    Model,
+    assert_agrees_with_onnx_runtime,
+    assert_same,
+    ints,
+    peer_results,
+    results,
+)
 
 case = Cases()
 MICROSOFT = {"domain": "com.microsoft"}
@@ -132,6 +141,13 @@ def ngram_hashes(m):
     yield from m.VarlenNGramHashMapping(
         *packed, *more, reset_on_eos=1, state_update_capacity=3, results=4, **options
     )
+
+
+@case(21)
+def repeated_ngrams(m):
+    ids = m.feed(ints([1, 2, 3, 1, 2, 0, 1, 2], [3, 3, 3, 0, 4, 4, 2, 4]), ["n", "length"])
+    for size in 1, 2, 3, 9, 12:
+        yield m.NGramRepeatBlock(ids, m.floats(2, 5, sizes=["n", 5]), ngram_size=size, **MICROSOFT)
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -33,12 +33,16 @@ Value stated_mask(OnnxNode& node, const Size& keys) {
                      mask.dtype() == DType::Bool ? 0 : -std::numeric_limits<double>::infinity());
 }
 
-// Whether a number leaves its key in. As in ONNX Runtime, the lowest finite one doesn't.
-Value leaves_in(Value bias) {
+// Takes out the keys that a bias masks, so that a row of them gives zeros whatever its products
+// are. As in ONNX Runtime, the lowest finite number masks too.
+Value without_masked_keys(Value scores, Value bias) {
+  if (!bias || !is_float(bias.dtype())) return scores;
   const double largest = bias.dtype() == DType::F64   ? std::numeric_limits<double>::max()
                          : bias.dtype() == DType::F32 ? std::numeric_limits<float>::max()
                                                       : float_format(bias.dtype()).largest();
-  return ops::negation(ops::less_equal(bias, scalar_like(bias, -largest)));
+  const Value wide = broadcast_to(ops::widened(bias), scores.shape());
+  return ops::select(ops::less_equal(wide, scalar_like(wide, -largest)),
+                     scalar_like(scores, -std::numeric_limits<double>::infinity()), scores);
 }
 
 // Which keys the lengths, the causal flag and the window allow each query. Null for all.
@@ -82,11 +86,8 @@ std::vector<Value> attention(OnnxNode& node) {
   const Value mask = stated_mask(node, products.size(3));
   const Value bias = mask && mask.dtype() != DType::Bool ? mask : Value();
   const Value allowed = ops::both_if_any(bias ? Value() : mask, keys_in_reach(node, products));
-  const Value biased = plus_bias(capped, bias);
-  // A row that the bias masks gives zeros whatever its products are, which a sum wouldn't do.
-  const Value scores = ops::masked(
-      biased,
-      ops::both_if_any(allowed, bias && is_float(bias.dtype()) ? leaves_in(bias) : Value()));
+  const Value biased = ops::masked(plus_bias(capped, bias), allowed);
+  const Value scores = without_masked_keys(biased, bias);
   const Value weights = ops::attention_weights(in_softmax_precision(node, scores));
   const Value result = cast(ops::attend(weights, values), queries.dtype());
 
@@ -96,7 +97,7 @@ std::vector<Value> attention(OnnxNode& node) {
   if (!node.has_output(3)) return results;
   if (stage < 0 || stage > 3)
     fail("expected a qk_matmul_output_mode from 0 to 3, but got {}", stage);
-  const std::vector<Value> stages = {products, capped, ops::masked(biased, allowed), weights};
+  const std::vector<Value> stages = {products, capped, biased, weights};
   results.push_back(cast(stages[stage], queries.dtype()));
   return results;
 }

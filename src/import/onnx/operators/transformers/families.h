@@ -5,6 +5,7 @@
 
 namespace gw::onnx {
 
+Operators attention_lstm_operators();
 Operators causal_conv_operators();
 Operators expert_operators();
 Operators fused_norm_operators();

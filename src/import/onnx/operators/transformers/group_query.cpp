@@ -122,14 +122,15 @@ Layout sliding(OnnxNode& node, Layout layout, Value lengths, const Size& fresh) 
   return layout;
 }
 
-Layout layout_of(OnnxNode& node, const Fresh& fresh, Value lengths, Value valid) {
+Layout layout_of(OnnxNode& node, const Fresh& fresh, const Size& total, Value lengths,
+                 Value valid) {
   const Size& keys = fresh.keys.size(2);
   Layout layout{.count = valid};
   // A layer that shares the cache of another has no fresh keys.
   if (!valid && keys != fresh.queries.size(2)) layout.count = ops::size_value(node.graph(), keys);
   layout.start = start_of(lengths, valid ? valid : ops::size_value(node.graph(), keys));
   if (node.flag("sliding_window_cache")) return sliding(node, layout, lengths, keys);
-  layout.rows = max(node.size(6), node.optional_input(3) ? node.input_of_rank(3, 4).size(2) : 0);
+  layout.rows = max(total, node.optional_input(3) ? node.input_of_rank(3, 4).size(2) : 0);
   return layout;
 }
 
@@ -198,7 +199,7 @@ std::vector<Value> group_query_attention(OnnxNode& node) {
   fresh = with_rotation(node, fresh, 7,
                         rotary_positions(node, valid ? ops::minimum(places, lengths - 1) : places));
 
-  const Layout layout = layout_of(node, fresh, lengths, valid);
+  const Layout layout = layout_of(node, fresh, total, lengths, valid);
   const Value sink = sink_scores(node, shape[1]);
   std::vector<Value> results(1);
   // Adds the present cache to the results. A sink is one more key, so that the kernel stays one.

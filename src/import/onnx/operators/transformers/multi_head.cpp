@@ -167,6 +167,8 @@ std::vector<Value> biased_heads(OnnxNode& node, size_t bias) {
 // A shared buffer is a cache of a fixed capacity, of which the past fills the start.
 std::vector<Value> cached_attention(OnnxNode& node, const Ports& ports, bool shares_buffer) {
   const std::vector<Value> fresh = biased_heads(node, ports.projection_bias);
+  if (!node.optional_input(ports.past_key) != !node.optional_input(ports.past_value))
+    fail("past_key and past_value must come together");
   Operands operands{fresh[0],
                     fresh[1],
                     fresh[2],
@@ -175,11 +177,14 @@ std::vector<Value> cached_attention(OnnxNode& node, const Ports& ports, bool sha
                     node.optional_input(ports.score_bias)};
   node.optional_input(ports.past_length);
   const bool has_beams = static_cast<bool>(node.optional_input(ports.beam_sources));
+  if (node.optional_input(ports.past_key)) {
+    operands.past = shares_buffer ? node.size(ports.past_length)
+                                  : node.input_of_rank(ports.past_key, 4).size(2);
+  }
   // Gives the present cache, and puts the past before `attended`.
   const auto cached = [&](size_t port, Value& attended) {
     if (!node.optional_input(port)) return attended;
     const Value past = node.input_of_rank(port, 4);
-    operands.past = shares_buffer ? node.size(ports.past_length) : past.size(2);
     if (!shares_buffer) return attended = after_past(past, attended);
     const Value present =
         written(past, attended, for_each_item(reshape(node.scalar(ports.past_length), {1})));

@@ -1,4 +1,4 @@
-// Hashes of the n-grams that end at each token, which index a model's tables of them.
+// N-grams of tokens: hashes that index a model's tables of them, and a ban on repeating them.
 #include "base/error.h"
 #include "import/onnx/operators/transformers/families.h"
 #include "ops/elementary.h"
@@ -115,11 +115,34 @@ std::vector<Value> ragged_ngram_hashes(OnnxNode& node) {
           ops::first_rows(states, counts, node.integer("state_update_capacity", 0), pad_id(node))};
 }
 
+// Gives minus infinity to each token that would repeat an n-gram of the sequence.
+Value block_repeats(OnnxNode& node) {
+  Graph& graph = node.graph();
+  const Value ids = node.input_of_rank(0, 2);
+  const Value scores = node.input_of_rank(1, 2);
+  const int64_t size = node.integer("ngram_size");
+  if (size < 1) fail("expected an ngram_size of at least 1, but got {}", size);
+  const Size count = max(ids.size(1) - size + 1, 0);
+  const Value start = ops::positions(graph, {count, 1}, 0);
+  const Value step = graph.add(Iota{size - 1});
+  const Value is_alike = ops::equal(
+      ops::take(ids, 1, start + step),
+      ops::take(ids, 1, broadcast_to(step + ops::size_value(graph, count), {count, size - 1})));
+  const Value is_repeat = ops::squeeze(reduce(Reduction::Min, is_alike, {2}), {2});
+  const Value last = ops::take(ids, 1, graph.add(Iota{count}) + ops::size_value(graph, size - 1));
+  const Value limits =
+      ops::select(is_repeat, constant(graph, identity(Reduction::Max, scores.dtype())),
+                  constant(graph, identity(Reduction::Min, scores.dtype())));
+  return ops::scatter(scores, 0, {ops::positions(graph, last.shape(), 0), last}, limits,
+                      Reduction::Min);
+}
+
 }  // namespace
 
 Operators ngram_operators() {
   return {
       {"com.microsoft.NGramHashMapping", ngram_hashes},
+      {"com.microsoft.NGramRepeatBlock", block_repeats},
       {"com.microsoft.VarlenNGramHashMapping", ragged_ngram_hashes},
   };
 }
