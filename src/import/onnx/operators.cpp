@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "import/onnx/old_opsets.h"
+#include "import/onnx/operators/transformers/families.h"
 
 namespace gw::onnx {
 namespace {
@@ -9,13 +10,16 @@ namespace {
 Operators merged_families() {
   Operators table;
   for (const auto family :
-       {activation_operators,      arithmetic_operators,    attention_operators,
-        control_operators,         creation_operators,      indexing_operators,
-        linear_operators,          normalisation_operators, quantised_operators,
-        recurrent_operators,       reduction_operators,     resampling_operators,
-        selection_operators,       sequence_operators,      shape_operators,
-        signal_operators,          window_operators,        batch_norm_operators,
-        blocked_channel_operators, packed_operators,        retired_operators}) {
+       {activation_operators, arithmetic_operators, attention_operators, batch_norm_operators,
+        blocked_channel_operators, branch_operators, control_operators, creation_operators,
+        indexing_operators, linear_operators, normalisation_operators, packed_operators,
+        quantised_operators, random_operators, recurrent_operators, reduction_operators,
+        resampling_operators, retired_operators, selection_operators, sequence_operators,
+        shape_operators, signal_operators, window_operators,
+        // Those of transformers.
+        attention_lstm_operators, causal_conv_operators, expert_operators, fused_norm_operators,
+        gate_operators, group_query_operators, linear_attention_operators, multi_head_operators,
+        ngram_operators, rotary_operators}) {
     Operators members = family();
     table.merge(members);
     ensure(members.empty(), "an operator is in two families");
