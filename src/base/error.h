@@ -15,6 +15,12 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// The model may well be valid, but it needs something that we lack, or passes one of our limits.
+class Unsupported : public Error {
+ public:
+  using Error::Error;
+};
+
 // A broken invariant: a fault of ours.
 class InternalError : public std::logic_error {
  public:
@@ -24,6 +30,11 @@ class InternalError : public std::logic_error {
 template <typename... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
   throw Error(fmt::format(format, std::forward<Args>(args)...));
+}
+
+template <typename... Args>
+[[noreturn]] void fail_unsupported(fmt::format_string<Args...> format, Args&&... args) {
+  throw Unsupported(fmt::format(format, std::forward<Args>(args)...));
 }
 
 template <typename... Args>

@@ -38,7 +38,7 @@ int64_t parts_of(std::span<const Size::Term> terms) {
 
 void check_parts(int64_t parts) {
   if (parts > limits::formula_parts)
-    fail("a size's formula has more than {} parts. Fix the model's sizes", limits::formula_parts);
+    fail_unsupported("a size's formula has more than {} parts. Fix the model's sizes", limits::formula_parts);
 }
 
 Size make_atom(Size::Atom atom) {
@@ -50,7 +50,7 @@ Size make_atom(Size::Atom atom) {
     }
   }
   if (atom.nesting > limits::formula_nesting)
-    fail("a size's formula nests more than {} deep. Fix the model's sizes",
+    fail_unsupported("a size's formula nests more than {} deep. Fix the model's sizes",
          limits::formula_nesting);
   return Size::from_terms({{1, {std::make_shared<const Size::Atom>(std::move(atom))}}});
 }

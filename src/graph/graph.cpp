@@ -46,7 +46,7 @@ Value Graph::add(Op op, std::vector<Value> operands) {
     types.push_back(operand.type());
   }
   if (std::ssize(nodes_) == limits::values)
-    fail("the model expands to over {} primitive operations", limits::values);
+    fail_unsupported("the model expands to over {} primitive operations", limits::values);
   Inferred inferred = infer(op, types);
   check_limits(inferred.type.shape);
   for (Requirement& requirement : inferred.requirements) require(std::move(requirement));

@@ -167,7 +167,7 @@ constexpr Format formats[] = {
 
 Value decode_gguf(Value bytes, std::string_view format, const Shape& shape) {
   const auto* found = std::ranges::find(formats, format, &Format::name);
-  if (found == std::end(formats)) fail("the GGUF format '{}' isn't supported", format);
+  if (found == std::end(formats)) fail_unsupported("the GGUF format '{}' isn't supported", format);
   if (bytes.dtype() != DType::U8) fail("expected bytes, but got {}", to_string(bytes.type()));
   if (shape.empty() || floor_mod(shape.back(), found->numbers) != 0) {
     fail("the rows of {} aren't whole blocks of {} numbers", to_string(shape), found->numbers);

@@ -184,4 +184,26 @@ Value conv_by_columns(Value x, Value weights, const Blocks& blocks, int64_t grou
   return reshape(matmul(rows, columns), shape);
 }
 
+Value transposed_conv_by_columns(Value x, Value weights, const Conv& conv) {
+  const auto& [cut, groups, fill] = conv;
+  if (groups < 1) fail("expected at least 1 group, but got {}", groups);
+  x.graph().require({Requirement::Kind::Equal, x.size(1), weights.size(0)});
+  const Shape none(cut.rank(), 0);
+  Blocks blocks{{}, {weights.shape().begin() + 2, weights.shape().end()}, cut.strides, cut.dilations,
+                none, none};
+  for (int axis = 0; axis < cut.rank(); ++axis) {
+    blocks.image.push_back((x.size(axis + 2) - 1) * cut.strides[axis] +
+                           (blocks.block[axis] - 1) * cut.dilations[axis] + 1);
+  }
+  const Size depth = floor_div(x.size(1), groups);
+  const Size taps = weights.size(1) * product(blocks.block);
+  const Size pixels = product(std::span(x.shape()).subspan(2));
+  const Value columns = matmul(transpose(reshape(weights, {groups, depth, taps}), {0, 2, 1}),
+                               reshape(x, {x.size(0), groups, depth, pixels}));
+  Value result = columns_to_image(merge_axes(columns, 1, 2), blocks);
+  for (int axis = 0; axis < cut.rank(); ++axis)
+    result = pad_axis(result, axis + 2, -cut.before[axis], -cut.after[axis], scalar_like(x, 0));
+  return result;
+}
+
 }  // namespace gw::ops

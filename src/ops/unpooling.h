@@ -27,5 +27,7 @@ Value columns_to_image(Value columns, const Blocks& blocks);
 // fixed. It is a matmul with the blocks of x, which is [batch, channels, image...], as is the
 // result.
 Value conv_by_columns(Value x, Value weights, const Blocks& blocks, int64_t groups);
+// The same for transposed_conv, with the channels first. The geometry's window isn't used.
+Value transposed_conv_by_columns(Value x, Value weights, const Conv& conv);
 
 }  // namespace gw::ops

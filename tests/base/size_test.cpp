@@ -132,5 +132,39 @@ TEST(Size, Errors) {
               ThrowsMessage<Error>(StrEq("node 'sum': the size a = 2 must be 1 or equal 4")));
 }
 
+// Each step is n -> max(n - 1, 0) + floordiv(n, 1000) + 1, whose formula doubles if it is written out.
+Size long_chain(int steps, int64_t& value) {
+  Size size = a;
+  for (int step = 0; step < steps; ++step) {
+    size = kept_small(max(size - 1, 0) + min(floor_div(size, 1000), 2) + 1);
+    value = std::max<int64_t>(value - 1, 0) + std::min<int64_t>(value / 1000, 2) + 1;
+  }
+  return size;
+}
+
+TEST(DerivedSizes, KeepAChainSmallAndItsValue) {
+  int64_t value = 1500;
+  const Size size = long_chain(50'000, value);
+  EXPECT_LE(parts_of(size), 24);
+  EXPECT_EQ(evaluate(size, {{"a", 1500}}), value);
+  EXPECT_TRUE(mentions(size, "a"));
+  EXPECT_FALSE(is_known(size, {{"b", 1}}));
+}
+
+TEST(DerivedSizes, AreEqualWhereTheirFormulasAre) {
+  int64_t value = 1500;
+  const Size size = long_chain(100, value);
+  const std::map<std::string, Size> fixed{{"a", 1500}};
+  EXPECT_EQ(substitute(size, fixed), value);
+  EXPECT_EQ(size, long_chain(100, value));
+  EXPECT_NE(size, long_chain(101, value));
+  EXPECT_EQ(substitute(substitute(size, {{"a", b}}), {{"b", a}}), size);
+}
+
+TEST(DerivedSizes, ShowTheirFormulasToAProof) {
+  EXPECT_TRUE(provably_at_most(derived(min(a, b)), a));
+  EXPECT_FALSE(provably_at_most(a, derived(min(a, b))));
+}
+
 }  // namespace
 }  // namespace gw

@@ -106,7 +106,7 @@ TEST(Affine, BatchNormFoldsIntoWeights) {
       return y)";
   expect_ops(channels + "p = conv x w groups=2" + norm, "conv add");
   expect_ops(channels + "t = transpose m [1, 0]\np = matmul x t" + norm, "matmul add");
-  expect_ops(channels + "p = tanh x" + norm, "tanh mul add");
+  expect_ops(channels + "p = tanh x" + norm, "tanh add sub div mul add");
 }
 
 TEST(Affine, AScaleStaysUnlessTheWeightsCanTakeIt) {
@@ -120,6 +120,15 @@ TEST(Affine, AScaleStaysUnlessTheWeightsCanTakeIt) {
   expect_kept(channels, "p = matmul x x\ny = mul p s");
   expect_kept("x = input f32[1, 1]\nw = constant f32[1, 2] 1e20\ns = constant f32[2] [1e20, 1]",
               "p = matmul x w\ny = mul p s");
+}
+
+TEST(Affine, AShiftThatMayCancelStaysFirst) {
+  const std::string large = channels + "mean = constant f32[4] [1e6, 1e6, 1, 1]\n";
+  expect_kept(large, "p = sub x mean\ny = add p b");
+  expect_kept(large, "p = sub x mean\nq = mul p s\ny = add q b");
+  expect_kept(large, "p = mul x a\nq = sub p mean\ny = mul q s");
+  expect_kept(large, "p = matmul x m\nq = sub p mean\ny = add q b");
+  expect_kept(large, "p = matmul x m\nq = sub p mean\ny = mul q s");
 }
 
 TEST(Affine, KeepsOrdersThatMatter) {

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
-from onnx_models import Model, floats, ints
+from onnx_models import Model, assert_same, floats, ints, peer_results
 
 from tests.conftest import IS_SANITIZED, Command
 
@@ -78,10 +78,6 @@ EXCESSES = {
     "is too large": lambda m: m.Pad(m.floats(2), ints(2**63 - 1, 2**63 - 1)),
     "has, or expands to, more than 1000000 nodes": lambda m: calls(m, 40, 2),
     "function calls nest more than 64 deep": lambda m: calls(m, 5000, 1),
-    "a size's formula has more than 20000 parts": lambda m: paired_sizes(m, 30),
-    "a size's formula nests more than 200 deep": lambda m: repeated(
-        lambda x: m.Pad(m.Slice(x, ints(2), ints(10**6)), ints(3, 0)), 300, m.floats(9, sizes=["n"])
-    ),
 }
 
 
@@ -91,6 +87,24 @@ def test_past_a_limit(message):
     result = capped(m.proto(EXCESSES[message](m)), "compile", "-o", "out.weld")
     assert (result.returncode, result.stderr.count("\n")) == (2, 1), result.stderr
     assert message in result.stderr
+
+
+LONG_FORMULAS = {
+    "wide": lambda m: paired_sizes(m, 12),
+    "deep": lambda m: repeated(
+        lambda x: m.Pad(m.Slice(x, ints(2), ints(10**6)), ints(3, 0)), 300, m.floats(9, sizes=["n"])
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LONG_FORMULAS)
+def test_a_size_has_no_limit_to_pass(name):
+    m = Model()
+    proto = m.proto(LONG_FORMULAS[name](m))
+    np.savez("in.npz", **m.feeds)
+    result = capped(proto, "run", "--inputs", "in.npz", "-o", "out.npz")
+    assert result.returncode == 0, result.stderr
+    assert_same(dict(np.load("out.npz")), peer_results(proto, m.feeds))
 
 
 @pytest.mark.parametrize(("levels", "status"), [(64, 0), (65, 2)])

@@ -18,6 +18,8 @@ auto within(std::string_view context, const Work& work) {
     return work();
   } catch (const ValuesNeeded& error) {
     throw ValuesNeeded(fmt::format("{}: {}", context, error.what()), error.inputs);
+  } catch (const Unsupported& error) {
+    fail_unsupported("{}: {}", context, error.what());
   } catch (const Error& error) {
     fail("{}: {}", context, error.what());
   }

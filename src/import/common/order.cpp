@@ -9,7 +9,7 @@ namespace gw {
 
 void check_node_count(int64_t nodes) {
   if (nodes > limits::source_nodes)
-    fail("the model has, or expands to, more than {} nodes", limits::source_nodes);
+    fail_unsupported("the model has, or expands to, more than {} nodes", limits::source_nodes);
 }
 
 // A depth-first search on a stack of its own, since a chain of nodes can be very long.

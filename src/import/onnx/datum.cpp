@@ -33,7 +33,7 @@ class Carrier {
  public:
   explicit Carrier(const Data& carried) {
     for (const Datum& datum : carried) {
-      if (!datum) fail("a loop that carries an empty optional needs a constant count");
+      if (!datum) fail_unsupported("a loop that carries an empty optional needs a constant count");
       slots_.push_back({datum, datum.tensor ? Mode::Tensor : Mode::Appended});
       if (datum.sequence) slots_.back().form = form_of(*datum.sequence);
     }

@@ -76,7 +76,7 @@ Dims window_of_weights(OnnxNode& node, Value weights) {
   const Value x = node.input(0);
   expect_rank_at_least(x, 3);
   if (weights.rank() != x.rank() || !is_static(weights.shape())) {
-    fail("expected weights of rank {} and fixed sizes, but got {}", x.rank(),
+    fail_unsupported("expected weights of rank {} and fixed sizes, but got {}", x.rank(),
          to_string(weights.type()));
   }
   Dims window = static_dims(spatial_sizes(weights));

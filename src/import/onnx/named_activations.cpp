@@ -55,7 +55,7 @@ ops::Activation named_activation(const std::string& name, const ActivationParame
   if (key == "parametricsoftplus") {
     return with_two([](Value x, double a, double b) { return ops::softplus(x * b) * a; }, 1, 1);
   }
-  fail("the activation '{}' isn't supported", name);
+  fail_unsupported("the activation '{}' isn't supported", name);
 }
 
 Value summed_and_activated(OnnxNode& node, Value x) {

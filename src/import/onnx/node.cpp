@@ -246,7 +246,7 @@ std::string OnnxNode::choice(std::string_view attribute,
                              const std::vector<std::string_view>& supported) {
   auto value = get<std::string>(attribute, std::string(*supported.begin()), "a string");
   if (std::ranges::find(supported, value) == supported.end()) {
-    fail("{} = '{}' isn't supported; expected '{}'", attribute, value,
+    fail_unsupported("{} = '{}' isn't supported; expected '{}'", attribute, value,
          fmt::join(supported, "' or '"));
   }
   return value;
@@ -258,16 +258,16 @@ int OnnxNode::axis(int rank, std::optional<int64_t> fallback) {
 
 void OnnxNode::expect_default(std::string_view attribute, int64_t value) {
   const int64_t found = integer(attribute, value);
-  if (found != value) fail("{} = {} isn't supported; expected {}", attribute, found, value);
+  if (found != value) fail_unsupported("{} = {} isn't supported; expected {}", attribute, found, value);
 }
 
 void OnnxNode::refuse_unread() const {
   for (const auto& [name, value] : source_.attributes) {
-    if (!read_attributes_.contains(name)) fail("the attribute '{}' isn't supported", name);
+    if (!read_attributes_.contains(name)) fail_unsupported("the attribute '{}' isn't supported", name);
   }
   for (size_t position = 0; position < inputs_.size(); ++position) {
     if (inputs_[position] && !read_inputs_.contains(position)) {
-      fail("input {} ('{}') isn't supported", position, source_.inputs[position]);
+      fail_unsupported("input {} ('{}') isn't supported", position, source_.inputs[position]);
     }
   }
 }
@@ -288,7 +288,7 @@ Tensor OnnxNode::constant_input(size_t position) {
       scope_.is_outermost() ? inputs_behind(value) : std::vector<std::string>();
   const std::string message = fmt::format(
       "'{}' must follow from constants, but it is computed at run time", source_.inputs[position]);
-  if (inputs.empty()) throw Error(message);
+  if (inputs.empty()) throw Unsupported(message);
   throw ValuesNeeded(fmt::format("{} from the input '{}'", message, fmt::join(inputs, "' and '")),
                      inputs);
 }
@@ -296,7 +296,7 @@ Tensor OnnxNode::constant_input(size_t position) {
 DType to_dtype(int64_t number) {
   const std::string name = element_type_name(number);
   const std::optional<DType> dtype = parse_dtype(name);
-  if (!dtype) fail("{} elements aren't supported", name);
+  if (!dtype) fail_unsupported("{} elements aren't supported", name);
   return *dtype;
 }
 

@@ -19,7 +19,7 @@ Value cast_by_name(OnnxNode& node) {
   std::string name = node.text("to");
   for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
   const auto dtype = parse_dtype(name == "float" ? "float32" : name == "double" ? "float64" : name);
-  if (!dtype) fail("{} elements aren't supported", name);
+  if (!dtype) fail_unsupported("{} elements aren't supported", name);
   return cast(node.input(0), *dtype);
 }
 

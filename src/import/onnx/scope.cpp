@@ -58,7 +58,7 @@ Scope::Scope(const Scope& outer, Graph& graph, KnownValues& known)
       random_source_(outer.random_source_),
       outer_place_(outer.place_) {
   if (depth_ > limits::nesting)
-    fail("subgraphs and function calls nest more than {} deep", limits::nesting);
+    fail_unsupported("subgraphs and function calls nest more than {} deep", limits::nesting);
 }
 
 Data Scope::translate(const SourceGraph& source, const std::vector<std::string>& outputs) {
@@ -108,7 +108,7 @@ Datum Scope::lookup(const std::string& name) {
   guesses().note_use(name);
   if (const auto found = data_.find(name); found != data_.end()) return found->second;
   if (const auto found = left_off_.find(name); found != left_off_.end()) {
-    fail("{}: its optional output '{}' isn't supported", describe(*found->second), name);
+    fail_unsupported("{}: its optional output '{}' isn't supported", describe(*found->second), name);
   }
   const auto stored = source_->initialisers.find(name);
   if (stored == source_->initialisers.end()) fail("nothing defines the tensor '{}'", name);
@@ -133,7 +133,7 @@ void Scope::add_node(const SourceNode& stated) {
       results = call(*function, source, inputs);
     } else {
       const Operator* translate = find_operator(source.type);
-      if (!translate) fail("the operator isn't supported");
+      if (!translate) fail_unsupported("the operator isn't supported");
       OnnxNode node(source, std::move(inputs), *this);
       results = (*translate)(node).data;
       node.refuse_unread();

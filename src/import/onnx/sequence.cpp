@@ -67,7 +67,7 @@ std::optional<ElementForm> common_form(const std::optional<ElementForm>& lhs,
                                        const std::optional<ElementForm>& rhs) {
   if (!lhs || !rhs) return lhs ? lhs : rhs;
   if (lhs->dtype != rhs->dtype || lhs->rank() != rhs->rank()) {
-    fail(
+    fail_unsupported(
         "a sequence that is indexed or built at run time needs one element type and rank, but it "
         "has {} of rank {} and {} of rank {}",
         long_name(lhs->dtype), lhs->rank(), long_name(rhs->dtype), rhs->rank());

@@ -11,7 +11,7 @@ namespace gw::onnx {
 namespace {
 
 struct Arm {
-  std::optional<ops::Body> body;  // Nothing if it can't be translated.
+  std::optional<ops::Body> body;  // Nothing if it is invalid at these sizes, and so mustn't run.
   Data results;
   std::string failure;
 };
@@ -30,6 +30,8 @@ Arm translate_arm(OnnxNode& node, Value origin, bool holds) {
     for (const Requirement& fact : equal->facts()) graph.require(fact);
     try {
       arm.results = node.subgraph(attribute_for(holds), {}, &*arm.body);
+    } catch (const Unsupported&) {
+      throw;
     } catch (const Error& error) {
       arm.failure = error.what();
     }

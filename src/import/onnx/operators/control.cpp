@@ -125,7 +125,7 @@ std::vector<Value> scan_batch(OnnxNode& node, std::vector<Value> values, size_t 
                               const ScanStep& step) {
   for (const Value value : values) expect_rank_at_least(value, 1);
   const Size batch = values[0].size(0);
-  if (!batch.is_constant() || batch == 0) fail("before opset 9, the batch size must be fixed");
+  if (!batch.is_constant() || batch == 0) fail_unsupported("before opset 9, the batch size must be fixed");
   adjust(node, values, scanned, "directions",
          [](Value x, int64_t /*backwards*/) { return ops::reverse(x, to_axis(1, x.rank())); });
   std::vector<std::vector<Value>> stacks;

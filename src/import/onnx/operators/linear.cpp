@@ -29,7 +29,7 @@ Value gemm(OnnxNode& node) {
   const auto scaled = [&](Value x, std::string_view attribute) {
     const double factor = node.real(attribute, 1);
     if (!is_float(x.dtype()) && factor != std::floor(factor)) {
-      fail("{} = {} isn't supported for integers", attribute, factor);
+      fail_unsupported("{} = {} isn't supported for integers", attribute, factor);
     }
     return factor == 1 ? x : x * factor;
   };

@@ -127,7 +127,7 @@ Value lp_norm(OnnxNode& node) {
   const Value x = node.input(0);
   const Axes axes = {node.axis(x.rank(), -1)};
   const int64_t order = node.integer("p", 2);
-  if (order != 1 && order != 2) fail("p = {} isn't supported; expected 1 or 2", order);
+  if (order != 1 && order != 2) fail_unsupported("p = {} isn't supported; expected 1 or 2", order);
   const Value norm = order == 1 ? reduce(Reduction::Sum, ops::abs(x), axes)
                                 : ops::sqrt(reduce(Reduction::Sum, x * x, axes));
   return ops::select(ops::equal(norm, 0), scalar_like(x, 0), x / norm);

@@ -75,7 +75,7 @@ Value unpack(OnnxNode& node) {
 // The codes of each byte along the last axis, from its low bits on.
 Value unpacked(Value bytes, int64_t bits) {
   if (bits != 2 && bits != 4 && bits != 8)
-    fail("bits = {} isn't supported; expected 2, 4 or 8", bits);
+    fail_unsupported("bits = {} isn't supported; expected 2, 4 or 8", bits);
   if (bytes.dtype() != DType::U8) fail("expected bytes, but got {}", to_string(bytes.type()));
   if (bits == 8) return bytes;
   const auto* stored = (bytes.as<Reshape>() ? bytes.operand(0) : bytes).as<Constant>();
@@ -134,7 +134,7 @@ Value matmul_bitsandbytes(OnnxNode& node) {
   node.ignore("training_mode");  // It concerns gradients alone.
   const Shape shape{node.integer("N"), node.integer("K")};
   const int64_t kind = node.integer("quant_type");
-  if (kind != 0 && kind != 1) fail("quant_type = {} isn't supported; expected 0 or 1", kind);
+  if (kind != 0 && kind != 1) fail_unsupported("quant_type = {} isn't supported; expected 0 or 1", kind);
   const Size count = product(shape);
   const Size pairs = ceil_div(count, 2);
   // A byte's high half comes first.
@@ -173,7 +173,7 @@ Value gather_quantised(OnnxNode& node) {
 Value dequantise_packed(OnnxNode& node) {
   constexpr std::string_view family = "gguf:";
   const std::string format = node.text("format");
-  if (!format.starts_with(family)) fail("format = '{}' isn't supported", format);
+  if (!format.starts_with(family)) fail_unsupported("format = '{}' isn't supported", format);
   const Value numbers = ops::decode_gguf(node.input_of_rank(0, 1), format.substr(family.size()),
                                          to_shape(node.integers("shape")));
   return cast(numbers, to_dtype(node.integer("output_dtype", static_cast<int>(DType::F32))));
@@ -184,7 +184,7 @@ Value gather_packed(OnnxNode& node) {
       {0, "f32"},   {1, "f16"},     {2, "q4_0"},    {6, "q5_0"},  {8, "q8_0"}, {13, "q5_k"},
       {14, "q6_k"}, {20, "iq4_nl"}, {23, "iq4_xs"}, {30, "bf16"}, {42, "q2_0"}};
   const int64_t type = node.integer("packed_type");
-  if (!formats.contains(type)) fail("packed_type = {} isn't supported", type);
+  if (!formats.contains(type)) fail_unsupported("packed_type = {} isn't supported", type);
   Shape shape = node.input(1).shape();
   shape.emplace_back(node.integer("K"));
   const Value rows = ops::take(node.input_of_rank(0, 2), 0, node.input(1));

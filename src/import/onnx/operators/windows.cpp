@@ -47,8 +47,18 @@ Value conv(OnnxNode& node) {
 
 Value fused_conv(OnnxNode& node) { return summed_and_activated(node, conv(node)); }
 
+// Of a transposed conv. Its window means nothing where the weights' sizes aren't fixed.
+Geometry stated_cut(OnnxNode& node) {
+  const Value weights = node.input(1);
+  if (is_static(weights.shape())) return stated_geometry(node, window_of_weights(node, weights));
+  expect_rank_at_least(node.input(0), 3);
+  node.ignore("kernel_shape");  // The weights say the same.
+  return stated_geometry(node, Dims(node.input(0).rank() - 2, 1));
+}
+
 Value transposed_conv_by(OnnxNode& node, Geometry cut, size_t bias_position) {
   const Value x = node.input(0);
+  const Value weights = node.input_of_rank(1, x.rank());
   const std::string mode = padding_mode(node, cut);
   const Dims extra = window_list(node, "output_padding", cut.rank(), 0);
   const Dims wanted = node.integers("output_shape", Dims());
@@ -60,7 +70,8 @@ Value transposed_conv_by(OnnxNode& node, Geometry cut, size_t bias_position) {
       const Size& extent = x.size(axis + 2);
       const Size length =
           wanted.empty() ? extent * cut.strides[axis] : wanted[wanted.size() - cut.rank() + axis];
-      Size total = (extent - 1) * cut.strides[axis] + extra[axis] + cut.span(axis) - length;
+      const Size span = (weights.size(axis + 2) - 1) * cut.dilations[axis] + 1;
+      Size total = (extent - 1) * cut.strides[axis] + extra[axis] + span - length;
       // A result that is too short grows at its end, but only to a stated length.
       if (wanted.empty()) total = max(total, 0);
       cut.before[axis] = max(mode == "SAME_UPPER" ? floor_div(total, 2) : ceil_div(total, 2), 0);
@@ -70,18 +81,22 @@ Value transposed_conv_by(OnnxNode& node, Geometry cut, size_t bias_position) {
   }
   const int64_t groups = node.integer("group", 1);
   const Value bias = node.optional_input(bias_position)
-                         ? node.shaped(bias_position, {node.input(1).size(1) * groups})
+                         ? node.shaped(bias_position, {weights.size(1) * groups})
                          : Value();
+  if (!is_static(weights.shape())) {
+    const Value result = ops::transposed_conv_by_columns(x, weights, {cut, groups});
+    return bias ? result + ops::along_axis(bias, 1, x.rank()) : result;
+  }
   return ops::to_channels_first(
-      ops::transposed_conv(ops::to_channels_last(x), node.input(1), bias, {cut, groups}));
+      ops::transposed_conv(ops::to_channels_last(x), weights, bias, {cut, groups}));
 }
 
 Value transposed_conv(OnnxNode& node) {
-  return transposed_conv_by(node, stated_geometry(node, window_of_weights(node, node.input(1))), 2);
+  return transposed_conv_by(node, stated_cut(node), 2);
 }
 
 Value transposed_conv_with_given_pads(OnnxNode& node) {
-  Geometry cut = stated_geometry(node, window_of_weights(node, node.input(1)));
+  Geometry cut = stated_cut(node);
   const Shape pads = node.sizes(2);
   if (pads.size() != 2 * cut.window.size()) {
     fail("expected {} pads, but got {}", 2 * cut.rank(), to_string(pads));
@@ -98,7 +113,7 @@ Value word_conv_embedding(OnnxNode& node) {
   }
   const Value letters = node.input_of_rank(0, 2);
   const Value weights = ops::squeeze(node.input_of_rank(1, 4), {1});
-  if (!is_static(weights.shape())) fail("expected weights of fixed sizes");
+  if (!is_static(weights.shape())) fail_unsupported("expected weights of fixed sizes");
   const Conv along{{{weights.size(1).constant()}, {1}, {1}, {0}, {0}}};
   const Value embedded = ops::take(node.input_of_rank(3, 2), 0, letters);
   const Value features =

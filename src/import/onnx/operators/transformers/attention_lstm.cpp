@@ -108,7 +108,7 @@ std::vector<Value> attention_lstm(OnnxNode& node) {
   for (size_t i = 0; i < names.size(); ++i) {
     const std::string usual = i % 3 == 0 ? "Sigmoid" : "Tanh";
     if (names[i] != usual)
-      fail("the activation '{}' isn't supported; expected '{}'", names[i], usual);
+      fail_unsupported("the activation '{}' isn't supported; expected '{}'", names[i], usual);
   }
   const std::string order = node.choice("direction", {"forward", "reverse", "bidirectional"});
   std::vector<std::vector<Value>> parts(3);

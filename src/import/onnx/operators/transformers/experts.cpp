@@ -56,7 +56,7 @@ Value activated(OnnxNode& node, Value x) {
   if (kind == "gelu") return ops::gelu_tanh(x);
   if (kind == "silu") return ops::swish(x, 1);
   if (kind == "identity") return x;
-  if (fusion != 1) fail("swiglu_fusion = {} isn't supported; expected 1", fusion);
+  if (fusion != 1) fail_unsupported("swiglu_fusion = {} isn't supported; expected 1", fusion);
   const auto every_other = [&](int first) {
     return slice(x, 1, first, floor_div(x.size(1), 2), 2);
   };

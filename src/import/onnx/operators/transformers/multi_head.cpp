@@ -47,7 +47,7 @@ Value keys_allowed(Value mask, Value scores) {
   if (mask.rank() == 1) return keys_between(mask, scores);
   if (mask.rank() == 2) return ops::unsqueeze(ops::less(0, mask), {1, 2});
   if (mask.rank() == 3) return ops::unsqueeze(ops::less(0, mask), {1});
-  fail("a padding mask of {} isn't supported", to_string(mask.type()));
+  fail_unsupported("a padding mask of {} isn't supported", to_string(mask.type()));
 }
 
 // What the masks and the bias add to the scores, or null. The penalties are finite, so they decide
