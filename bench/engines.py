@@ -93,7 +93,9 @@ def fixed_shapes(model: Model) -> list[str]:
     return options
 
 
-def compile_model(model: Model, weld: Path, options: Sequence[str] = (), limit_seconds: int = 0) -> CompileCost:
+def compile_model(
+    model: Model, weld: Path, options: Sequence[str] = (), limit_seconds: int = 0
+) -> CompileCost:
     """A limit of 0 is none."""
     # GNU time starts the compiler, because a child of ours would inherit our own peak memory.
     report = weld.with_suffix(".time")

@@ -43,7 +43,9 @@ def load_onnxruntime(model: Path, inputs: Arrays, threads: int, exact: bool = Tr
     return _load_session(model, inputs, options)
 
 
-def load_as_published(model: Path, inputs: Arrays, threads: int, optimise: bool = True) -> Run:
+def load_as_published(
+    model: Path | bytes, inputs: Arrays, threads: int, optimise: bool = True
+) -> Run:
     """ONNX Runtime with no size fixed: a published model may give two sizes one name."""
     import onnxruntime
 
@@ -54,7 +56,7 @@ def load_as_published(model: Path, inputs: Arrays, threads: int, optimise: bool 
     return _load_session(model, inputs, options)
 
 
-def _load_session(model: Path, inputs: Arrays, options: Any) -> Run:
+def _load_session(model: Path | bytes, inputs: Arrays, options: Any) -> Run:
     import onnxruntime
 
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

@@ -97,7 +97,9 @@ def compare(application: Application, limit_seconds: int) -> Comparison:
             raise BenchError("it finds nothing on ONNX Runtime, so there is nothing to compare")
         ours = run_script([*PYTHON, *LAUNCHER, script], arguments, limit_seconds)
     if ours.compiled_models < application.models:  # Some applications silence all warnings.
-        raise BenchError(f"graphweld compiled {ours.compiled_models} of {application.models} models")
+        raise BenchError(
+            f"graphweld compiled {ours.compiled_models} of {application.models} models"
+        )
     return Comparison(application.rule, ours, theirs)
 
 

@@ -10,17 +10,15 @@ from pathlib import Path
 
 from bench.engines import ONNX_RUNTIME, OURS, Engine, compile_model
 from bench.errors import exit_with
-from bench.models import Model, cache_folder, load_arrays, save_arrays, select
+from bench.models import Model, cache_folder, save_arrays, select
 from bench.published.rules import Rule
-from bench.published.sensitivity import write_nudged
+from bench.published.sensitivity import own_outputs, save_own_outputs
 from bench.published.sources import staged
 from bench.published.table import TABLE
 from bench.report import attempt, markdown_table
 from bench.timing import Method, positive_integer, take_turns
-from bench.worker import load_as_published
 
 TURN_SECONDS = 0.2
-NUDGED_COPIES = 4
 
 HEADER = [
     "Model and input",
@@ -62,21 +60,6 @@ def _cases(folder: Path) -> list[Model]:
     return [case for case in Model(folder).cases() if case.inputs.exists()]
 
 
-def _save_own_outputs(folder: Path, rule: Rule) -> None:
-    """Saves other answers that ONNX Runtime gives, which are as right as its usual one."""
-
-    def save(name: str, model: Path, optimise: bool) -> None:
-        for case in _cases(folder):
-            run = load_as_published(model, load_arrays(case.inputs), threads=1, optimise=optimise)
-            save_arrays(case.inputs.with_name(f"own-{name}.npz"), run())
-
-    save("unoptimised", Model(folder).onnx, optimise=False)
-    for seed in range(NUDGED_COPIES if rule.is_sensitive else 0):
-        with tempfile.NamedTemporaryFile(suffix=".onnx") as nudged:
-            write_nudged(Model(folder).onnx, seed, Path(nudged.name))
-            save(f"nudged{seed}", Path(nudged.name), optimise=True)
-
-
 def prepare(name: str) -> list[Model]:
     """The model with each of its inputs, from a folder of the cache that is filled if need be."""
     row, folder = TABLE[name], cache_folder() / "published" / name
@@ -87,7 +70,7 @@ def prepare(name: str) -> list[Model]:
             for case, inputs in row.make_cases(source).items():
                 (staging / case).mkdir()
                 save_arrays(Model(staging, case).inputs, inputs)
-            _save_own_outputs(staging, row.rule)
+            save_own_outputs(_cases(staging), nudge=row.rule.is_sensitive)
     return _cases(folder)
 
 
@@ -98,8 +81,7 @@ def compare(case: Model, weld: Path, seconds: float, rule: Rule, method: Method)
         engine(ONNX_RUNTIME, "ONNX Runtime as published").start(case.inputs) as peer,
     ):
         error = rule.distance(ours.outputs, peer.outputs)
-        others = map(load_arrays, case.inputs.parent.glob("own-*.npz"))
-        own_error = max(rule.distance(other, peer.outputs) for other in others)
+        own_error = max(rule.distance(other, peer.outputs) for other in own_outputs(case))
         limit = rule.limit_given(own_error)
         rounds_ms = take_turns([ours, peer], method) if error <= limit else {}
     return Comparison(rule, seconds, limit, error, own_error, rounds_ms)
@@ -132,7 +114,9 @@ def main() -> bool:
     method = Method(options.threads, options.rounds, TURN_SECONDS)
     results: dict[str, Comparison | None] = {}
     for name in names:
-        results |= attempt(name, partial(check, name, method, options.compile_limit)) or {name: None}
+        results |= attempt(name, partial(check, name, method, options.compile_limit)) or {
+            name: None
+        }
     print(markdown_table(HEADER, results, Comparison.cells))
     return all(result and result.passed() for result in results.values())
 

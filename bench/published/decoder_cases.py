@@ -14,7 +14,7 @@ from examples.transcribe_speech import PAST, PRESENT, log_mel
 
 ENCODER = "encoder_model.onnx"
 DECODER = "decoder_model_merged.onnx"
-WHISPER_PROMPT = ["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>"]
+WHISPER_PROMPT = "<|startoftranscript|><|en|><|transcribe|><|notimestamps|>"
 HEAD_WIDTH = 64
 
 
@@ -32,7 +32,7 @@ def t5_requests(model: Path) -> Cases:
 def whisper_steps(model: Path) -> Cases:
     config = json.loads(model.with_name("config.json").read_text())
     tokenizer = Tokenizer.from_file(str(model.with_name("tokenizer.json")))
-    prompt = [tokenizer.token_to_id(token) for token in WHISPER_PROMPT]
+    prompt = tokenizer.encode(WHISPER_PROMPT, add_special_tokens=False).ids
     layers, heads = config["decoder_layers"], config["decoder_attention_heads"]
     return _steps(model, whisper_features(model), prompt, layers, heads)
 

@@ -17,7 +17,7 @@ SPECTRUM_WINDOW = 1024
 SPECTRUM_HOP = 256
 BAND_BINS = 16
 LENGTH_TOLERANCE = 0.05
-OWN_ERROR_MARGIN = 2
+OWN_ERROR_MARGIN = 1.5
 
 
 @dataclass(frozen=True)
@@ -56,18 +56,10 @@ def _largest_difference(got: NDArray[Any], want: NDArray[Any]) -> float:
     return float(np.abs(got - want).max())
 
 
-def _spectrogram(sound: NDArray[Any]) -> NDArray[Any]:
-    frames = np.lib.stride_tricks.sliding_window_view(sound.ravel(), SPECTRUM_WINDOW)
-    return np.abs(np.fft.rfft(frames[::SPECTRUM_HOP] * np.hanning(SPECTRUM_WINDOW)))
-
-
-def _spectral_drift(got: NDArray[Any], want: NDArray[Any]) -> float:
-    return drift(_spectrogram(got), _spectrogram(want))
-
-
 def _bands(sound: NDArray[Any]) -> NDArray[Any]:
     """The level of bands that are wider than the gaps between a voice's harmonics."""
-    bins = _spectrogram(sound)[:, 1:]
+    frames = np.lib.stride_tricks.sliding_window_view(sound.ravel(), SPECTRUM_WINDOW)
+    bins = np.fft.rfft(frames[::SPECTRUM_HOP] * np.hanning(SPECTRUM_WINDOW))[:, 1:]
     return np.asarray(np.linalg.norm(bins.reshape(len(bins), -1, BAND_BINS), axis=-1))
 
 
@@ -106,7 +98,7 @@ ELEMENTS = Rule("elements", worst_error, FP32_TOLERANCE)
 PROBABILITIES = Rule("probabilities", _worst_of(_largest_difference), 1e-4)
 DETECTIONS = Rule("detections", detection_error, FP32_TOLERANCE)
 WAVEFORM = Rule("waveform", _worst_of(drift), FP32_TOLERANCE)
-SPECTRUM = Rule("spectrum", _worst_of(_spectral_drift), 0.1)
+# Another sentence in the same voice is twice as far as this.
+SPECTRUM = Rule("spectrum", aligned_drift, 0.35)
 SENSITIVE_ELEMENTS = Rule("elements, nudged", worst_error, FP32_TOLERANCE, is_sensitive=True)
 DRIFT = Rule("drift, nudged", _worst_of(drift), FP32_TOLERANCE, is_sensitive=True)
-ALIGNED_SPECTRUM = Rule("aligned spectrum, nudged", aligned_drift, 0.1, is_sensitive=True)

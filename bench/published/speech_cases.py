@@ -9,10 +9,10 @@ import onnx
 from numpy.typing import NDArray
 from onnx.numpy_helper import to_array
 
-from bench.models import Arrays, Cases
+from bench.models import Arrays, Cases, cache_folder
 from bench.process import output_of
 from bench.published.samples import SENTENCES, speech
-from bench.published.sources import from_hub
+from bench.published.sources import from_hub, staged
 from bench.published.text_cases import padded
 from bench.worker import load_as_published
 
@@ -74,6 +74,34 @@ def kokoro_phonemes(_: Path) -> Cases:
         name: {"input_ids": padded([[ids[mark] for mark in f"${_phonemes(sentence)}$"]]), **voice}
         for name, sentence in SPOKEN.items()
     }
+
+
+def kokoro_without_stft(file: str) -> Path:
+    """Kokoro with its STFT's result as an input, so that its waveform can be compared."""
+    folder = cache_folder() / "exports/kokoro-without-stft"
+    if not folder.exists():
+        model = onnx.load(from_hub(KOKORO, file))
+        [stft] = [node for node in model.graph.node if node.op_type == "STFT"]
+        stft.CopyFrom(onnx.helper.make_node("Identity", ["stft"], stft.output))
+        model.graph.input.append(_floats("stft", [1, "frames", "bins", 2]))
+        with staged(folder) as staging:
+            onnx.save(model, staging / "model.onnx")
+    return folder / "model.onnx"
+
+
+def kokoro_phonemes_and_stft(cut_model: Path) -> Cases:
+    """With the STFT that ONNX Runtime finds in the whole model."""
+    model = onnx.load(from_hub(KOKORO, "onnx/model.onnx"))
+    [stft] = [node.output[0] for node in model.graph.node if node.op_type == "STFT"]
+    model.graph.output.append(_floats(stft, None))
+    return {
+        name: feeds | {"stft": load_as_published(model.SerializeToString(), feeds, 1)()[stft]}
+        for name, feeds in kokoro_phonemes(cut_model).items()
+    }
+
+
+def _floats(name: str, shape: list[int | str] | None) -> onnx.ValueInfoProto:
+    return onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
 
 
 def _frames(sound: NDArray[np.float32], rate: int) -> NDArray[np.float32]:

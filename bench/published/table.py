@@ -9,7 +9,6 @@ from bench.models import Cases
 from bench.published import decoder_cases, image_cases, speech_cases, text_cases
 from bench.published.decoder_cases import DECODER, ENCODER
 from bench.published.rules import (
-    ALIGNED_SPECTRUM,
     DETECTIONS,
     DRIFT,
     ELEMENTS,
@@ -47,7 +46,13 @@ TABLE = {
     "piper": Row(PIPER_VOICES, speech_cases.PIPER_VOICE, speech_cases.piper_phonemes, WAVEFORM),
     "kokoro-fp32": Row(KOKORO, "onnx/model.onnx", speech_cases.kokoro_phonemes, SPECTRUM),
     "kokoro-quantised": Row(
-        KOKORO, "onnx/model_quantized.onnx", speech_cases.kokoro_phonemes, ALIGNED_SPECTRUM
+        KOKORO, "onnx/model_quantized.onnx", speech_cases.kokoro_phonemes, SPECTRUM
+    ),
+    "kokoro-given-stft": Row(
+        speech_cases.kokoro_without_stft,
+        "onnx/model.onnx",
+        speech_cases.kokoro_phonemes_and_stft,
+        WAVEFORM,
     ),
     "nakdimon": Row(PIPER, "piper/hebrew/nakdimon.onnx", text_cases.hebrew_letters, ELEMENTS),
     "rapidocr-detection": Row(
@@ -63,7 +68,10 @@ TABLE = {
         RAPIDOCR, "rapidocr/models/PP-OCRv6_rec_small.onnx", image_cases.text_lines, ELEMENTS
     ),
     "silero-stream": Row(
-        SILERO, "silero_vad/data/silero_vad.onnx", speech_cases.voice_streams_at_both_rates, ELEMENTS
+        SILERO,
+        "silero_vad/data/silero_vad.onnx",
+        speech_cases.voice_streams_at_both_rates,
+        ELEMENTS,
     ),
     "silero-opset15": Row(
         SILERO, "silero_vad/data/silero_vad_16k_op15.onnx", speech_cases.voice_streams, ELEMENTS
@@ -75,7 +83,10 @@ TABLE = {
         ELEMENTS,
     ),
     "magika": Row(
-        MAGIKA, "magika/models/standard_v3_3/model.onnx", image_cases.file_contents, SENSITIVE_ELEMENTS
+        MAGIKA,
+        "magika/models/standard_v3_3/model.onnx",
+        image_cases.file_contents,
+        SENSITIVE_ELEMENTS,
     ),
     "ddddocr-fp32": Row(DDDDOCR, "ddddocr/common.onnx", image_cases.captchas, ELEMENTS),
     "ddddocr-quantised": Row(DDDDOCR, "ddddocr/common_old.onnx", image_cases.captchas, DRIFT),
