@@ -99,7 +99,7 @@ ExprId FormulaBuilder::compute(Value value, const Index& index) {
         return view([&](int axis) { return slice.starts[axis] + index[axis] * slice.steps[axis]; });
       },
       [&](const Pad&) { return pad(value, index); },
-      [&](const Concat&) { return concat(value, index, 0, value.operands().size()); },
+      [&](const Concat&) { return concat(value, index, operand_starts(value), 0, value.operands().size()); },
       [&](const Gather&) { return gather(value, index); },
       [&](const auto&) -> ExprId {
         fail_internally("a {} is needed outside its own kernel", op_name(value.op()));
@@ -134,16 +134,20 @@ ExprId FormulaBuilder::pad(Value value, const Index& index) {
   return guarded(0);
 }
 
-// A binary search among the operands [first, last), with `index` counted from the first of them.
-ExprId FormulaBuilder::concat(Value value, const Index& index, size_t first, size_t last) {
-  if (last - first == 1) return read(value.operand(first), index);
+// A binary search among the operands [first, last), each of which lies at its start.
+ExprId FormulaBuilder::concat(Value value, const Index& index, std::span<const Size> starts,
+                              size_t first, size_t last) {
   const int axis = value.as<Concat>()->axis;
+  if (last - first == 1) {
+    Index within = index;
+    within[axis] -= starts[first];
+    return read(value.operand(first), within);
+  }
   const size_t middle = (first + last) / 2;
-  Index later = index;
-  for (size_t i = first; i < middle; ++i) later[axis] -= value.operand(i).size(axis);
   return guard(
-      value.dtype(), later[axis], [&] { return concat(value, later, middle, last); },
-      [&] { return concat(value, index, first, middle); });
+      value.dtype(), index[axis] - starts[middle],
+      [&] { return concat(value, index, starts, middle, last); },
+      [&] { return concat(value, index, starts, first, middle); });
 }
 
 ExprId FormulaBuilder::gather(Value value, const Index& index) {

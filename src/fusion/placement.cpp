@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "graph/builder.h"
+
 namespace gw {
 namespace {
 
@@ -73,11 +75,11 @@ class Placer {
   }
 
   void place_slots(Value concat) {
-    Placement slot = *placed.homes[concat.id()];
-    const int axis = concat.as<Concat>()->axis;
-    for (const Value operand : concat.operands()) {
-      placed.destinations[operand.id()].push_back(slot);
-      slot.offset += operand.size(axis) * slot.strides[axis];
+    const Shape starts = operand_starts(concat);
+    for (size_t i = 0; i < starts.size(); ++i) {
+      Placement slot = *placed.homes[concat.id()];
+      slot.offset += starts[i] * slot.strides[concat.as<Concat>()->axis];
+      placed.destinations[concat.operand(i).id()].push_back(std::move(slot));
     }
   }
 

@@ -97,6 +97,18 @@ Value concat(std::vector<Value> values, int axis) {
   return graph.add(Concat{axis}, std::move(values));
 }
 
+Shape operand_starts(Value concat) {
+  Shape starts;
+  Size next = 0;
+  for (const Value operand : concat.operands()) {
+    starts.push_back(next);
+    next += operand.size(concat.as<Concat>()->axis);
+    // A kernel tests an index against each start, so even a short sum is better worked out once.
+    if (next.terms().size() > 2) next = derived(next);
+  }
+  return starts;
+}
+
 Value reduce(Reduction reduction, Value value, Axes axes) {
   if (axes.empty()) return value;
   std::ranges::sort(axes);

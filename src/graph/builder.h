@@ -26,6 +26,8 @@ Axes inverse(const Axes& perm);
 // `length` elements along one axis.
 Value slice(Value value, int axis, const Size& start, const Size& length, int64_t step = 1);
 Value concat(std::vector<Value> values, int axis);
+// Where each operand of a Concat begins along its axis.
+Shape operand_starts(Value concat);
 // The axes may be in any order, and keep a size of 1.
 Value reduce(Reduction reduction, Value value, Axes axes);
 // NumPy's matmul: batch axes broadcast, and vectors gain and lose an axis.

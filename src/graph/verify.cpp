@@ -85,4 +85,12 @@ void verify_scope(const Graph& graph, bool is_body, Symbols symbols) {
 
 void verify_graph(const Graph& graph) { verify_scope(graph, false, {}); }
 
+void check_requirements(const Graph& graph, Bindings sizes) {
+  for (const Requirement& requirement : graph.requirements()) {
+    if (!is_known(requirement.lhs, sizes) || !is_known(requirement.rhs, sizes)) continue;
+    bind_derived(Shape{requirement.lhs, requirement.rhs}, sizes);
+    check(requirement, sizes);
+  }
+}
+
 }  // namespace gw

@@ -10,4 +10,7 @@ namespace gw {
 // Throws InternalError otherwise.
 void verify_graph(const Graph& graph);
 
+// Throws SizeError for the first requirement that these sizes are enough to check, and break.
+void check_requirements(const Graph& graph, Bindings sizes);
+
 }  // namespace gw

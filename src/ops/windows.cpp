@@ -101,11 +101,11 @@ Value to_window_first(Value weights) {
 Value conv_channels_first(Value x, Value weights, Value bias, const Conv& conv) {
   Value result = x.graph().add(conv, {to_channels_last(x), to_window_first(weights)});
   if (bias) {
-    if (bias.shape() != Shape{result.size(-1)}) {
+    if (bias.rank() != 1 || (bias.size(0).is_constant() && bias.size(0) != result.size(-1))) {
       fail("expected a bias for each of {} filters, but got {}", to_string(result.size(-1)),
            to_string(bias.type()));
     }
-    result = result + bias;
+    result = result + reshape(bias, {result.size(-1)});
   }
   return to_channels_first(result);
 }

@@ -8,6 +8,7 @@
 #include <random>
 
 #include "base/error.h"
+#include "graph/verify.h"
 
 namespace gw {
 namespace {
@@ -124,6 +125,7 @@ Bindings bind_given(const Model& model, const InputOptions& options) {
 
 NamedTensors completed(Model& model, const InputOptions& options) {
   const Bindings bindings = bind_given(model, options);
+  if (model.is_source()) check_requirements(model.graph(), bindings);
   NamedTensors inputs = options.given;
   std::vector<TensorInfo> integers;
   for (const TensorInfo& input : model.inputs()) {

@@ -12,13 +12,17 @@ constexpr std::array usual_ranks{2, 4, 3, 1, 5, 0, 6};
 constexpr int64_t free_values = 400'000;
 constexpr int64_t free_graphs = 32;
 
+void add_once(std::vector<std::string>& list, const std::string& words) {
+  if (std::ranges::count(list, words) == 0) list.push_back(words);
+}
+
 }  // namespace
 
 Guesses::Guesses(const std::vector<DeclaredPort>& ports, const ImportOptions& options)
     : ports_(ports), options_(options) {}
 
 void Guesses::start() {
-  assumed_.clear();
+  assumed_ = {};
   std::vector<DeclaredPort> ports = ports_;
   const std::vector<std::string> names = size_names(ports);
   std::set<std::string> taken(names.begin(), names.end());
@@ -68,12 +72,18 @@ bool Guesses::answer(Graph& graph, const Question& question) {
   const std::string& words = is_true ? question.if_true : question.if_false;
   graph.require({Requirement::Kind::Equal, question.truth, is_true ? 1 : 0,
                  fmt::format("{}: when compiling, it was assumed that {}", node, words), key});
-  note_assumption(fmt::format("in {}, {}", node, words));
+  std::set<std::string> symbols;
+  collect_symbols(question.truth, symbols);
+  const auto is_of_input = [&](const std::string& symbol) {
+    return std::ranges::count(inputs_.symbols, symbol) > 0;
+  };
+  const bool is_plain = !question.changes_rank && std::ranges::all_of(symbols, is_of_input);
+  add_once(is_plain ? assumed_.of_names : assumed_.of_ranks, fmt::format("in {}, {}", node, words));
   return is_true;
 }
 
 void Guesses::note_assumption(const std::string& words) {
-  if (std::ranges::count(assumed_, words) == 0) assumed_.push_back(words);
+  add_once(assumed_.of_ranks, words);
 }
 
 bool Guesses::try_others(size_t kept) {

@@ -18,6 +18,7 @@ struct Question {
   Size truth;         // 0 or 1.
   bool is_likely;
   bool is_open = true;  // Otherwise only the likely answer is worth trying.
+  bool changes_rank = true;
   // In words that can follow "it was assumed that".
   std::string if_true;
   std::string if_false;
@@ -37,7 +38,7 @@ class Guesses {
   bool answer(Graph& graph, const Question& question);
   // For an assumption that only a run can check.
   void note_assumption(const std::string& words);
-  const std::vector<std::string>& assumed() const { return assumed_; }
+  const Assumptions& assumed() const { return assumed_; }
 
   size_t count() const { return made_.size(); }
   // Changes the latest guess that has an alternative left, and forgets those after it. It keeps the
@@ -59,7 +60,7 @@ class Guesses {
   std::map<std::string, std::string> rank_keys_;  // By input.
   std::vector<Guess> made_;                       // In the order in which they came to matter.
   std::map<std::string, int> chosen_;
-  std::vector<std::string> assumed_;
+  Assumptions assumed_;
   int64_t spent_ = 0;
   int64_t longest_ = 0;
 };

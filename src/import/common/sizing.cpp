@@ -1,22 +1,14 @@
 #include "import/common/sizing.h"
 
-#include <algorithm>
 #include <exception>
+#include <set>
 
+#include "graph/verify.h"
 #include "import/common/equal_sizes.h"
 #include "import/common/unused.h"
 
 namespace gw {
 namespace {
-
-void check_examples(const Graph& graph, Bindings examples) {
-  for (const Requirement& requirement : graph.requirements()) {
-    if (examples.empty()) return;
-    if (!is_known(requirement.lhs, examples) || !is_known(requirement.rhs, examples)) continue;
-    bind_derived(Shape{requirement.lhs, requirement.rhs}, examples);
-    check(requirement, examples);
-  }
-}
 
 // Builds the graph again as long as that shows more sizes to be equal.
 Graph import_as_guessed(Guesses& guesses, const GraphBuilder& build) {
@@ -34,17 +26,17 @@ Graph import_as_guessed(Guesses& guesses, const GraphBuilder& build) {
       failure = std::current_exception();  // It may only be for want of what is learnt next.
     }
     guesses.spend(whole);
-    check_examples(whole, open.examples);
+    if (!open.examples.empty()) check_requirements(whole, open.examples);
     if (equal.learn(whole)) continue;
     if (failure) std::rethrow_exception(failure);
 
     Graph graph = without_unused_values(whole);
     graph.axis_names = open.axis_names;
-    graph.assumptions = {equal.assumed(), guesses.assumed()};
-    for (const std::string& words : open.assumed) {
-      if (std::ranges::count(graph.assumptions.of_names, words) == 0)
-        graph.assumptions.of_names.push_back(words);
-    }
+    graph.assumptions = guesses.assumed();
+    std::set<std::string> of_names(open.assumed.begin(), open.assumed.end());
+    of_names.insert(equal.assumed().begin(), equal.assumed().end());
+    std::vector<std::string>& all = graph.assumptions.of_names;
+    all.insert(all.begin(), of_names.begin(), of_names.end());
     return graph;
   }
 }
@@ -67,7 +59,7 @@ Graph import_with_sizes(const std::vector<DeclaredPort>& ports, const ImportOpti
       if (guesses.count() > 0) {
         first_failure += fmt::format(
             ". It was assumed that {}, and no other guess worked. Give the inputs' shapes",
-            guesses.assumed().back());
+            guesses.assumed().of_ranks.back());
       }
     }
   } while (guesses.try_others());

@@ -8,6 +8,32 @@
 #include "ops/indexing.h"
 
 namespace gw {
+namespace {
+
+Size product_without_zeros(Shape sizes) {
+  for (Size& size : sizes) size = max(size, 1);
+  return product(sizes);
+}
+
+// The count of `whole` over that of `taken`. If the latter is empty, the sizes that aren't 0
+// decide, as in ONNX Runtime and TensorFlow.
+Size size_left(Shape whole, Shape taken) {
+  std::erase_if(taken, [&](const Size& size) {
+    const auto same = std::ranges::find(whole, size);
+    if (same == whole.end()) return false;
+    whole.erase(same);
+    return true;
+  });
+  const Size count = product(whole);
+  const Size divisor = product(taken);
+  if (const auto exact = exact_div(count, divisor); exact && divisor != 0) return *exact;
+  const Size is_empty = is_at_most(divisor, 0);
+  if (is_empty == 0) return floor_div(count, divisor);
+  return floor_div(count, max(divisor, 1)) +
+         is_empty * floor_div(product_without_zeros(whole), product_without_zeros(taken));
+}
+
+}  // namespace
 
 Size from_front(const Size& index, const Size& extent) {
   return index + is_at_most(index, -1) * extent;
@@ -71,9 +97,9 @@ Value reshape_open(Value x, const Shape& stated) {
   const bool is_ambiguous = std::count(shape.begin(), shape.end(), -1) > 1;
   *open = 1;
   const Size others = product(shape);
-  *open = floor_div(x.count(), others);
+  *open = size_left(x.shape(), shape);
   const Size left_over = x.count() - *open * others;
-  if (is_ambiguous || others == 0 || (left_over.is_constant() && left_over != 0)) {
+  if (is_ambiguous || (left_over.is_constant() && left_over != 0)) {
     fail("can't reshape {} to {}", to_string(x.shape()), to_string(stated));
   }
   return reshape(x, shape);

@@ -73,6 +73,7 @@ def ragged_parts(m, x, counts):
 def maps(m, x, counts):
     rows = m.SplitToSequence(x, keepdims=0)
     body = m.subgraph(lambda b, row, whole: [b.Mul(row, whole)], m.weights(4), m.weights(1, 4))
+    body.output[0].type.tensor_type.elem_type = onnx.TensorProto.FLOAT
     yield m.ConcatFromSequence(m.SequenceMap(rows, x, body=body), axis=1)
 
 

@@ -214,6 +214,26 @@ def test_a_file_names_the_rank_that_it_assumed(tmp_path):
     assert "--shape" in process.stderr
 
 
+@pytest.mark.parametrize("allowzero", [0, 1])
+def test_a_computed_entry_of_a_shape_may_be_zero(allowzero, tmp_path):
+    m = Model()
+    [x] = inputs(m, ["n", 4, "h", "w"])
+    shape = m.Concat(ints(-1), m.Shape(x, start=2, end=3), m.feed(ints(1)), axis=0)
+    proto = m.proto(m.Reshape(x, shape, allowzero=allowzero))
+    runs = [drawn(sizes) | {"x1": ints(2)} for sizes in ((1, 4, 3, 2), (3, 4, 0, 1), (0, 4, 2, 1))]
+    agrees(proto, runs)
+    onnx.save(proto, path := tmp_path / "model.onnx")
+    assert_same(results(path, runs[1], tmp_path), peer_results(proto, runs[1]))
+
+
+def test_a_convolutions_weights_and_bias_may_have_open_sizes():
+    m = Model()
+    x, weights, bias = inputs(m, ["n", "c", "t"], ["f", "g", "k"], ["b"])
+    spread = m.ConvTranspose(x, weights, bias, group=2, strides=[2], pads=[1, 0], output_padding=[1])
+    proto = m.proto(spread, m.Conv(x, m.weights(6, 4, 2), bias))
+    agrees(proto, [drawn((2, 4, 5), (4, 3, k), (6,)) for k in (2, 5)])
+
+
 def test_an_invalid_branch_fails_only_when_it_is_taken():
     m = Model()
     [x] = inputs(m, [2, 3])

@@ -10,10 +10,39 @@
 namespace gw::onnx {
 namespace {
 
+// An entry of 0 stands for the input's size. A formula for that would hide what the entry is from
+// all later sizes, so it is assumed not to happen.
+Size with_zero_copied(OnnxNode& node, const Size& entry, int axis) {
+  const Value x = node.input(0);
+  if (entry == 0 && axis >= x.rank())
+    fail("can't reshape {} with a 0 for axis {}", to_string(x.shape()), axis);
+  if (axis >= x.rank() || (entry.is_constant() && entry != 0)) return entry;
+  const Size& own = x.size(axis);
+  if (entry == 0 || entry == own) return own;
+  // Where the input's size is a multiple of the entry, both are 0 together.
+  if (provably_at_most(1, entry) || exact_div(own, entry)) return entry;
+  const Question is_copied{
+      .topic = fmt::format("entry {}", axis),
+      .truth = min(is_at_most(entry, 0), is_at_most(1, own)),
+      .is_likely = false,
+      .is_open = false,
+      .changes_rank = false,
+      .if_true = fmt::format("entry {} of the shape is 0, which copies a size", axis),
+      .if_false = fmt::format("entry {} of the shape isn't 0, which would copy a size", axis)};
+  return node.guesses().answer(node.graph(), is_copied) ? own : entry;
+}
+
 // An entry that is known only at run time has its 0 or -1 worked out there.
 Shape stated_shape(OnnxNode& node, bool zero_copies) {
   const Value x = node.input(0);
-  if (node.known().sizes(node.input(1))) return node.sizes(1);
+  const auto meaning = [&](const Size& entry, size_t axis) {
+    return zero_copies ? with_zero_copied(node, entry, static_cast<int>(axis)) : entry;
+  };
+  Shape shape;
+  if (node.known().sizes(node.input(1))) {
+    for (const Size& entry : node.sizes(1)) shape.push_back(meaning(entry, shape.size()));
+    return shape;
+  }
   Graph& graph = node.graph();
   const std::vector<Value> stated = node.elements(cast(node.input(1), DType::I64));
   std::vector<Value> entries = stated;
@@ -26,25 +55,17 @@ Shape stated_shape(OnnxNode& node, bool zero_copies) {
     others = others * ops::abs(entry);
   }
   const Value open = ops::size_value(graph, x.count()) / others;
-  Shape shape;
   for (size_t axis = 0; axis < entries.size(); ++axis) {
-    const Value found = ops::select(ops::equal(entries[axis], -1), open, entries[axis]);
-    shape.push_back(node.symbols().read(node.known().sizes(stated[axis]) ? stated[axis] : found));
+    const std::optional<Shape> known = node.known().sizes(stated[axis]);
+    shape.push_back(known ? meaning(known->front(), axis)
+                          : node.symbols().read(
+                                ops::select(ops::equal(entries[axis], -1), open, entries[axis])));
   }
   return shape;
 }
 
 Value reshape_to(OnnxNode& node) {
-  const Value x = node.input(0);
-  const bool zero_copies = !node.flag("allowzero");
-  const Shape stated = stated_shape(node, zero_copies);
-  Shape shape = stated;
-  for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    if (shape[axis] != 0 || !zero_copies) continue;
-    if (axis >= x.rank()) fail("can't reshape {} to {}", to_string(x.shape()), to_string(stated));
-    shape[axis] = x.size(axis);
-  }
-  return reshape_open(x, shape);
+  return reshape_open(node.input(0), stated_shape(node, !node.flag("allowzero")));
 }
 
 Value flatten(OnnxNode& node) {
