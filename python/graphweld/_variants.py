@@ -47,7 +47,9 @@ class Variants:
         # The last to work comes first. Threads replace the tuple whole, and so need no lock.
         self._runnables: tuple[_native.Runnable, ...] = (first,)
 
-    def use(self, feeds: Mapping[str, object], work: Callable[[_native.Runnable], _Result]) -> _Result:
+    def use(
+        self, feeds: Mapping[str, object], work: Callable[[_native.Runnable], _Result]
+    ) -> _Result:
         """What `work` gives with a form that suits the feeds."""
         untried = list(self._runnables)
         errors: list[BrokenAssumptionError] = []
@@ -56,7 +58,11 @@ class Variants:
             if not untried:
                 findings = {x.assumption: x.found for x in reversed(errors) if x.assumption}
                 if findings == compiled_for:
-                    raise Error(errors[-1].cause)
+                    raise Error(
+                        f"{errors[-1].cause}, and that differs between the trips of a loop"
+                        if errors[-1].assumption
+                        else errors[-1].cause
+                    )
                 untried.append(self._compile(feeds, compiled_for := findings, errors[0]))
             runnable = untried.pop(0)
             try:
@@ -87,5 +93,5 @@ class Variants:
                 raise
             # With no assumption to blame, the feeds were simply wrong.
             raise Error(broken.cause) from error
-        runnable.set_random_seed(options.random_seed)
+        runnable.draw_with(self._runnables[0])
         return runnable

@@ -33,8 +33,9 @@ void raise_as_error(const std::exception_ptr& failure, void* /*payload*/) {
   } catch (const BrokenAssumption& error) {
     const auto& [assumption, value] = error.cause.finding;
     const nb::object type = nb::module_::import_("graphweld._errors").attr("BrokenAssumptionError");
-    const nb::object raised = type(to_python(printable(error.what())),
-                                   to_python(printable(error.cause.what())), to_python(assumption), value);
+    const nb::object raised =
+        type(to_python(printable(error.what())), to_python(printable(error.cause.what())),
+             to_python(assumption), value);
     PyErr_SetObject(type.ptr(), raised.ptr());
   } catch (const Error& error) {
     raise("Error", error.what());
@@ -270,6 +271,7 @@ void define(nb::module_& module) {
   static const PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(get_image)}, {}};
   nb::class_<Runnable>(module, "Runnable", nb::type_slots(slots))
       .def("run", &Runnable::run, "feeds"_a.none(), "out"_a.none())
+      .def("draw_with", &Runnable::draw_with)
       .def("set_random_seed", &Runnable::set_random_seed, "seed"_a.none())
       .def("inputs", [](const Runnable& self) { return descriptions(self.inputs()); })
       .def("outputs", [](const Runnable& self) { return descriptions(self.outputs()); })

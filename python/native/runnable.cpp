@@ -102,8 +102,8 @@ Runnable::Destinations Runnable::execute(const std::vector<Array>& arrays, const
     results[index] = destination(index, out, context->output_dims(index));
     context->set_output(index, results[index].dense.data(), results[index].dense.bytes());
   }
-  context->set_random_state(random_);
-  ++random_.run;
+  context->set_random_state(*random_);
+  ++random_->run;
   run_watched(*context);
   for (size_t index = 0; index < outputs_.size(); ++index) {
     if (context->is_sized_by_input_sizes(index)) continue;

@@ -28,7 +28,9 @@ class Runnable {
   const Program& program() const;
 
   // For compiled code. The interpreter comes with its seed.
-  void set_random_seed(std::optional<uint64_t> seed) { random_ = {seed}; }
+  void set_random_seed(std::optional<uint64_t> seed) { *random_ = {seed}; }
+  // For another form of the same model, so that the two count their runs together.
+  void draw_with(const Runnable& other) { random_ = other.random_; }
 
   // `feeds` is a mapping, and `out` a mapping or None.
   nb::dict run(nb::handle feeds, nb::handle out);
@@ -48,7 +50,8 @@ class Runnable {
   bool has_assumptions_;
   std::optional<Program> program_;
   Runner interpreter_;
-  RandomState random_;  // One for all contexts, so that no two runs draw alike.
+  // One for all contexts, so that no two runs draw alike.
+  std::shared_ptr<RandomState> random_ = std::make_shared<RandomState>();
   // A run borrows one, so there are as many as have ever run at once.
   std::vector<std::unique_ptr<Context>> idle_contexts_;
 };

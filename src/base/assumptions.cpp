@@ -13,14 +13,14 @@ constexpr size_t most_listed = 3;
 std::string explained(const SizeError& error, std::span<const std::string> suspects) {
   std::string text = error.what();
   if (error.finding.assumption.empty()) {
-    text += fmt::format(". When compiling, it was assumed that {}{}",
-                        fmt::join(suspects.first(std::min(suspects.size(), most_listed)),
-                                  ", and that "),
-                        suspects.size() > most_listed ? ", among other things" : "");
+    text += fmt::format(
+        ". When compiling, it was assumed that {}{}",
+        fmt::join(suspects.first(std::min(suspects.size(), most_listed)), ", and that "),
+        suspects.size() > most_listed ? ", among other things" : "");
   }
   return text +
-         ". Compile the model for these inputs with --shape, or run it from its source, which "
-         "does that by itself";
+         ". Run the model from its source, which compiles it again as needed. Where the inputs' "
+         "shapes decide this, compiling with --shape does too";
 }
 
 }  // namespace

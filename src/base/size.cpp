@@ -38,7 +38,8 @@ int64_t parts_of(std::span<const Size::Term> terms) {
 
 void check_parts(int64_t parts) {
   if (parts > limits::formula_parts)
-    fail_unsupported("a size's formula has more than {} parts. Fix the model's sizes", limits::formula_parts);
+    fail_unsupported("a size's formula has more than {} parts. Fix the model's sizes",
+                     limits::formula_parts);
 }
 
 Size make_atom(Size::Atom atom) {
@@ -51,7 +52,7 @@ Size make_atom(Size::Atom atom) {
   }
   if (atom.nesting > limits::formula_nesting)
     fail_unsupported("a size's formula nests more than {} deep. Fix the model's sizes",
-         limits::formula_nesting);
+                     limits::formula_nesting);
   return Size::from_terms({{1, {std::make_shared<const Size::Atom>(std::move(atom))}}});
 }
 
@@ -290,7 +291,8 @@ Size max(const Size& lhs, const Size& rhs) {
   if (provably_at_most(lhs, rhs)) return rhs;
   if (provably_at_most(rhs, lhs)) return lhs;
   // max(max(a, 0) - 2, 0) is max(a - 2, 0), which keeps slices of slices flat.
-  const Size::Atom* inner = rhs.is_constant() ? atom_of_kind(lhs - lhs.offset(), Kind::Max) : nullptr;
+  const Size::Atom* inner =
+      rhs.is_constant() ? atom_of_kind(lhs - lhs.offset(), Kind::Max) : nullptr;
   if (inner && inner->rhs.is_constant() && provably_at_most(inner->rhs + lhs.offset(), rhs))
     return max(inner->lhs + lhs.offset(), rhs);
   return make_commutative(Kind::Max, lhs, rhs);

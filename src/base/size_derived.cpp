@@ -45,8 +45,8 @@ void spell(const Size& size, std::string& text) {
   for (const Size::Term& term : size.terms()) {
     text += fmt::format("+{}", term.coefficient);
     for (const Size::Factor& factor : term.factors) {
-      text +=
-          fmt::format("*{} {}:{}", static_cast<int>(factor->kind), factor->name.size(), factor->name);
+      text += fmt::format("*{} {}:{}", static_cast<int>(factor->kind), factor->name.size(),
+                          factor->name);
       spell(factor->lhs, text);
       spell(factor->rhs, text);
     }
@@ -118,7 +118,8 @@ std::vector<Size::Factor> derived_in(std::span<const Size> sizes,
   };
   std::vector<Visit> pending;
   const auto push = [&](const Size::Factor& leaf) {
-    if (leaf->derivation && !(is_settled && is_settled(leaf->name))) pending.push_back({leaf, false});
+    if (leaf->derivation && !(is_settled && is_settled(leaf->name)))
+      pending.push_back({leaf, false});
   };
   for (const Size& size : sizes) for_each_leaf(size, push);
 

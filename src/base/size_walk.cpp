@@ -63,7 +63,8 @@ std::string atom_text(const Size::Atom& atom, int depth) {
                          : atom.kind == Kind::Min    ? "min"
                          : atom.kind == Kind::Max    ? "max"
                                                      : "broadcast";
-  return fmt::format("{}({}, {})", function, size_text(atom.lhs, depth), size_text(atom.rhs, depth));
+  return fmt::format("{}({}, {})", function, size_text(atom.lhs, depth),
+                     size_text(atom.rhs, depth));
 }
 
 void append_term(std::string& text, int64_t coefficient, std::vector<std::string> factors) {
@@ -187,7 +188,8 @@ void check(const Requirement& requirement, const Bindings& bindings) {
   const bool may_be_one = requirement.kind == Requirement::Kind::BroadcastsTo;
   if (lhs == rhs || (is_bound && lhs < rhs) || (may_be_one && lhs == 1)) return;
 
-  if (!requirement.assumption.empty()) throw SizeError(requirement.context, {requirement.assumption, lhs});
+  if (!requirement.assumption.empty())
+    throw SizeError(requirement.context, {requirement.assumption, lhs});
 
   const auto describe = [](const Size& size, int64_t value) {
     return size.is_constant() ? to_string(size) : fmt::format("{} = {}", to_string(size), value);

@@ -19,7 +19,8 @@ Val Builder::atom(const Size::Atom& atom) {
   if (atom.is_leaf()) {
     if (!symbols_.contains(atom.name)) {
       ensure(!is_index_name(atom.name), "an index is used outside its loop");
-      symbols_[atom.name] = {{this, fmt::format("%size{}", size_arguments_.size()), DType::I64}, 1, 0};
+      symbols_[atom.name] = {
+          {this, fmt::format("%size{}", size_arguments_.size()), DType::I64}, 1, 0};
       size_arguments_.push_back(Size::from_terms({{1, {std::make_shared<Size::Atom>(atom)}}}));
     }
     return symbols_.at(atom.name).value;

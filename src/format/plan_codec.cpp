@@ -80,7 +80,8 @@ class Encoder {
     root_.takes_random_key = plan.takes_random_key;
     for (const auto& [name, value] : plan.metadata) append(root_.metadata) = {{}, name, value};
     for (const auto& [kind, lhs, rhs, context, assumption] : plan.requirements) {
-      append(root_.requirements) = {{}, stored(relations, kind), index(lhs), index(rhs), context, assumption};
+      append(root_.requirements) = {
+          {}, stored(relations, kind), index(lhs), index(rhs), context, assumption};
     }
     for (const Buffer& buffer : plan.buffers) {
       append(root_.buffers) = {
@@ -185,8 +186,8 @@ class Decoder {
     plan_.takes_random_key = root.takes_random_key && !is_body;
     for (const auto& property : root.metadata) plan_.metadata[property->name] = property->value;
     for (const auto& fact : root.requirements) {
-      plan_.requirements.push_back(
-          {restored(relations, fact->relation), size(fact->lhs), size(fact->rhs), fact->context, fact->assumption});
+      plan_.requirements.push_back({restored(relations, fact->relation), size(fact->lhs),
+                                    size(fact->rhs), fact->context, fact->assumption});
     }
     for (const auto& buffer : root.buffers) plan_.buffers.push_back(decode(*buffer));
     for (const auto& step : root.steps) plan_.launches.push_back(decode(*step));

@@ -99,7 +99,9 @@ ExprId FormulaBuilder::compute(Value value, const Index& index) {
         return view([&](int axis) { return slice.starts[axis] + index[axis] * slice.steps[axis]; });
       },
       [&](const Pad&) { return pad(value, index); },
-      [&](const Concat&) { return concat(value, index, operand_starts(value), 0, value.operands().size()); },
+      [&](const Concat&) {
+        return concat(value, index, operand_starts(value), 0, value.operands().size());
+      },
       [&](const Gather&) { return gather(value, index); },
       [&](const auto&) -> ExprId {
         fail_internally("a {} is needed outside its own kernel", op_name(value.op()));

@@ -39,7 +39,8 @@ class FormulaBuilder {
 
  private:
   ExprId pad(Value value, const Index& index);
-  ExprId concat(Value value, const Index& index, std::span<const Size> starts, size_t first, size_t last);
+  ExprId concat(Value value, const Index& index, std::span<const Size> starts, size_t first,
+                size_t last);
   ExprId gather(Value value, const Index& index);
   ExprId guard(DType dtype, const Size& margin, const std::function<ExprId()>& inside,
                const std::function<ExprId()>& outside);

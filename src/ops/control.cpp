@@ -51,6 +51,10 @@ bool loosen(std::vector<Type>& types, const std::vector<Value>& results,
   }
   bool changed = false;
   for (size_t i = 0; i < types.size(); ++i) {
+    if (results[i].rank() != types[i].shape.size()) {
+      throw RankChanges(fmt::format("each trip must keep a value's rank, but {} becomes {}",
+                                    to_string(types[i]), to_string(results[i].type())));
+    }
     expect_alike(types[i], results[i].type(), "the values that a trip takes and gives");
     for (int axis = 0; axis < results[i].rank(); ++axis) {
       Size& size = types[i].shape[axis];

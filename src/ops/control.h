@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "ops/symbols.h"
 
 namespace gw::ops {
@@ -55,6 +56,12 @@ struct Trip {
 };
 // It may be called several times, until the sizes that change between trips are found.
 using Step = std::function<Trip(Body&, Value trip, const std::vector<Value>& carried)>;
+
+// A trip gives a carried value another rank than it came with.
+class RankChanges : public Error {
+ public:
+  using Error::Error;
+};
 
 struct LoopBounds {
   Value most_trips;

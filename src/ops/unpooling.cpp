@@ -189,8 +189,9 @@ Value transposed_conv_by_columns(Value x, Value weights, const Conv& conv) {
   if (groups < 1) fail("expected at least 1 group, but got {}", groups);
   x.graph().require({Requirement::Kind::Equal, x.size(1), weights.size(0)});
   const Shape none(cut.rank(), 0);
-  Blocks blocks{{}, {weights.shape().begin() + 2, weights.shape().end()}, cut.strides, cut.dilations,
-                none, none};
+  Blocks blocks{{},          {weights.shape().begin() + 2, weights.shape().end()},
+                cut.strides, cut.dilations,
+                none,        none};
   for (int axis = 0; axis < cut.rank(); ++axis) {
     blocks.image.push_back((x.size(axis + 2) - 1) * cut.strides[axis] +
                            (blocks.block[axis] - 1) * cut.dilations[axis] + 1);

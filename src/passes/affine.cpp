@@ -92,6 +92,23 @@ Value add_step(Fn fn, Value source, const PerChannel& amount) {
   return source.graph().add(Pointwise{fn}, {source, broadcast_to(numbers, source.shape())});
 }
 
+// Whether a product rounds the terms of each of its sums anyway. Small whole numbers and powers of
+// two give exact terms, which may cancel exactly, and then no rounding may be moved before them.
+bool rounds_its_terms(const Tensor& weights) {
+  const int64_t columns = weights.dims().back();
+  for (int64_t column = 0; column < columns; ++column) {
+    bool is_zero = true;
+    bool is_short = true;
+    for (int64_t i = column; is_short && i < weights.count(); i += columns) {
+      const double weight = weights.double_at(i);
+      is_zero = is_zero && weight == 0;
+      is_short = round_to(DType::BF16, weight) == weight;
+    }
+    if (is_short && !is_zero) return false;
+  }
+  return true;
+}
+
 // The weights of a conv or a matmul, if they can take in a scale of its result.
 std::optional<KnownValue> scalable_weights(Value product, const PerChannel& scale,
                                            const Context& context) {
@@ -120,28 +137,29 @@ std::optional<Value> fold_scale_into_weights(Value value, const Context& context
   const std::optional<KnownValue> weights = scalable_weights(product, scale->amount, context);
   if (!weights) return std::nullopt;
 
+  const Tensor unscaled = weights->compute();
+  if (!rounds_its_terms(unscaled)) return std::nullopt;
+
   const Value old_weights = product.operand(1);
   scale->amount.axis = old_weights.rank() - 1;
   const Tensor factors = to_tensor(scale->amount, value.dtype(), old_weights.rank());
   const Tensor scaled =
       fold(Pointwise{Fn::Mul},
-           std::vector{weights->compute(), fold(Broadcast{old_weights.shape()}, {&factors, 1})});
+           std::vector{unscaled, fold(Broadcast{old_weights.shape()}, {&factors, 1})});
   if (!is_finite(scaled)) return std::nullopt;
   const Value new_weights = rebuild(old_weights, Constant{scaled}, {});
   return rebuild(product, product.op(), {product.operand(0), new_weights});
 }
 
-// Whether a shift of `source` may be merged with what follows it, after a scale. Merged, it is
-// rounded before it meets the source, and x = 1e6 in (x - 1e6) + 0.1 shows the harm. A product has
-// rounded its own sums as much. The bound is for one that happens to be exact.
-bool may_defer(const Step& shift, const PerChannel& scale = {.numbers = {1}}) {
-  constexpr double largest_shift = 256;
+// Whether a shift may be merged with what follows it. Merged, it is rounded before it meets its
+// source, and x = 1e6 in (x - 1e6) + 0.1 shows the harm. A product has mostly rounded as much
+// itself.
+bool may_defer(const Step& shift) {
   if (!shift.source.as<Conv>() && !shift.source.as<MatMul>()) return false;
-  for (size_t i = 0; i < std::max(shift.amount.numbers.size(), scale.numbers.size()); ++i) {
-    if (std::abs(shift.amount.at(i)) * std::max(std::abs(scale.at(i)), 1.0) > largest_shift)
-      return false;
-  }
-  return true;
+  const std::optional<KnownValue> weights = KnownValue::of(shift.source.operand(1));
+  return weights && weights->root().as<Constant>() &&
+         weights->peak_count() <= weights->root().count().constant() &&
+         rounds_its_terms(weights->compute());
 }
 
 // (x * s) * t -> x * (s * t), and (product + a) + b -> product + (a + b)
@@ -149,9 +167,9 @@ std::optional<Value> merge_like_steps(Value value, const Context& context) {
   const Fn fn = value.is(Fn::Mul) || value.is(Fn::Div) ? Fn::Mul : Fn::Add;
   const std::optional<Step> outer = as_step(value, fn);
   const auto inner = outer ? as_inner_step(outer->source, fn, context) : std::nullopt;
-  if (!outer || !inner || (fn == Fn::Add && !may_defer(*inner))) return std::nullopt;
+  if (!outer || !inner) return std::nullopt;
   const auto amount = combine(inner->amount, outer->amount, fn, value.dtype());
-  if (!amount) return std::nullopt;
+  if (!amount || (fn == Fn::Add && !may_defer(*inner))) return std::nullopt;
   return add_step(fn, inner->source, *amount);
 }
 
@@ -162,7 +180,7 @@ std::optional<Value> move_scale_before_shift(Value value, const Context& context
   if (!scale || !shift || !scalable_weights(shift->source, scale->amount, context))
     return std::nullopt;
   const auto scaled_shift = combine(shift->amount, scale->amount, Fn::Mul, value.dtype());
-  if (!scaled_shift || !may_defer(*shift, scale->amount)) return std::nullopt;
+  if (!scaled_shift || !may_defer(*shift)) return std::nullopt;
   return add_step(Fn::Add, add_step(Fn::Mul, shift->source, scale->amount), *scaled_shift);
 }
 

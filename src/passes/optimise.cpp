@@ -7,8 +7,8 @@ namespace gw {
 
 Graph optimise(const Graph& graph, const Progress& progress) {
   using namespace passes;
-  const Graph typed =
-      rewrite(widen_arithmetic(graph), std::vector<Rule>{fix_depth, multiply_as_integers}, progress);
+  const Graph typed = rewrite(widen_arithmetic(graph),
+                              std::vector<Rule>{fix_depth, multiply_as_integers}, progress);
 
   std::vector<Rule> rules;
   for (const auto family :

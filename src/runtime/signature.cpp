@@ -38,9 +38,9 @@ void check_input(const TensorInfo& input, DType dtype, std::span<const int64_t> 
     return size.is_constant() ? size.offset() == dim : dim >= 0;
   };
   if (std::ranges::equal(input.shape, dims, suits)) return;
-  const std::string message = fmt::format("input '{}': expected the shape {}, but found {}",
-                                          input.name, to_string(input.named_shape()),
-                                          to_string(to_shape(dims)));
+  const std::string message =
+      fmt::format("input '{}': expected the shape {}, but found {}", input.name,
+                  to_string(input.named_shape()), to_string(to_shape(dims)));
   bool is_open = dims.size() == input.shape.size();
   for (size_t axis = 0; is_open && axis < dims.size(); ++axis)
     is_open = dims[axis] >= 0 && (input.axis_name(axis) || input.shape[axis] == dims[axis]);
@@ -49,7 +49,8 @@ void check_input(const TensorInfo& input, DType dtype, std::span<const int64_t> 
 }
 
 void fail_missing_input(const TensorInfo& input) {
-  fail("input '{}' is missing: expected {}", input.name, describe_type(input.dtype, input.named_shape()));
+  fail("input '{}' is missing: expected {}", input.name,
+       describe_type(input.dtype, input.named_shape()));
 }
 
 void SizeBinder::bind(const std::string& symbol, int64_t value, const std::string& origin) {

@@ -40,7 +40,8 @@ class Tools : public Toolchain {
   Interpreter interpret(const Source& source, const ModelOptions& options) const override {
     const DelayForks working;
     const auto model = std::make_shared<Model>(source, allowing_forks(options));
-    return {model->inputs(), model->outputs(), model->graph().metadata, !model->assumptions().empty(),
+    return {model->inputs(), model->outputs(), model->graph().metadata,
+            !model->assumptions().empty(),
             [model, run = model->runner()](const NamedTensors& inputs) {
               const DelayForks running;
               return run(inputs);

@@ -34,8 +34,8 @@ std::string host_cpu_model() {
 
 // The bindings name every field, so that a new option doesn't build until it has been considered.
 std::string options_text(const ModelOptions& options) {
-  const auto& [shapes, dims, batch, outputs, values, examples, findings, before_reading, import_progress] =
-      options.import;
+  const auto& [shapes, dims, batch, outputs, values, examples, findings, before_reading,
+               import_progress] = options.import;
   const auto& [arch, split_reduce_size, disable, keep_listings, progress] = options.compile;
   std::string text;
   const auto add = [&](std::string_view kind, std::string_view name, const auto& value) {

@@ -159,7 +159,8 @@ NamedTensors completed(Model& model, const InputOptions& options) {
 NamedTensors make_inputs(Model& model, const InputOptions& options) {
   while (true) {
     try {
-      NamedTensors inputs = assuming(model.assumptions(), [&] { return completed(model, options); });
+      NamedTensors inputs =
+          assuming(model.assumptions(), [&] { return completed(model, options); });
       // Only a run shows whether a rank was guessed right.
       if (!model.assumptions().of_ranks.empty())
         model.runner(model.options().random_state_for_checks())(inputs);

@@ -28,7 +28,16 @@ Model::Model(const Source& source, ModelOptions options)
   } else {
     check(options_.precision);
     options_.import.progress = progress();
-    adopt(imported());
+    Graph graph = imported();
+    // Calibrating runs the graph, which must therefore suit the samples.
+    const std::optional<Calibration>& samples = options_.precision.calibration;
+    if (!graph.assumptions.empty() && samples && !samples->names.empty() &&
+        options_.import.examples.empty()) {
+      for (const auto& [name, tensor] : samples->read(0))
+        options_.import.examples[name] = tensor.dims();
+      graph = imported();
+    }
+    adopt(std::move(graph));
   }
 }
 

@@ -132,7 +132,8 @@ TEST(Size, Errors) {
               ThrowsMessage<Error>(StrEq("node 'sum': the size a = 2 must be 1 or equal 4")));
 }
 
-// Each step is n -> max(n - 1, 0) + floordiv(n, 1000) + 1, whose formula doubles if it is written out.
+// Each step is n -> max(n - 1, 0) + floordiv(n, 1000) + 1, whose formula doubles if it is written
+// out.
 Size long_chain(int steps, int64_t& value) {
   Size size = a;
   for (int step = 0; step < steps; ++step) {

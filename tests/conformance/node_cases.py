@@ -20,7 +20,8 @@ REFUSALS = {name: group for group in EXPECTED["refused"] for name in group["case
 # These don't count as passed. They are checked against another oracle instead.
 MISSTATED = {name: group for group in EXPECTED["misstated"] for name in group["cases"]}
 INEXACT = {name: group for group in EXPECTED["inexact"] for name in group["cases"]}
-LISTED = REFUSALS | MISSTATED | INEXACT
+DRAWN = EXPECTED["drawn"]
+LISTED = REFUSALS | MISSTATED | INEXACT | dict.fromkeys(DRAWN)
 PASSING = [name for name in NAMES if name not in LISTED]
 
 

@@ -35,6 +35,7 @@ def page():
         passed=f"{len(PASSING):,}",
         direct=f"{len(PASSING) - len(BOUND):,}",
         bound=len(BOUND),
+        drawn=len(EXPECTED["drawn"]),
         misstated=rows_of(EXPECTED["misstated"]),
         inexact=rows_of(EXPECTED["inexact"]),
         refusals=rows_of(EXPECTED["refused"]),

@@ -7,6 +7,7 @@ import pytest
 from node_cases import (
     BOUND,
     CASES,
+    DRAWN,
     INEXACT,
     LISTED,
     MISSTATED,
@@ -91,6 +92,18 @@ def test_passes_in_f64_and_is_near_in_f32(name):
     assert_passes(name, results("reference"))
     error = INEXACT[name]["error"]
     Runner.assert_similar_outputs(arrays_of(name, "output"), results("cpu"), RTOL, error)
+
+
+@pytest.mark.parametrize("name", DRAWN)
+def test_draws_only_what_may_be_drawn(name):
+    inputs, stated = arrays_of(name, "input"), arrays_of(name, "output")
+    results = backend.prepare(model_of(name), cache=False, random_seed=1).run(inputs)
+    assert [(x.dtype, x.shape) for x in results] == [(x.dtype, x.shape) for x in stated]
+    is_kept = results[0] != 0
+    assert 0 < is_kept.mean() < 1
+    kept = 1 if name.startswith("bernoulli") else (inputs[0] / (1 - inputs[1]))[is_kept]
+    np.testing.assert_allclose(results[0][is_kept], kept, RTOL)
+    assert all((mask == is_kept).all() for mask in results[1:])
 
 
 # Only importing refuses a model, and that is the same for every target.

@@ -64,13 +64,15 @@ TEST(Weld, KeepsEverythingInAPackage) {
 
   using testing::FieldsAre;
   const Plan& plan = file.plan;
-  EXPECT_THAT(plan.inputs, ElementsAre(FieldsAre("x", DType::F16, Shape{n, odd, 3})));
+  EXPECT_THAT(plan.inputs,
+              ElementsAre(FieldsAre("x", DType::F16, Shape{n, odd, 3}, testing::IsEmpty())));
   EXPECT_THAT(plan.outputs,
-              ElementsAre(FieldsAre("y/0:0", DType::Bool, package.plan.outputs[0].shape),
-                          FieldsAre("", DType::I64, Shape{})));
+              ElementsAre(FieldsAre("y/0:0", DType::Bool, package.plan.outputs[0].shape,
+                                    testing::IsEmpty()),
+                          FieldsAre("", DType::I64, Shape{}, testing::IsEmpty())));
   EXPECT_EQ(plan.metadata, package.plan.metadata);
   EXPECT_THAT(plan.requirements,
-              ElementsAre(FieldsAre(Requirement::Kind::BroadcastsTo, n, odd, "node 'add'")));
+              ElementsAre(FieldsAre(Requirement::Kind::BroadcastsTo, n, odd, "node 'add'", "")));
   EXPECT_THAT(plan.buffers, ElementsAre(FieldsAre(Buffer::Kind::Input, 0, Size(0)),
                                         FieldsAre(Buffer::Kind::Weight, 2, Size(0)),
                                         FieldsAre(Buffer::Kind::Temporary, 0, 4 * n),

@@ -127,8 +127,10 @@ TEST(Affine, AShiftThatMayCancelStaysFirst) {
   expect_kept(large, "p = sub x mean\ny = add p b");
   expect_kept(large, "p = sub x mean\nq = mul p s\ny = add q b");
   expect_kept(large, "p = mul x a\nq = sub p mean\ny = mul q s");
-  expect_kept(large, "p = matmul x m\nq = sub p mean\ny = add q b");
-  expect_kept(large, "p = matmul x m\nq = sub p mean\ny = mul q s");
+  const std::string exact = large + "whole = constant f32[4, 4] 3\np = matmul x whole\n";
+  expect_kept(exact, "q = sub p mean\ny = add q b");
+  expect_kept(exact, "q = sub p mean\ny = mul q s");
+  expect_kept(exact, "y = mul p s");
 }
 
 TEST(Affine, KeepsOrdersThatMatter) {

@@ -73,9 +73,10 @@ void EqualSizes::learn_names(const Size& lhs, const Size& rhs, const std::string
     std::ranges::sort(group, {}, [&](const std::string& symbol) { return order_.at(symbol); });
     const std::string assumed = fmt::format("the sizes named '{}' are equal where they meet", name);
     for (size_t i = 1; i < group.size(); ++i) {
-      replace(group[i], Size::symbol(group[0]),
-              {.context = fmt::format("{}: it was assumed that {}, but they differ", context, assumed),
-               .assumption = "names"});
+      replace(
+          group[i], Size::symbol(group[0]),
+          {.context = fmt::format("{}: it was assumed that {}, but they differ", context, assumed),
+           .assumption = "names"});
       if (std::ranges::count(assumed_, assumed) == 0) assumed_.push_back(assumed);
     }
   }

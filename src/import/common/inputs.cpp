@@ -19,7 +19,7 @@ std::string quoted_list(const std::vector<std::string>& names) {
 
 // Exporters also write such things as `?` and `-1`, which say only that a size is open.
 bool is_real_name(std::string name) {
-  static const std::set<std::string> placeholders{"any", "dyn",  "dynamic", "n/a",
+  static const std::set<std::string> placeholders{"any",  "dyn",  "dynamic", "n/a",
                                                   "none", "null", "unk",     "unknown"};
   for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
   const auto is_letter = [](uint8_t byte) { return std::isalpha(byte) != 0 || byte >= 0x80; };
@@ -138,10 +138,10 @@ class Opener {
       const OpenAxis& open = fixed_.at(input.name, axis);
       if (!open.value) names[axis] = open.name;
       const bool is_shown = has_example && axis < example->second.size();
-      shape[axis] = open.value ? *open.value
-                               : size_for(input.name, axis,
-                                          is_shown ? std::optional(example->second[axis])
-                                                   : std::nullopt);
+      shape[axis] = open.value
+                        ? *open.value
+                        : size_for(input.name, axis,
+                                   is_shown ? std::optional(example->second[axis]) : std::nullopt);
     }
     if (has_example && !suits({.shape = shape}, example->second)) {
       fail("input '{}': expected the shape {}, but found [{}]", input.name, to_string(shape),

@@ -18,6 +18,7 @@ Graph import_as_guessed(Guesses& guesses, const GraphBuilder& build) {
     for (Input& input : inputs) {
       for (Size& size : input.type.shape) size = substitute(size, equal.replacements());
     }
+    guesses.suspect({});
     Graph whole;
     std::exception_ptr failure;
     try {
@@ -56,10 +57,9 @@ Graph import_with_sizes(const std::vector<DeclaredPort>& ports, const ImportOpti
     } catch (const Error& error) {
       if (!first_failure.empty()) continue;
       first_failure = error.what();
-      if (guesses.count() > 0) {
+      if (const std::optional<std::string> guess = guesses.prime_suspect()) {
         first_failure += fmt::format(
-            ". It was assumed that {}, and no other guess worked. Give the inputs' shapes",
-            guesses.assumed().of_ranks.back());
+            ". It was assumed that {}, and no other guess worked. Give the inputs' shapes", *guess);
       }
     }
   } while (guesses.try_others());

@@ -111,11 +111,12 @@ Value squeeze_units(Value x, Guesses& guesses) {
     const Size& size = x.size(axis);
     const Question is_unit{
         .topic = fmt::format("axis {}", axis),
-        .truth = provably_at_most(2, size) ? 0 : is_at_most(size, 1) * is_at_most(1, size),
-        .is_likely = false,
-        .if_true = fmt::format("axis {} of its input has the size 1, and is removed", axis),
-        .if_false = fmt::format("axis {} of its input doesn't have the size 1, and stays", axis)};
-    if (guesses.answer(x.graph(), is_unit)) units.push_back(axis);
+        .size = provably_at_most(2, size) ? 0 : is_at_most(size, 1) * is_at_most(1, size),
+        .candidates = {0, 1},
+        .words = yes_or_no(
+            fmt::format("axis {} of its input has the size 1, and is removed", axis),
+            fmt::format("axis {} of its input doesn't have the size 1, and stays", axis))};
+    if (guesses.answer(x.graph(), is_unit) != 0) units.push_back(axis);
   }
   return ops::squeeze(x, units);
 }

@@ -77,7 +77,7 @@ Dims window_of_weights(OnnxNode& node, Value weights) {
   expect_rank_at_least(x, 3);
   if (weights.rank() != x.rank() || !is_static(weights.shape())) {
     fail_unsupported("expected weights of rank {} and fixed sizes, but got {}", x.rank(),
-         to_string(weights.type()));
+                     to_string(weights.type()));
   }
   Dims window = static_dims(spatial_sizes(weights));
   if (const Dims stated = node.integers("kernel_shape", window); stated != window) {

@@ -123,7 +123,23 @@ bool OnnxNode::has_only_constants() {
          });
 }
 
+Value OnnxNode::with_fixed_last_axis(Value list) {
+  if (list.rank() == 0 || list.size(-1).is_constant()) return list;
+  // Lists mostly have one or two entries for each axis of the first input.
+  const int64_t rank = inputs_[0].tensor ? inputs_[0].tensor.rank() : 1;
+  Dims candidates{rank};
+  for (const int64_t length : Dims{2 * rank, 2, 1, 3, 4, 5, 6, 0}) {
+    if (std::ranges::count(candidates, length) == 0) candidates.push_back(length);
+  }
+  const int64_t length = guesses().answer(
+      graph(), {fmt::format("list {}", lists_++), list.size(-1), candidates, [](int64_t entries) {
+                  return fmt::format("a list of sizes or indices has {} entries", entries);
+                }});
+  return slice(list, list.rank() - 1, 0, length);
+}
+
 std::vector<Value> OnnxNode::elements(Value list) {
+  list = with_fixed_last_axis(list);
   if (!list.count().is_constant() || list.count().constant() > longest_list) {
     fail("expected a short list of a fixed length, but got {}", to_string(list.type()));
   }
@@ -247,7 +263,7 @@ std::string OnnxNode::choice(std::string_view attribute,
   auto value = get<std::string>(attribute, std::string(*supported.begin()), "a string");
   if (std::ranges::find(supported, value) == supported.end()) {
     fail_unsupported("{} = '{}' isn't supported; expected '{}'", attribute, value,
-         fmt::join(supported, "' or '"));
+                     fmt::join(supported, "' or '"));
   }
   return value;
 }
@@ -258,12 +274,14 @@ int OnnxNode::axis(int rank, std::optional<int64_t> fallback) {
 
 void OnnxNode::expect_default(std::string_view attribute, int64_t value) {
   const int64_t found = integer(attribute, value);
-  if (found != value) fail_unsupported("{} = {} isn't supported; expected {}", attribute, found, value);
+  if (found != value)
+    fail_unsupported("{} = {} isn't supported; expected {}", attribute, found, value);
 }
 
 void OnnxNode::refuse_unread() const {
   for (const auto& [name, value] : source_.attributes) {
-    if (!read_attributes_.contains(name)) fail_unsupported("the attribute '{}' isn't supported", name);
+    if (!read_attributes_.contains(name))
+      fail_unsupported("the attribute '{}' isn't supported", name);
   }
   for (size_t position = 0; position < inputs_.size(); ++position) {
     if (inputs_[position] && !read_inputs_.contains(position)) {

@@ -50,6 +50,8 @@ class OnnxNode {
   // Whether the inputs, and all that subgraphs capture, are known.
   bool has_only_constants();
 
+  // For a list whose length sets a rank. An open length is a guess.
+  Value with_fixed_last_axis(Value list);
   // A list's elements as scalars. Those that follow from constants and sizes stay known.
   std::vector<Value> elements(Value list);
   // An input's elements, which are read at run time unless they are known.
@@ -105,6 +107,7 @@ class OnnxNode {
   const SourceNode& source_;
   Data inputs_;
   Scope& scope_;
+  int lists_ = 0;  // Whose lengths were guessed.
   std::set<size_t> read_inputs_;
   std::set<std::string, std::less<>> read_attributes_;
 };

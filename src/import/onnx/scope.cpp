@@ -35,6 +35,26 @@ SourceNode resolved(SourceNode node, const Attributes& arguments) {
   return node;
 }
 
+// A node that is needed has one.
+const std::string& first_output(const SourceNode& node) {
+  return *std::ranges::find(node.outputs, false, &std::string::empty);
+}
+
+// Those that the last of the nodes follows from, with all the outputs of their makers and its own.
+std::set<std::string> tensors_behind(std::span<const SourceNode* const> nodes) {
+  std::set<std::string> tensors{first_output(*nodes.back())};
+  const auto is_behind = [&](const std::string& name) { return tensors.contains(name); };
+  for (size_t i = nodes.size(); i-- > 0;) {
+    const SourceNode& node = *nodes[i];
+    if (std::ranges::none_of(node.outputs, is_behind)) continue;
+    tensors.insert(node.outputs.begin(), node.outputs.end());
+    tensors.insert(node.inputs.begin(), node.inputs.end());
+    tensors.insert(node.captures.begin(), node.captures.end());
+    tensors.erase("");
+  }
+  return tensors;
+}
+
 }  // namespace
 
 Scope::Scope(Translation& translation, Graph& graph, KnownValues& known)
@@ -63,7 +83,16 @@ Scope::Scope(const Scope& outer, Graph& graph, KnownValues& known)
 
 Data Scope::translate(const SourceGraph& source, const std::vector<std::string>& outputs) {
   source_ = &source;
-  for (const SourceNode* node : schedule(source, outputs)) add_node(*node);
+  const std::vector<const SourceNode*> nodes = schedule(source, outputs);
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    if (depth_ == 0) guesses().enter(first_output(*nodes[i]));
+    try {
+      add_node(*nodes[i]);
+    } catch (const Error&) {
+      if (depth_ == 0) guesses().suspect(tensors_behind(std::span(nodes).first(i + 1)));
+      throw;
+    }
+  }
   Data results;
   for (const std::string& name : outputs) results.push_back(lookup(name));
   return results;
@@ -108,7 +137,8 @@ Datum Scope::lookup(const std::string& name) {
   guesses().note_use(name);
   if (const auto found = data_.find(name); found != data_.end()) return found->second;
   if (const auto found = left_off_.find(name); found != left_off_.end()) {
-    fail_unsupported("{}: its optional output '{}' isn't supported", describe(*found->second), name);
+    fail_unsupported("{}: its optional output '{}' isn't supported", describe(*found->second),
+                     name);
   }
   const auto stored = source_->initialisers.find(name);
   if (stored == source_->initialisers.end()) fail("nothing defines the tensor '{}'", name);

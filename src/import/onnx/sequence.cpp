@@ -59,7 +59,8 @@ std::optional<ElementForm> form_of(const Sequence& sequence) {
   std::optional<ElementForm> form;
   if (!sequence.is_list()) form = sequence.pool.value().form;
   for (const Value value : sequence.listed)
-    form = common_form(form, ElementForm{value.dtype(), {value.shape().begin(), value.shape().end()}});
+    form =
+        common_form(form, ElementForm{value.dtype(), {value.shape().begin(), value.shape().end()}});
   return form;
 }
 
@@ -118,7 +119,8 @@ Pool pooled(Graph& graph, const Sequence& sequence, const ElementForm& form) {
 Pool pooled(const Sequence& sequence) {
   const std::optional<ElementForm> form = form_of(sequence);
   if (!form) fail("the sequence is empty");
-  return pooled((sequence.pool ? sequence.pool->data : sequence.listed[0]).graph(), sequence, *form);
+  return pooled((sequence.pool ? sequence.pool->data : sequence.listed[0]).graph(), sequence,
+                *form);
 }
 
 Pool moved_by(Pool pool, Value offset) {

@@ -66,8 +66,8 @@ Size pool_size(const Sequence& sequence);
 // For data that will lie after `offset` others, which is an i64 scalar.
 Pool moved_by(Pool pool, Value offset);
 
-// The parts of `x` along an axis, with the lengths in an i64 vector. `each` is the length of all, if
-// that is known.
+// The parts of `x` along an axis, with the lengths in an i64 vector. `each` is the length of all,
+// if that is known.
 Pool split_into_pool(Value x, int axis, Value lengths, const std::optional<Size>& each,
                      bool keeps_axis);
 // A negative position counts from the end.

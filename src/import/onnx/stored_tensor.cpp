@@ -132,7 +132,8 @@ Tensor load_as(const Message& message, DType dtype, const Dims& dims, ExternalDa
 
 Tensor load(const Message& message, ExternalData& files) {
   const std::optional<DType> dtype = dtype_from_number(message->data_type());
-  if (!dtype) fail_unsupported("{} elements aren't supported", element_type_name(message->data_type()));
+  if (!dtype)
+    fail_unsupported("{} elements aren't supported", element_type_name(message->data_type()));
   const Dims dims(message->dims().begin(), message->dims().end());
   if (bit_width(*dtype) >= 8) return load_as(message, *dtype, dims, files);
   return unpack_codes(load_as(message, DType::U8, {byte_size(*message)}, files), bit_width(*dtype),

@@ -167,21 +167,21 @@ Graph translate(const Model& model, const ImportOptions& options) {
     std::erase_if(inputs, [&](size_t input) { return std::ranges::count(nodes, input) == 0; });
   }
   const auto build = [&](Graph& graph, const std::vector<Input>& typed, Guesses& guesses) {
-  Translation translation(model, schedule, graph, guesses);
-  for (const Input& input : typed) translation.add_input(input);
-  for (const auto& [name, value] : options.values) translation.fix_input(name, value);
-  for (const size_t node : nodes) {
-    options.progress("importing", 0, 0);
-    translation.add_node(node);
-  }
-  for (const std::string& name : options.outputs) {
-    translation.add_output(name, named_output(model, schedule, name));
-  }
-  for (const size_t root : gives_unused ? roots : Nodes()) {
-    for (size_t output = 0; output < translation.result_count(root); ++output) {
-      translation.add_output(model.name_of({root, output}), {root, output});
+    Translation translation(model, schedule, graph, guesses);
+    for (const Input& input : typed) translation.add_input(input);
+    for (const auto& [name, value] : options.values) translation.fix_input(name, value);
+    for (const size_t node : nodes) {
+      options.progress("importing", 0, 0);
+      translation.add_node(node);
     }
-  }
+    for (const std::string& name : options.outputs) {
+      translation.add_output(name, named_output(model, schedule, name));
+    }
+    for (const size_t root : gives_unused ? roots : Nodes()) {
+      for (size_t output = 0; output < translation.result_count(root); ++output) {
+        translation.add_output(model.name_of({root, output}), {root, output});
+      }
+    }
   };
   return import_with_sizes(declared_inputs(model, inputs), options, build);
 }

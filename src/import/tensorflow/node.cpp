@@ -24,7 +24,8 @@ TfNode::TfNode(const SourceNode& source, std::vector<Operand> inputs, Graph& gra
       inputs_(std::move(inputs)),
       graph_(graph),
       known_(known),
-      symbols_(symbols), guesses_(guesses) {}
+      symbols_(symbols),
+      guesses_(guesses) {}
 
 Value TfNode::input(size_t position) {
   if (position >= inputs_.size()) fail("input {} is missing", position);

@@ -8,7 +8,9 @@ from onnx_models import TARGETS, Model, assert_same, ints, peer_results
 
 import graphweld as gw
 
-SEQUENCE = helper.make_sequence_type_proto(helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, None))
+SEQUENCE = helper.make_sequence_type_proto(
+    helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, None)
+)
 TRIP, YES = np.array(0), np.array(True)
 
 
@@ -61,13 +63,22 @@ def appends_on_a_condition(m, x, counts):
 
 
 def ragged_parts(m, x, counts):
-    wide = m.Tile(m.Transpose(m.Slice(x, ints(0), ints(1))), m.Concat(ints(1), m.ReduceSum(counts), axis=0))
+    wide = m.Tile(
+        m.Transpose(m.Slice(x, ints(0), ints(1))), m.Concat(ints(1), m.ReduceSum(counts), axis=0)
+    )
     wide = m.CumSum(wide, np.array(1))
     parts = m.SplitToSequence(wide, counts, axis=1)
     yield m.SequenceAt(parts, np.array(-1))
     yield m.ConcatFromSequence(m.SequenceInsert(parts, m.weights(4, 2), np.array(1)), axis=1)
     pairs = m.SplitToSequence(x, np.array(2))
     yield m.ConcatFromSequence(m.SequenceErase(m.SequenceInsert(pairs, x), np.array(0)), axis=0)
+
+
+def as_pytorch_splits(m, x, counts):
+    yield m.ConcatFromSequence(m.SplitToSequence(x, np.array(1), keepdims=0), axis=0)
+    one = helper.make_tensor("one", onnx.TensorProto.INT64, [1], [1])
+    numbers = m.SplitToSequence(counts, m.ConstantOfShape(m.Shape(counts), value=one))
+    yield m.Expand(np.float32(3), m.SequenceAt(numbers, np.array(-1)))
 
 
 def maps(m, x, counts):
@@ -93,6 +104,7 @@ def positions_in_a_list(m, x, counts):
         reads_what_it_appended,
         appends_on_a_condition,
         ragged_parts,
+        as_pytorch_splits,
         maps,
         positions_in_a_list,
     ],

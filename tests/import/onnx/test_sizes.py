@@ -76,6 +76,14 @@ def test_without_a_source_the_error_says_what_was_assumed(tmp_path):
             copy.run(drawn((1,), (5,)))
 
 
+def test_the_forms_of_a_program_count_their_runs_together():
+    m = Model()
+    x = m.Add(*inputs(m, ["n"], ["n"]))
+    program = gw.compile(m.proto(m.RandomUniformLike(x)), random_seed=7)
+    runs = [drawn((5,), (5,)), drawn((1,), (5,))] * 2
+    assert len({next(iter(program.run(feeds).values())).tobytes() for feeds in runs}) == 4
+
+
 def test_a_source_that_has_changed_is_not_compiled_in_its_place(tmp_path):
     m = Model()
     x, y = inputs(m, ["n"], ["n"])
@@ -172,7 +180,49 @@ def no_stated_rank_for_a_conv(m):
     return m.Conv(m.Relu(unranked(m)), m.weights(2, 3, 2)), [drawn((1, 3, 7))]
 
 
+def an_empty_list_of_axes(m):
+    return m.Squeeze(*inputs(m, ["n", 1, 3]), ints()), [drawn((n, 1, 3)) for n in (1, 2)]
+
+
+def lists_of_an_open_length(m):
+    [x] = inputs(m, [2, 6])
+    padded = m.Pad(x, m.feed(ints(0, 0, 0, 0), ["k"]))
+    feeds = drawn((2, 6)) | {"x1": ints(0, 1, 1, 1)}
+    shapes = ints(2, 3, 4), ints(24), ints(4, 6)
+    return m.Reshape(padded, m.feed(ints(1), ["j"])), [feeds | {"x2": shape} for shape in shapes]
+
+
+def a_total_that_starts_as_a_scalar(m):
+    [x] = inputs(m, ["n", 3])
+    body = m.subgraph(
+        lambda b, trip, on, total: [on, b.Add(total, b.Gather(x, trip)), b.Gather(x, trip)],
+        np.array(0),
+        np.array(True),
+        np.array(0, np.float32),
+    )
+    body.input[2].type.tensor_type.ClearField("shape")
+    trips = m.Gather(m.Shape(x), np.array(0))
+    total, rows = m.Loop(trips, "", np.float32(0), body=body, results=2)
+    return m.Add(total, rows), [drawn((n, 3)) for n in (4, 1)]
+
+
+def a_guess_long_before_its_user(m):
+    first, *others = (m.Squeeze(x) for x in inputs(m, ["n", 4, "t"], *[[None]] * 20))
+    total = m.Sum(*others)
+    return m.Add(m.Gemm(first, m.weights(4, 3)), total), [drawn((2, 4, 1), *[(3,)] * 20)]
+
+
+def a_dummy_in_a_concat(m):
+    joined = m.Concat(*inputs(m, ["n", "past", 3], ["n", "new", 3]), axis=1)
+    return joined, [drawn((1, 0, 3), (2, 2, 3)), drawn((2, 1, 3), (2, 2, 3))]
+
+
 RANKS = [
+    an_empty_list_of_axes,
+    lists_of_an_open_length,
+    a_total_that_starts_as_a_scalar,
+    a_guess_long_before_its_user,
+    a_dummy_in_a_concat,
     squeeze_with_no_axes,
     squeeze_of_a_count,
     squeeze_that_its_user_needs,
@@ -229,7 +279,9 @@ def test_a_computed_entry_of_a_shape_may_be_zero(allowzero, tmp_path):
 def test_a_convolutions_weights_and_bias_may_have_open_sizes():
     m = Model()
     x, weights, bias = inputs(m, ["n", "c", "t"], ["f", "g", "k"], ["b"])
-    spread = m.ConvTranspose(x, weights, bias, group=2, strides=[2], pads=[1, 0], output_padding=[1])
+    spread = m.ConvTranspose(
+        x, weights, bias, group=2, strides=[2], pads=[1, 0], output_padding=[1]
+    )
     proto = m.proto(spread, m.Conv(x, m.weights(6, 4, 2), bias))
     agrees(proto, [drawn((2, 4, 5), (4, 3, k), (6,)) for k in (2, 5)])
 
@@ -239,7 +291,9 @@ def test_an_invalid_branch_fails_only_when_it_is_taken():
     [x] = inputs(m, [2, 3])
     invalid = m.subgraph(lambda b: [b.MatMul(x, b.weights(5, 2))])
     valid = m.subgraph(lambda b: [b.Neg(x)])
-    program = gw.compile(m.proto(m.If(m.feed(np.array(0) > 0), then_branch=invalid, else_branch=valid)))
+    program = gw.compile(
+        m.proto(m.If(m.feed(np.array(0) > 0), then_branch=invalid, else_branch=valid))
+    )
     feeds = drawn((2, 3))
     [got] = program.run(feeds | {"x1": np.array(False)}).values()
     np.testing.assert_array_equal(got, -feeds["x0"])
@@ -286,6 +340,8 @@ def test_no_rewrite_brings_in_a_cancellation():
         m.Add(m.Mul(m.Add(x, -mean), scale), bias): centred * scale + bias,
         m.Mul(m.Sub(m.Mul(x, ones * 2), mean * 2), scale): centred * 2 * scale,
         m.Mul(m.Sub(m.MatMul(x, np.diag(ones)), mean), scale): centred * scale,
+        m.Mul(m.MatMul(x, np.float32([[1] * 4, [-1] * 4, [0] * 4, [0] * 4])), scale): -scale
+        * [[1], [1]],
         m.BatchNormalization(x, scale, bias, mean, ones, epsilon=0.0): centred * scale + bias,
     }
     got = gw.compile(m.proto(*wanted)).run(m.feeds)

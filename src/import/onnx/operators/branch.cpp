@@ -56,6 +56,11 @@ std::optional<int> rank_of(const Datum& datum) {
 
 bool are_alike(const Datum& lhs, const Datum& rhs) {
   if (bool{lhs.tensor} != bool{rhs.tensor} || bool{lhs} != bool{rhs}) return false;
+  if (lhs.sequence && !lhs.sequence->pool && !rhs.sequence.value().pool &&
+      lhs.sequence->listed.size() == rhs.sequence.value().listed.size()) {
+    return std::ranges::equal(lhs.sequence->listed, rhs.sequence.value().listed, {}, &Value::rank,
+                              &Value::rank);
+  }
   return !rank_of(lhs) || !rank_of(rhs) || rank_of(lhs) == rank_of(rhs);
 }
 
@@ -114,14 +119,13 @@ Question which_branch(OnnxNode& node, Value condition, const Arm& first, const A
   const std::string reason =
       is_open ? "the branches give results of different ranks"
               : fmt::format("the other branch fails ({})", first.failure + second.failure);
-  return {.topic = "branch",
-          .truth = node.symbols().read(condition),
-          // Exporters guard a squeeze with an If, and its author expected the axis to go.
-          .is_likely = is_open ? total_rank(first.results) <= total_rank(second.results)
-                               : first.body.has_value(),
-          .is_open = is_open,
-          .if_true = "the condition is true, as " + reason,
-          .if_false = "the condition is false, as " + reason};
+  // Exporters guard a squeeze with an If, and its author expected the axis to go.
+  const bool is_likely =
+      is_open ? total_rank(first.results) <= total_rank(second.results) : first.body.has_value();
+  Dims candidates = is_likely ? Dims{1, 0} : Dims{0, 1};
+  if (!is_open) candidates.pop_back();
+  return {"branch", node.symbols().read(condition), candidates,
+          yes_or_no("the condition is true, as " + reason, "the condition is false, as " + reason)};
 }
 
 Data take_branch(OnnxNode& node, bool holds) {
@@ -144,7 +148,7 @@ Results choose(OnnxNode& node) {
       return choose_at_run_time(node, condition, first, second);
   }
   return take_branch(
-      node, node.guesses().answer(node.graph(), which_branch(node, condition, first, second)));
+      node, node.guesses().answer(node.graph(), which_branch(node, condition, first, second)) != 0);
 }
 
 }  // namespace

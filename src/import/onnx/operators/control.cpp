@@ -70,6 +70,42 @@ ops::LoopBounds loop_bounds(OnnxNode& node) {
   return bounds;
 }
 
+// `bounds` are for the trips from number `first` on.
+Data trips_from(OnnxNode& node, int first, const ops::LoopBounds& bounds, const Data& carried) {
+  const auto step = [&](ops::Body& body, Value trip, const Data& values) {
+    const Data results = trip_results(node, first == 0 ? trip : trip + first, values, &body);
+    const Value go_on = results[0].tensor;
+    const std::optional<Tensor> fixed = splat_of(go_on);
+    return DataTrip{{results.begin() + 1, results.end()},
+                    fixed && fixed->integer_at(0) != 0 ? Value() : go_on};
+  };
+  return loop_over_data(bounds, carried, step, node.symbols());
+}
+
+// For such as a total that starts as a scalar and takes the rank of its terms in the first trip.
+Data with_first_trip_apart(OnnxNode& node, ops::LoopBounds bounds, const Data& carried) {
+  const Question starts{
+      "first trip",
+      node.symbols().read(ops::both_if_any(ops::less(0, bounds.most_trips), bounds.go_on)),
+      {1},
+      yes_or_no("the loop makes a trip, which changes a rank", "the loop makes no trip")};
+  if (node.guesses().answer(node.graph(), starts) == 0) return carried;
+
+  const Data first = trip_results(node, ops::size_value(node.graph(), 0), carried, nullptr);
+  const auto rows = first.begin() + 1 + std::ssize(carried);
+  bounds.most_trips = bounds.most_trips - 1;
+  bounds.go_on = known_number(node, first[0].tensor) == 1 ? Value() : first[0].tensor;
+  if (bounds.count) bounds.count = max(*bounds.count - 1, 0);
+  Data results = trips_from(node, 1, bounds, {first.begin() + 1, rows});
+  for (size_t i = carried.size(); i < results.size(); ++i) {
+    const Value row = ops::unsqueeze(tensor_of(first[i + 1], "a scan output"), {0});
+    Shape later = row.shape();
+    later[0] = results[i].tensor.size(0);
+    results[i] = concat({row, reshape(results[i].tensor, later)}, 0);
+  }
+  return results;
+}
+
 Results loop(OnnxNode& node) {
   const Data carried = node.data_from(2);
   const bool has_only_tensors =
@@ -78,14 +114,12 @@ Results loop(OnnxNode& node) {
     const int64_t most_trips = has_only_tensors ? most_folded_trips : most_unrolled_trips;
     if (auto results = unrolled(node, carried, most_trips)) return *results;
   }
-  const auto step = [&](ops::Body& body, Value trip, const Data& values) {
-    const Data results = trip_results(node, trip, values, &body);
-    const Value go_on = results[0].tensor;
-    const std::optional<Tensor> fixed = splat_of(go_on);
-    return DataTrip{{results.begin() + 1, results.end()},
-                    fixed && fixed->integer_at(0) != 0 ? Value() : go_on};
-  };
-  return loop_over_data(loop_bounds(node), carried, step, node.symbols());
+  const ops::LoopBounds bounds = loop_bounds(node);
+  try {
+    return trips_from(node, 0, bounds, carried);
+  } catch (const ops::RankChanges&) {
+    return with_first_trip_apart(node, bounds, carried);
+  }
 }
 
 // Runs `step` on the state and on each row of the last `scanned` values.
@@ -125,7 +159,8 @@ std::vector<Value> scan_batch(OnnxNode& node, std::vector<Value> values, size_t 
                               const ScanStep& step) {
   for (const Value value : values) expect_rank_at_least(value, 1);
   const Size batch = values[0].size(0);
-  if (!batch.is_constant() || batch == 0) fail_unsupported("before opset 9, the batch size must be fixed");
+  if (!batch.is_constant() || batch == 0)
+    fail_unsupported("before opset 9, the batch size must be fixed");
   adjust(node, values, scanned, "directions",
          [](Value x, int64_t /*backwards*/) { return ops::reverse(x, to_axis(1, x.rank())); });
   std::vector<std::vector<Value>> stacks;

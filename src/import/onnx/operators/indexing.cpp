@@ -105,7 +105,35 @@ std::vector<Value> split(OnnxNode& node) {
   return split_into(x, axis, lengths);
 }
 
-Value join(OnnxNode& node) { return concat(node.all_inputs(), node.axis(node.input(0).rank())); }
+// ONNX Runtime skips an empty operand whatever its other sizes are, which dummy caches rely on.
+bool is_skipped(OnnxNode& node, size_t position, Value operand, Value other, int axis) {
+  Size differs = 0;
+  for (int off = 0; off < operand.rank() && operand.rank() == other.rank(); ++off) {
+    const Size excess = operand.size(off) - other.size(off);
+    if (off != axis) differs = max(differs, is_at_most(1, max(excess, -excess)));
+  }
+  if (differs == 0) return false;
+  const Question is_dummy{
+      .topic = fmt::format("operand {}", position),
+      .size = min(differs, min(is_at_most(operand.count(), 0), is_at_most(1, other.count()))),
+      .candidates = {0},
+      .words =
+          yes_or_no(fmt::format("input {} is empty, with sizes of its own", position),
+                    fmt::format("input {} has the others' sizes even when it is empty", position)),
+      .changes_rank = false};
+  return node.guesses().answer(node.graph(), is_dummy) != 0;
+}
+
+Value join(OnnxNode& node) {
+  const std::vector<Value> all = node.all_inputs();
+  const int axis = node.axis(all[0].rank());
+  std::vector<Value> kept;
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (!is_skipped(node, i, all[i], kept.empty() ? all.back() : kept.front(), axis))
+      kept.push_back(all[i]);
+  }
+  return concat(kept, axis);
+}
 
 Value pad(OnnxNode& node) {
   const Value x = node.input(0);
@@ -167,7 +195,8 @@ Value gather_elements(OnnxNode& node) {
 
 Value gather_nd(OnnxNode& node) {
   const Value data = node.input(0);
-  return ops::gather_nd(data, node.input(1), to_axis(node.integer("batch_dims", 0), data.rank()));
+  return ops::gather_nd(data, node.with_fixed_last_axis(node.input(1)),
+                        to_axis(node.integer("batch_dims", 0), data.rank()));
 }
 
 Value triangle(OnnxNode& node) {

@@ -134,7 +134,8 @@ Value matmul_bitsandbytes(OnnxNode& node) {
   node.ignore("training_mode");  // It concerns gradients alone.
   const Shape shape{node.integer("N"), node.integer("K")};
   const int64_t kind = node.integer("quant_type");
-  if (kind != 0 && kind != 1) fail_unsupported("quant_type = {} isn't supported; expected 0 or 1", kind);
+  if (kind != 0 && kind != 1)
+    fail_unsupported("quant_type = {} isn't supported; expected 0 or 1", kind);
   const Size count = product(shape);
   const Size pairs = ceil_div(count, 2);
   // A byte's high half comes first.

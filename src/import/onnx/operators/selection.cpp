@@ -45,7 +45,7 @@ Value scatter_elements(OnnxNode& node) {
 
 Value scatter_nd(OnnxNode& node) {
   Value data = node.input(0);
-  Value points = node.input(1);
+  Value points = node.with_fixed_last_axis(node.input(1));
   if (points.rank() > 0 && points.size(-1) == 0) {
     data = ops::unsqueeze(data, {0});
     points = ops::with_first_coordinate(points);

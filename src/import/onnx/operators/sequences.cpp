@@ -25,12 +25,13 @@ Size position_in(OnnxNode& node, size_t input, const Size& length, int extra) {
   Size position = length - 1 + extra;
   if (const Value given = node.optional_scalar(input)) {
     const Value stated = cast(given, DType::I64);
-    position = node.symbols().read(ops::select(
-        ops::less(stated, 0), stated + ops::size_value(node.graph(), length), stated));
+    position = node.symbols().read(
+        ops::select(ops::less(stated, 0), stated + ops::size_value(node.graph(), length), stated));
   }
   if (provably_at_most(position, -1) || provably_at_most(length + extra, position)) {
     fail("position {} is out of range for a sequence of {}",
-         to_string(provably_at_most(position, -1) ? position - length : position), to_string(length));
+         to_string(provably_at_most(position, -1) ? position - length : position),
+         to_string(length));
   }
   node.graph().require({Requirement::Kind::AtMost, 0, position});
   node.graph().require({Requirement::Kind::AtMost, position + 1, length + extra});
@@ -120,7 +121,9 @@ Datum split_as_stated(OnnxNode& node, Value x, int axis) {
     const Size total = node.symbols().read(reduce(Reduction::Sum, lengths, {0}));
     node.graph().require({Requirement::Kind::Equal, total, x.size(axis)});
   }
-  return Datum(Sequence{split_into_pool(x, axis, stated, std::nullopt, true)});
+  const std::optional<Tensor> repeated = splat_of(node.input(1));
+  const auto each = repeated ? std::optional<Size>(repeated->integer_at(0)) : std::nullopt;
+  return Datum(Sequence{split_into_pool(x, axis, stated, each, true)});
 }
 
 Datum split(OnnxNode& node) {
@@ -128,11 +131,13 @@ Datum split(OnnxNode& node) {
   const Value x = node.input(0);
   const int axis = node.axis(x.rank(), 0);
   const Value stated = node.optional_input(1);
-  const bool keeps_axis = node.flag("keepdims", true) || stated;
+  const bool asks_for_axis = node.flag("keepdims", true);
   if (stated && stated.rank() > 0) return split_as_stated(node, x, axis);
 
   const Size& extent = x.size(axis);
   const Size each = stated ? node.size(1) : 1;
+  // PyTorch's unbind states a length of 1, with which ONNX Runtime still drops the axis.
+  const bool keeps_axis = asks_for_axis || each != 1;
   if (provably_at_most(each, 0)) fail("can't split into parts of {}", to_string(each));
   graph.require({Requirement::Kind::AtMost, 1, each});
   const Size count = ceil_div(extent, each);
@@ -188,8 +193,8 @@ Data map(OnnxNode& node) {
     Data arguments;
     for (const Datum& input : inputs) {
       const Datum inner = captured(input, body);
-      arguments.push_back(
-          inner.sequence ? element_at(pooled(*inner.sequence), trip, in_body) : inner);
+      arguments.push_back(inner.sequence ? element_at(pooled(*inner.sequence), trip, in_body)
+                                         : inner);
     }
     map_once(node, arguments, &body, trip, mapped);
     return DataTrip{mapped};

@@ -23,13 +23,13 @@ Size with_zero_copied(OnnxNode& node, const Size& entry, int axis) {
   if (provably_at_most(1, entry) || exact_div(own, entry)) return entry;
   const Question is_copied{
       .topic = fmt::format("entry {}", axis),
-      .truth = min(is_at_most(entry, 0), is_at_most(1, own)),
-      .is_likely = false,
-      .is_open = false,
-      .changes_rank = false,
-      .if_true = fmt::format("entry {} of the shape is 0, which copies a size", axis),
-      .if_false = fmt::format("entry {} of the shape isn't 0, which would copy a size", axis)};
-  return node.guesses().answer(node.graph(), is_copied) ? own : entry;
+      .size = min(is_at_most(entry, 0), is_at_most(1, own)),
+      .candidates = {0},
+      .words =
+          yes_or_no(fmt::format("entry {} of the shape is 0, which copies a size", axis),
+                    fmt::format("entry {} of the shape isn't 0, which would copy a size", axis)),
+      .changes_rank = false};
+  return node.guesses().answer(node.graph(), is_copied) != 0 ? own : entry;
 }
 
 // An entry that is known only at run time has its 0 or -1 worked out there.
@@ -77,8 +77,8 @@ Value flatten(OnnxNode& node) {
 
 Value squeeze(OnnxNode& node) {
   const Value x = node.input(0);
-  if (const auto axes = node.integers(1, "axes")) return ops::squeeze(x, to_axes(*axes, x.rank()));
-  return squeeze_units(x, node.guesses());
+  const Dims axes = node.integers(1, "axes").value_or(Dims());
+  return axes.empty() ? squeeze_units(x, node.guesses()) : ops::squeeze(x, to_axes(axes, x.rank()));
 }
 
 Value unsqueeze(OnnxNode& node) {

@@ -91,9 +91,7 @@ Value transposed_conv_by(OnnxNode& node, Geometry cut, size_t bias_position) {
       ops::transposed_conv(ops::to_channels_last(x), weights, bias, {cut, groups}));
 }
 
-Value transposed_conv(OnnxNode& node) {
-  return transposed_conv_by(node, stated_cut(node), 2);
-}
+Value transposed_conv(OnnxNode& node) { return transposed_conv_by(node, stated_cut(node), 2); }
 
 Value transposed_conv_with_given_pads(OnnxNode& node) {
   Geometry cut = stated_cut(node);
