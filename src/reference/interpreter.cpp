@@ -155,6 +155,7 @@ std::vector<size_t> last_uses(const Graph& graph) {
 struct Scope {
   Bindings bindings;
   std::map<Value, std::vector<Tensor>> parts;
+  bool is_body = false;
 };
 
 Tensor evaluate_node(Value value, Operands operands, DType dtype, Scope& scope,
@@ -188,9 +189,11 @@ std::vector<Tensor> run_graph(const Graph& graph, Operands arguments, Scope scop
   for (size_t i = 0; i < arguments.size(); ++i)
     bind_sizes(*graph.inputs()[i].as<Input>(), arguments[i], scope.bindings);
   std::vector<Requirement> unchecked = graph.requirements();
-  check_known(unchecked, scope.bindings);
+  // A branch's argument may rest on its requirements, which then say more of what is wrong.
+  if (scope.is_body) check_known(unchecked, scope.bindings);
   for (size_t i = 0; i < arguments.size(); ++i)
     check_sizes(*graph.inputs()[i].as<Input>(), arguments[i], scope.bindings);
+  check_known(unchecked, scope.bindings);
   auto next_argument = arguments.begin();
   const std::vector<bool> rounded = feeds_integer(graph);
   const std::vector<size_t> last_use = last_uses(graph);
@@ -239,7 +242,7 @@ std::vector<bool> feeds_integer(const Graph& graph) {
 
 std::vector<Tensor> reference::run_body(const Graph& body, Operands arguments, Bindings bindings,
                                         const Progress& progress) {
-  return run_graph(body, arguments, {std::move(bindings), {}}, {.progress = progress});
+  return run_graph(body, arguments, {.bindings = std::move(bindings), .is_body = true}, {.progress = progress});
 }
 
 std::vector<Tensor> interpret(const Graph& graph, const std::map<std::string, Tensor>& inputs,

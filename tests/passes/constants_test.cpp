@@ -106,7 +106,7 @@ TEST(Affine, BatchNormFoldsIntoWeights) {
       return y)";
   expect_ops(channels + "p = conv x w groups=2" + norm, "conv add");
   expect_ops(channels + "t = transpose m [1, 0]\np = matmul x t" + norm, "matmul add");
-  expect_ops(channels + "p = tanh x" + norm, "tanh add sub div mul add");
+  expect_ops(channels + "p = tanh x" + norm, "tanh add sub mul add");
 }
 
 TEST(Affine, AScaleStaysUnlessTheWeightsCanTakeIt) {

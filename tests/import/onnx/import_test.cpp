@@ -145,8 +145,9 @@ TEST_F(OnnxImport, OptionsFixASizeWhereverItAppears) {
   const auto mask = [&](const ImportOptions& options) {
     return imported(options).inputs()[1].shape();
   };
-  EXPECT_EQ(mask({.batch = 4}), (Shape{4, 1, length}));
-  EXPECT_EQ(mask({.dims = {{"length", 7}}}), (Shape{batch, 1, 7}));
+  EXPECT_EQ(mask({.batch = 4}), (Shape{4, 1, Size::symbol("mask_dim2")}));
+  EXPECT_EQ(mask({.dims = {{"length", 7}}}), (Shape{Size::symbol("mask_dim0"), 1, 7}));
+  EXPECT_EQ(imported().axis_names.at("mask"), (Names{"batch", "", "length"}));
   EXPECT_EQ(mask({.shapes = {{"ids", {2, 3}}}}), (Shape{2, 1, 3}));
   expect_refusal({.dims = {{"size", 7}}}, "no size named 'size'; the model has 'batch', 'length'");
   expect_refusal({.shapes = {{"id", {1}}}}, "no input named 'id'; the model has 'ids', 'mask'");
@@ -156,10 +157,11 @@ TEST_F(OnnxImport, OptionsFixASizeWhereverItAppears) {
 
 TEST_F(OnnxImport, AFixedBatchAndAnUnknownRankAreExplained) {
   input("x", {1, 3});
-  input("unranked", {});
   output("x");
   expect_refusal({.batch = 4}, "no input has a dynamic first axis");
-  expect_refusal({}, "input 'unranked' has no stated rank");
+  input("unranked", {});
+  EXPECT_THAT(imported().assumptions.of_ranks,
+              ElementsAre("input 'unranked', whose rank the model doesn't state, has rank 2"));
   EXPECT_EQ(imported({.shapes = {{"unranked", {5}}}}).inputs()[1].shape(), Shape{5});
 }
 

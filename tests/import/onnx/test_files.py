@@ -205,7 +205,7 @@ FAULTS = {
     "the results of the two branches must have one element type and rank": lambda m, x: m.If(
         m.feed(np.array(True)),
         then_branch=m.subgraph(lambda b: [x]),
-        else_branch=m.subgraph(lambda b: [b.Flatten(x)]),
+        else_branch=m.subgraph(lambda b: [b.Cast(x, to=onnx.TensorProto.INT64)]),
     ),
     "nothing defines its input 'ghost'": lambda m, x: m.Add(x, "ghost"),
     "part of a cycle": lambda m, x: m.Neg(m.Add(x, "Neg1_0")),

@@ -145,8 +145,8 @@ def test_a_branch_that_a_constant_turns_off_is_dropped(graphweld):
 def test_an_old_placeholder_with_no_sizes_has_any_rank(graphweld):
     g = GraphDef(version=21)
     g.Neg(g.Placeholder(dtype=FLOAT, shape=(), name="x"), name="y")
-    assert "input 'x' has no stated rank" in error_of(g, graphweld)
     g.feeds["x"] = np.float32([1, 2])
+    assert_same(g.run(graphweld), {"y": np.float32([-1, -2])})
     assert_same(g.run(graphweld, "--shape", "x=2"), {"y": np.float32([-1, -2])})
 
 

@@ -19,8 +19,9 @@ Size with_zero_copied(OnnxNode& node, const Size& entry, int axis) {
   if (axis >= x.rank() || (entry.is_constant() && entry != 0)) return entry;
   const Size& own = x.size(axis);
   if (entry == 0 || entry == own) return own;
-  // Where the input's size is a multiple of the entry, both are 0 together.
-  if (provably_at_most(1, entry) || exact_div(own, entry)) return entry;
+  // The entry can't be 0, or only when the input's size is too.
+  if (provably_at_most(1, entry) || provably_at_most(own, entry) || exact_div(own, entry))
+    return entry;
   const Question is_copied{
       .topic = fmt::format("entry {}", axis),
       .size = min(is_at_most(entry, 0), is_at_most(1, own)),
