@@ -23,7 +23,8 @@ class Proof {
  public:
   bool prove(const Size& size, int replacements) {
     if (size.is_constant()) return size.offset() >= 0;
-    if ((left_ -= std::ssize(size.terms())) < 0) return false;
+    left_ -= std::ssize(size.terms());
+    if (left_ < 0) return false;
     const auto term_is_nonnegative = [&](const Size::Term& term) {
       return term.coefficient > 0 && std::ranges::all_of(term.factors, [&](const auto& factor) {
                return atom_is_nonnegative(*factor, replacements);

@@ -31,7 +31,7 @@ std::optional<Size> Substitution::changed(const Size& size) {
       kept.push_back(std::move(same));
       continue;
     }
-    *scale *= same.factors.empty() ? Size(same.coefficient) : Size::from_terms({std::move(same)});
+    *scale *= same.factors.empty() ? Size(same.coefficient) : Size::from_terms({same});
     rest = rest.value_or(0) + *scale;
   }
   if (!rest) return std::nullopt;

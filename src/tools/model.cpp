@@ -62,20 +62,20 @@ const Assumptions& Model::assumptions() const {
 }
 
 void Model::reconsider(const NamedTensors& inputs, const BrokenAssumption& broken) {
-  if (!graph_ || (source_.path.empty() && !source_.bytes)) throw broken;
+  if (!graph_ || (source_.path.empty() && !source_.bytes)) throw;
   ImportOptions& options = options_.import;
   bool is_news = false;
   for (const auto& [name, tensor] : inputs)
     is_news = options.examples.emplace(name, tensor.dims()).second || is_news;
   if (const auto& [assumption, value] = broken.cause.finding; !assumption.empty())
     is_news = options.findings.emplace(assumption, value).second || is_news;
-  if (!is_news) throw broken.cause;
+  if (!is_news) throw Error(broken.cause.what());
   Graph graph;
   try {
     graph = imported();
   } catch (const Error&) {
     // With no assumption to blame, the inputs were simply wrong.
-    if (broken.cause.finding.assumption.empty()) throw broken.cause;
+    if (broken.cause.finding.assumption.empty()) throw Error(broken.cause.what());
     throw;
   }
   inputs_.clear();

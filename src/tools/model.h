@@ -55,8 +55,8 @@ class Model {
   const SizeBinder& chosen_sizes() const { return chosen_sizes_; }
 
   const Assumptions& assumptions() const;
-  // Imports the model again, for inputs that broke an assumption. It throws what is wrong with them
-  // if that is of no help, or if there is no source.
+  // Imports the model again, for inputs that broke an assumption. Call it while handling `broken`.
+  // It throws what is wrong with the inputs if that is of no help, or if there is no source.
   void reconsider(const NamedTensors& inputs, const BrokenAssumption& broken);
 
   bool is_source() const { return graph_.has_value(); }

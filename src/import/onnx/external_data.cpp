@@ -30,7 +30,7 @@ std::vector<fs::path> folders_of(const fs::path& model) {
 // In a Hugging Face cache, a file lies either in CACHE/models--owner--name/blobs, or in a folder of
 // CACHE/blobs, which all repositories share. Gives the latter for a folder of either kind.
 std::optional<fs::path> blob_store_of(const fs::path& folder) {
-  const fs::path parent = folder.parent_path();
+  fs::path parent = folder.parent_path();
   if (parent.filename() == "blobs") return parent;
   const bool is_repository = parent.filename().string().find("--") != std::string::npos;
   if (folder.filename() == "blobs" && is_repository) return parent.parent_path() / "blobs";

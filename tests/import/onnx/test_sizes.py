@@ -286,6 +286,14 @@ def test_a_convolutions_weights_and_bias_may_have_open_sizes():
     agrees(proto, [drawn((2, 4, 5), (4, 3, k), (6,)) for k in (2, 5)])
 
 
+def test_scales_and_slopes_of_open_sizes():
+    m = Model()
+    [x] = inputs(m, [1, "c", 2, 2])
+    resized = m.Resize(x, "", m.feed(np.float32([1, 1, 2, 3]), ["k"]))
+    proto = m.proto(m.PRelu(resized, m.weights(3, 1, 1)))
+    agrees(proto, [m.feeds | drawn((1, c, 2, 2)) for c in (3, 1)])
+
+
 def test_an_invalid_branch_fails_only_when_it_is_taken():
     m = Model()
     [x] = inputs(m, [2, 3])

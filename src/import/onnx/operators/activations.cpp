@@ -30,8 +30,9 @@ Operator named(const std::string& name) {
 }
 
 Value parametric_relu(OnnxNode& node) {
+  // ONNX Runtime also lets the input broadcast to the slope.
   const Value x = node.input(0);
-  return ops::leaky_relu(x, broadcast_to(node.input(1), x.shape()));
+  return ops::leaky_relu(x, node.input(1));
 }
 
 Value swish(OnnxNode& node) { return ops::swish(node.input(0), node.real("alpha", 1)); }

@@ -118,6 +118,7 @@ Results loop(OnnxNode& node) {
   try {
     return trips_from(node, 0, bounds, carried);
   } catch (const ops::RankChanges&) {
+    if (auto results = unrolled(node, carried, most_folded_trips)) return *results;
     return with_first_trip_apart(node, bounds, carried);
   }
 }

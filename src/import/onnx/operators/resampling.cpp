@@ -21,6 +21,10 @@ bool has_elements(Value value) { return value && value.count() != 0; }
 
 // The elements of a vector as f32 scalars, which are Constant nodes where they are known.
 std::vector<Value> factors(OnnxNode& node, Value vector, size_t count, std::string_view what) {
+  if (vector.rank() == 1 && !vector.size(0).is_constant()) {
+    node.graph().require({Requirement::Kind::Equal, vector.size(0), count});
+    vector = slice(vector, 0, 0, count);
+  }
   if (vector.shape() != Shape{count}) {
     fail("expected {} {}, but got {}", count, what, to_string(vector.type()));
   }

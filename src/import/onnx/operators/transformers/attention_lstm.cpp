@@ -24,7 +24,7 @@ struct Step {
 
   // The next output and cell. The gates are stacked as input, output, forget and cell.
   std::pair<Value, Value> cell(Value x, Value output, Value memory) const {
-    const Size hidden = output.size(1);
+    const Size& hidden = output.size(1);
     Value sums =
         matmul(x, transpose(own(1, 3), {1, 0})) + matmul(output, transpose(own(2, 3), {1, 0}));
     if (node.optional_input(3))
