@@ -33,7 +33,7 @@ class BrokenAssumptionError(Error):
     Attributes:
         cause: What is wrong with the feeds if the assumption isn't to blame.
         assumption: Names the assumption, if the run knows which it was.
-        found: What the run found in its place.
+        found: What the run found in its place. Otherwise it identifies the check that failed.
     """
 
     __module__ = "graphweld"

@@ -56,7 +56,11 @@ class Variants:
         compiled_for: dict[str, int] | None = None
         while True:
             if not untried:
-                findings = {x.assumption: x.found for x in reversed(errors) if x.assumption}
+                findings = {
+                    x.assumption or str(x.found): x.found
+                    for x in reversed(errors)
+                    if x.assumption or x.found
+                }
                 if findings == compiled_for:
                     raise Error(
                         f"{errors[-1].cause}, and that differs between the trips of a loop"

@@ -7,6 +7,7 @@
 #include "base/assumptions.h"
 #include "base/checked.h"
 #include "base/error.h"
+#include "base/fingerprint.h"
 #include "base/size.h"
 
 namespace gw {
@@ -194,13 +195,14 @@ void check(const Requirement& requirement, const Bindings& bindings) {
   const auto describe = [](const Size& size, int64_t value) {
     return size.is_constant() ? to_string(size) : fmt::format("{} = {}", to_string(size), value);
   };
-  throw SizeError(fmt::format("{}{}the size {} must {} {}", requirement.context,
-                              requirement.context.empty() ? "" : ": ",
-                              describe(requirement.lhs, lhs),
-                              is_bound     ? "be at most"
-                              : may_be_one ? "be 1 or equal"
-                                           : "equal",
-                              describe(requirement.rhs, rhs)));
+  throw SizeError(
+      fmt::format("{}{}the size {} must {} {}", requirement.context,
+                  requirement.context.empty() ? "" : ": ", describe(requirement.lhs, lhs),
+                  is_bound     ? "be at most"
+                  : may_be_one ? "be 1 or equal"
+                               : "equal",
+                  describe(requirement.rhs, rhs)),
+      {.value = fingerprint(requirement)});
 }
 
 }  // namespace gw

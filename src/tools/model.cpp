@@ -67,8 +67,10 @@ void Model::reconsider(const NamedTensors& inputs, const BrokenAssumption& broke
   bool is_news = false;
   for (const auto& [name, tensor] : inputs)
     is_news = options.examples.emplace(name, tensor.dims()).second || is_news;
-  if (const auto& [assumption, value] = broken.cause.finding; !assumption.empty())
-    is_news = options.findings.emplace(assumption, value).second || is_news;
+  if (const auto& [assumption, value] = broken.cause.finding; !assumption.empty() || value != 0) {
+    const std::string key = assumption.empty() ? std::to_string(value) : assumption;
+    is_news = options.findings.emplace(key, value).second || is_news;
+  }
   if (!is_news) throw Error(broken.cause.what());
   Graph graph;
   try {

@@ -3,6 +3,7 @@
 #include <exception>
 #include <set>
 
+#include "base/fingerprint.h"
 #include "graph/verify.h"
 #include "import/common/equal_sizes.h"
 #include "import/common/unused.h"
@@ -10,8 +11,17 @@
 namespace gw {
 namespace {
 
+// A requirement that follows from a wrong guess may fail before the run can check the guess itself.
+void avoid_broken_requirements(const Graph& graph, const Bindings& findings) {
+  if (findings.empty()) return;
+  for (const Requirement& requirement : graph.requirements()) {
+    if (findings.contains(std::to_string(fingerprint(requirement))))
+      fail("{}: the sizes of this run don't suit it", requirement.context);
+  }
+}
+
 // Builds the graph again as long as that shows more sizes to be equal.
-Graph import_as_guessed(Guesses& guesses, const GraphBuilder& build) {
+Graph import_as_guessed(Guesses& guesses, const Bindings& findings, const GraphBuilder& build) {
   const OpenInputs& open = guesses.inputs();
   for (EqualSizes equal(open);;) {
     std::vector<Input> inputs = open.inputs;
@@ -30,6 +40,7 @@ Graph import_as_guessed(Guesses& guesses, const GraphBuilder& build) {
     if (!open.examples.empty()) check_requirements(whole, open.examples);
     if (equal.learn(whole)) continue;
     if (failure) std::rethrow_exception(failure);
+    avoid_broken_requirements(whole, findings);
 
     Graph graph = without_unused_values(whole);
     graph.axis_names = open.axis_names;
@@ -51,7 +62,7 @@ Graph import_with_sizes(const std::vector<DeclaredPort>& ports, const ImportOpti
   do {
     try {
       guesses.start();
-      return import_as_guessed(guesses, build);
+      return import_as_guessed(guesses, options.findings, build);
     } catch (const ValuesNeeded&) {
       throw;
     } catch (const Error& error) {

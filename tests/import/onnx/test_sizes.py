@@ -217,7 +217,18 @@ def a_dummy_in_a_concat(m):
     return joined, [drawn((1, 0, 3), (2, 2, 3)), drawn((2, 1, 3), (2, 2, 3))]
 
 
+def a_guess_whose_consequence_fails_first(m):
+    [x] = inputs(m, [4])
+    picked = m.GatherND(x, m.Transpose(m.NonZero(x)))
+    scaled = m.subgraph(lambda b: [b.LayerNormalization(picked, b.weights(2))])
+    row = m.subgraph(lambda b: [b.Unsqueeze(picked, ints(0))])
+    chosen = m.If(m.feed(np.array(True)), then_branch=scaled, else_branch=row)
+    runs = ([1, 2, 3, 0], False), ([0, 1, 0, 3], True)
+    return chosen, [{"x0": np.float32(row), "x1": np.array(flag)} for row, flag in runs]
+
+
 RANKS = [
+    a_guess_whose_consequence_fails_first,
     an_empty_list_of_axes,
     lists_of_an_open_length,
     a_total_that_starts_as_a_scalar,
