@@ -242,7 +242,8 @@ std::vector<bool> feeds_integer(const Graph& graph) {
 
 std::vector<Tensor> reference::run_body(const Graph& body, Operands arguments, Bindings bindings,
                                         const Progress& progress) {
-  return run_graph(body, arguments, {.bindings = std::move(bindings), .is_body = true}, {.progress = progress});
+  return run_graph(body, arguments, {.bindings = std::move(bindings), .is_body = true},
+                   {.progress = progress});
 }
 
 std::vector<Tensor> interpret(const Graph& graph, const std::map<std::string, Tensor>& inputs,
