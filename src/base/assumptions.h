@@ -26,7 +26,7 @@ using AxisNames = std::map<std::string, std::vector<std::string>>;
 // What a run found in place of an assumed value.
 struct Finding {
   std::string assumption;  // As in a Requirement, or empty.
-  int64_t value = 0;
+  int64_t value = 0;       // With no assumption, the fingerprint of the broken requirement, or 0.
 };
 
 // The sizes of a run don't suit the graph.
