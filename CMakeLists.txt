@@ -33,7 +33,7 @@ include(cmake/precompiled.cmake)
 set(folders base format runtime capi)
 if(GRAPHWELD_COMPILER)
   list(APPEND folders target graph ops reference import/common import/onnx
-       import/tensorflow passes fusion codegen compiler tools cli front toolchain
+       import/tensorflow passes fusion schedule codegen compiler tools cli front toolchain
        capi_compiler random conformance arm gpu reliability fuzzers)
 endif()
 foreach(root src tests)

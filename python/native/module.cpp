@@ -10,8 +10,8 @@
 #include "python/native/runnable.h"
 #include "python/native/watch.h"
 #include "target/target.h"
-#include "tools/settings.h"
-#include "tools/text.h"
+#include "tools/model/settings.h"
+#include "tools/reports/text.h"
 
 namespace gw::python {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "cli/commands.h"
-#include "tools/text.h"
+#include "tools/reports/text.h"
 
 namespace gw::cli {
 namespace {

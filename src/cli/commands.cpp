@@ -4,13 +4,13 @@
 #include "cli/options.h"
 #include "format/atomic_file.h"
 #include "format/writer.h"
-#include "tools/array_files.h"
-#include "tools/compare.h"
-#include "tools/explain_html.h"
-#include "tools/reports.h"
-#include "tools/settings.h"
-#include "tools/suite.h"
-#include "tools/text.h"
+#include "tools/arrays/array_files.h"
+#include "tools/explain/explain_html.h"
+#include "tools/model/settings.h"
+#include "tools/reports/reports.h"
+#include "tools/reports/text.h"
+#include "tools/suite/compare.h"
+#include "tools/suite/suite.h"
 
 namespace gw::cli {
 namespace {

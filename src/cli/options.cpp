@@ -7,8 +7,8 @@
 
 #include "base/error.h"
 #include "target/target.h"
-#include "tools/array_files.h"
-#include "tools/settings.h"
+#include "tools/arrays/array_files.h"
+#include "tools/model/settings.h"
 
 namespace gw::cli {
 namespace {

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "cli/arguments.h"
-#include "tools/inputs.h"
-#include "tools/model.h"
-#include "tools/perf.h"
-#include "tools/verify.h"
+#include "tools/model/inputs.h"
+#include "tools/model/model.h"
+#include "tools/perf/perf.h"
+#include "tools/verify/verify.h"
 
 namespace gw::cli {
 

@@ -7,5 +7,5 @@ foreach(name MLIR lldELF lldCommon LLVM)
   list(APPEND llvm_libraries ${${name}_LIBRARY})
 endforeach()
 
-graphweld_library(codegen USES fusion LINKS ${llvm_libraries} ZLIB::ZLIB ${ZSTD_LIBRARY} Threads::Threads)
+graphweld_library(codegen USES schedule LINKS ${llvm_libraries} ZLIB::ZLIB ${ZSTD_LIBRARY} Threads::Threads)
 target_include_directories(gw_codegen SYSTEM PRIVATE ${GRAPHWELD_LLVM_ROOT}/include)

@@ -10,7 +10,9 @@
 #include <vector>
 
 #include "base/progress.h"
-#include "fusion/kernel.h"
+#include "format/plan.h"
+#include "fusion/constant_view.h"
+#include "schedule/schedule.h"
 #include "target/target.h"
 
 namespace gw {
@@ -22,12 +24,6 @@ struct PackedWeight {
   std::function<void(std::span<std::byte> zeroed)> write;
 };
 
-// Tells constants apart while they are alive, whichever graphs they are in.
-inline std::string identity_of(const Tensor& constant) {
-  return std::to_string(reinterpret_cast<uintptr_t>(constant.data())) + ":" +
-         std::to_string(constant.byte_size()) + std::string(to_string(constant.dtype()));
-}
-
 struct KernelCode {
   // An MLIR module that defines @kernel. It names no buffer, so equal kernels have equal text.
   std::string mlir;
@@ -36,11 +32,15 @@ struct KernelCode {
   Size tasks;
   Size scratch_bytes;
   int threads = 0;  // Of a GPU's workgroup.
+  std::optional<Grid> grid;
 };
 
+// The product instructions that there is code for, for the scheduler to choose among.
+std::span<const Instruction* const> product_instructions();
+
 // The code of each kernel. That of a call is empty.
-std::vector<KernelCode> generate(const Schedule& schedule, const Target& target,
-                                 const Progress& progress);
+std::vector<KernelCode> generate(const FusedGraph& fused, std::span<const KernelSchedule> schedules,
+                                 const Target& target, const Progress& progress);
 
 struct Function {
   std::string symbol;

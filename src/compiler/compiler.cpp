@@ -26,23 +26,28 @@ struct Lowering {
   const Graph& source;
   const Target& target;
   const FusionOptions& fusion;
+  const SchedulePicker& pick;
   const Progress& progress;
   Library library;
 
   // Sets the plan, the members and the results of `into`.
   void plan(const Graph& graph, Compilation& into) {
     progress("fusing", 0, 0);
-    Schedule schedule = fuse(graph, fusion);
-    if (target.gpu && fusion.mma) mark_half_products(source, schedule);
-    Planner planner(graph, schedule, library);
-    std::vector<KernelCode> codes = generate(schedule, target, progress);
+    FusedGraph fused = fuse(graph, fusion);
+    if (target.gpu && fusion.mma) mark_half_products(source, fused);
+    Planner planner(graph, fused, library);
+    const ScheduleContext context{target, fused.storages, product_instructions(), fusion.winograd,
+                                  fusion.mma};
+    const std::vector<KernelSchedule> schedules = schedule_kernels(fused.kernels, context, pick);
+    std::vector<KernelCode> codes = generate(fused, schedules, target, progress);
     for (size_t i = 0; i < codes.size(); ++i) {
-      const Kernel& kernel = schedule.kernels[i];
-      if (const auto* stage = std::get_if<CallStage>(&kernel.stage)) {
+      const Kernel& kernel = fused.kernels[i];
+      if (const auto* stage = std::get_if<CallStage>(&kernel.stages.front())) {
         planner.add_call(kernel, *stage, plan_bodies(stage->call));
       } else {
         planner.add_launch(kernel, std::move(codes[i]));
       }
+      planner.plan.launches.back().schedule = describe(schedules[i]);
     }
     into.package.plan = std::move(planner.plan);
     into.members = std::move(planner.members);
@@ -71,7 +76,7 @@ Compilation compile(const Graph& graph, const CompileOptions& options) {
 
   Compilation compilation{.optimised = optimise(graph, options.progress)};
 
-  Lowering lowering{graph, target, fusion, options.progress, {}};
+  Lowering lowering{graph, target, fusion, options.pick_schedule, options.progress, {}};
   lowering.plan(compilation.optimised, compilation);
   Plan& plan = compilation.package.plan;
   name_axes(graph.axis_names, plan.inputs, plan.outputs);

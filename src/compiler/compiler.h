@@ -9,6 +9,7 @@
 #include "base/progress.h"
 #include "format/plan.h"
 #include "graph/graph.h"
+#include "schedule/picker.h"
 
 namespace gw {
 
@@ -21,6 +22,9 @@ struct CompileOptions {
   // Also keep the MLIR and the assembly as text.
   bool keep_listings = false;
   Progress progress = ignore_progress;
+  SchedulePicker pick_schedule;  // Without one, each kernel takes its cheapest.
+  // For tests: join stages wherever that is legal, whatever it costs.
+  bool joins_all_stages = false;
 };
 
 // Where a launch leaves a value of the optimised graph: element [i...] is at

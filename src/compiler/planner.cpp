@@ -58,8 +58,8 @@ std::vector<std::string> Planner::source_names(const std::vector<Value>& values)
   return names;
 }
 
-Planner::Planner(const Graph& graph, const Schedule& schedule, Library& library)
-    : schedule_(schedule), library_(library) {
+Planner::Planner(const Graph& graph, const FusedGraph& fused, Library& library)
+    : fused_(fused), library_(library) {
   for (const Value input : graph.inputs())
     plan.inputs.push_back({input.as<Input>()->name, input.dtype(), input.shape()});
   plan.takes_random_key = !plan.inputs.empty() && plan.inputs.back().name == random_key_name;
@@ -72,10 +72,10 @@ Planner::Planner(const Graph& graph, const Schedule& schedule, Library& library)
   }
   plan.metadata = graph.metadata;
   plan.requirements = graph.requirements();
-  for (const Refusal& refusal : schedule.refusals)
+  for (const Refusal& refusal : fused.refusals)
     plan.declined.push_back({source_names(refusal.values), refusal.reason});
-  for (size_t storage = 0; storage < schedule.storages.size(); ++storage) {
-    const Storage::Kind kind = schedule.storages[storage].kind;
+  for (size_t storage = 0; storage < fused.storages.size(); ++storage) {
+    const Storage::Kind kind = fused.storages[storage].kind;
     if (kind == Storage::Kind::Input || kind == Storage::Kind::Output)
       buffer_for(static_cast<int>(storage));
   }
@@ -100,6 +100,7 @@ void Planner::add_launch(const Kernel& kernel, KernelCode code) {
   launch.tasks = code.tasks;
   launch.scratch_bytes = code.scratch_bytes;
   launch.threads = code.threads;
+  launch.grid = std::move(code.grid);
   for (auto& buffer : code.buffers) {
     launch.buffers.push_back(
         std::visit([&](auto& source) { return buffer_for(std::move(source)); }, buffer));
@@ -136,7 +137,7 @@ int Planner::add_buffer(Buffer buffer) {
 int Planner::buffer_for(int storage) {
   if (const auto known = storage_buffers_.find(storage); known != storage_buffers_.end())
     return known->second;
-  const Storage& source = schedule_.storages[storage];
+  const Storage& source = fused_.storages[storage];
   if (source.kind == Storage::Kind::Constant) {
     const auto write = [tensor = source.constant](std::span<std::byte> to) {
       std::copy_n(tensor.data(), to.size(), to.data());

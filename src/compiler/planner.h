@@ -33,7 +33,7 @@ class Library {
 
 class Planner {
  public:
-  Planner(const Graph& graph, const Schedule& schedule, Library& library);
+  Planner(const Graph& graph, const FusedGraph& fused, Library& library);
 
   void add_launch(const Kernel& kernel, KernelCode code);
   void add_call(const Kernel& kernel, const CallStage& stage, std::vector<Plan> bodies);
@@ -50,7 +50,7 @@ class Planner {
   int buffer_for(int storage);
   int buffer_for(PackedWeight weight);
 
-  const Schedule& schedule_;
+  const FusedGraph& fused_;
   Library& library_;
   std::set<std::string> computing_sources_;  // Source nodes that are more than views.
   std::map<int, int> storage_buffers_;

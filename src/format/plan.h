@@ -63,11 +63,22 @@ struct Call {
   int joined = 0;
 };
 
+// Cells of work that the run groups into blocks, as many as suit its threads. No cell's result
+// depends on its block. The kernel takes the number of blocks after its other sizes.
+struct Grid {
+  Size cells;
+  Size least_blocks;  // The kernel's scratch memory holds a block of so coarse a cut.
+  Size panels;        // The tasks that share a block, and what a thread has prepared for it.
+  // Both count in the time that a task takes for one cell.
+  float task_cost = 0;     // What a task costs however small its block, as to fetch its weights.
+  float prepare_cost = 0;  // What each thread that works on a block spends on each of its cells.
+};
+
 struct Launch {
   std::string function;  // Its symbol in the shared object. Equal kernels share one.
   std::vector<int> buffers;
   std::vector<Size> sizes;
-  Size tasks;  // May be 0.
+  Size tasks;  // May be 0. With a grid, there are as many for each of its blocks.
   Size scratch_bytes;
 
   std::string name;
@@ -78,6 +89,8 @@ struct Launch {
 
   std::optional<Call> call;  // In place of a function.
   int threads = 0;           // On a GPU, of the workgroup that runs each task.
+  std::optional<Grid> grid;
+  std::string schedule;  // In words. Files of format 1 have none.
 };
 
 // A fusion that the compiler considered and didn't make.

@@ -100,18 +100,33 @@ class Encoder {
     port = {{}, info.name, static_cast<uint8_t>(info.dtype), indices(info.shape), info.axis_names};
   }
 
+  std::unique_ptr<schema::GridT> encode(const Grid& grid) {
+    auto table = std::make_unique<schema::GridT>();
+    *table = {{},
+              index(grid.cells),
+              index(grid.least_blocks),
+              index(grid.panels),
+              grid.task_cost,
+              grid.prepare_cost};
+    return table;
+  }
+
   schema::LaunchT encode(const Launch& launch) {
-    return {.function = launch.function,
-            .buffers = launch.buffers,
-            .sizes = indices(launch.sizes),
-            .tasks = index(launch.tasks),
-            .scratch_bytes = index(launch.scratch_bytes),
-            .name = launch.name,
-            .kind = launch.kind,
-            .nodes = launch.nodes,
-            .flops = index(launch.flops),
-            .bytes = index(launch.bytes),
-            .threads = launch.threads};
+    schema::LaunchT table;
+    table.function = launch.function;
+    table.buffers = launch.buffers;
+    table.sizes = indices(launch.sizes);
+    table.tasks = index(launch.tasks);
+    table.scratch_bytes = index(launch.scratch_bytes);
+    table.name = launch.name;
+    table.kind = launch.kind;
+    table.nodes = launch.nodes;
+    table.flops = index(launch.flops);
+    table.bytes = index(launch.bytes);
+    table.threads = launch.threads;
+    if (launch.grid) table.grid = encode(*launch.grid);
+    table.schedule = launch.schedule;
+    return table;
   }
 
   schema::CallT encode_call(const Launch& launch) {
@@ -259,7 +274,14 @@ class Decoder {
             .flops = size(launch->flops),
             .bytes = size(launch->bytes),
             .call = call ? std::optional(decode(*call)) : std::nullopt,
-            .threads = launch->threads};
+            .threads = launch->threads,
+            .grid = launch->grid ? std::optional(decode(*launch->grid)) : std::nullopt,
+            .schedule = launch->schedule};
+  }
+
+  Grid decode(const schema::GridT& grid) const {
+    return {size(grid.cells), size(grid.least_blocks), size(grid.panels), grid.task_cost,
+            grid.prepare_cost};
   }
 
   Call decode(const schema::CallT& table) const {

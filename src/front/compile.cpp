@@ -3,9 +3,9 @@
 #include "base/error.h"
 #include "format/writer.h"
 #include "front/toolchain.h"
-#include "tools/cache.h"
-#include "tools/digest.h"
-#include "tools/settings.h"
+#include "tools/cache/cache.h"
+#include "tools/cache/digest.h"
+#include "tools/model/settings.h"
 
 namespace gw {
 

@@ -1,7 +1,7 @@
 // Compiling as the C API and Python do it: through the cache, loading the compiler only on a miss.
 #pragma once
 
-#include "tools/model.h"
+#include "tools/model/model.h"
 
 namespace gw {
 

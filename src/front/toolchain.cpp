@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 
 #include "base/error.h"
-#include "tools/digest.h"
+#include "tools/cache/digest.h"
 
 namespace gw {
 namespace {

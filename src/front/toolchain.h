@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "base/fork_gate.h"
-#include "tools/inputs.h"
-#include "tools/model.h"
-#include "tools/verify.h"
+#include "tools/model/inputs.h"
+#include "tools/model/model.h"
+#include "tools/verify/verify.h"
 
 namespace gw {
 

@@ -17,7 +17,7 @@ constexpr int64_t shortest_chained_line = 24;
 Value anchor_of(const Kernel& kernel) { return *std::ranges::find_if(kernel.members, is_anchor); }
 
 bool is_light_product(const Kernel& kernel) {
-  if (!std::holds_alternative<MatMulStage>(kernel.stage)) return false;
+  if (!std::holds_alternative<MatMulStage>(kernel.stages.front())) return false;
   const auto* conv = anchor_of(kernel).as<Conv>();
   return conv && conv->geometry.strides == Dims{1, 1} &&
          estimate(anchor_of(kernel).operand(1).count()) <= most_chained_weights;
@@ -50,7 +50,7 @@ Kernel joined(const Kernel& producer, Kernel consumer, WindowStage stage) {
   std::ranges::sort(consumer.members, std::less<>());
   consumer.members.erase(std::ranges::unique(consumer.members).begin(), consumer.members.end());
   return {"conv",
-          std::move(stage),
+          {std::move(stage)},
           std::move(consumer.members),
           std::move(consumer.results),
           producer.flops + consumer.flops,
@@ -59,14 +59,15 @@ Kernel joined(const Kernel& producer, Kernel consumer, WindowStage stage) {
 
 }  // namespace
 
-void chain_windows(Schedule& schedule, const Uses& uses, const FusionOptions& options) {
+void chain_windows(FusedGraph& fused, const Uses& uses, const FusionOptions& options) {
   std::vector<Kernel> chained;
-  const std::vector<Kernel>& kernels = schedule.kernels;
+  const std::vector<Kernel>& kernels = fused.kernels;
   for (size_t i = 0; i < kernels.size(); ++i) {
     const Kernel& kernel = kernels[i];
-    const auto* window = std::get_if<WindowStage>(&kernel.stage);
+    const auto* window = std::get_if<WindowStage>(&kernel.stages.front());
     const auto link = [&](const Kernel& product, const Kernel& producer) {
-      return Link{std::get<MatMulStage>(product.stage), producer.results[0].placement.storage};
+      return Link{std::get<MatMulStage>(product.stages.front()),
+                  producer.results[0].placement.storage};
     };
     if (!window) {
       chained.push_back(kernel);
@@ -87,7 +88,7 @@ void chain_windows(Schedule& schedule, const Uses& uses, const FusionOptions& op
     }
     chained.push_back(std::move(chain));
   }
-  schedule.kernels = std::move(chained);
+  fused.kernels = std::move(chained);
 }
 
 }  // namespace gw

@@ -7,7 +7,7 @@
 
 namespace gw {
 
-// Merges each window with the 1x1 convolutions next to it in the schedule, where that pays.
-void chain_windows(Schedule& schedule, const Uses& uses, const FusionOptions& options);
+// Merges each window with the 1x1 convolutions next to it in the fused, where that pays.
+void chain_windows(FusedGraph& fused, const Uses& uses, const FusionOptions& options);
 
 }  // namespace gw

@@ -47,8 +47,8 @@ ExprId FormulaBuilder::read(Value value, const Index& index) {
   for (const auto& [known_index, expr] : known_[value]) {
     if (known_index == index) return expr;
   }
-  const std::optional<Placement>& home = homes_[value.id()];
-  const ExprId expr = home ? load(value, *home, index) : compute(value, index);
+  const std::optional<Placement>& location = locations_[value.id()];
+  const ExprId expr = location ? load(value, *location, index) : compute(value, index);
   known_[value].emplace_back(index, expr);
   return expr;
 }
@@ -81,7 +81,7 @@ ExprId FormulaBuilder::compute(Value value, const Index& index) {
       [&](const Reshape&) {
         const Value source = value.operand(0);
         const Index reshaped = domain.reshape(index, value.shape(), source.shape());
-        if (!homes_[source.id()] && std::ranges::any_of(reshaped, divides_index)) {
+        if (!locations_[source.id()] && std::ranges::any_of(reshaped, divides_index)) {
           footprint.irregular.insert(source);
         }
         return read(source, reshaped);
@@ -178,12 +178,12 @@ ExprId FormulaBuilder::gather(Value value, const Index& index) {
   return result;
 }
 
-Formula build_formula(const Shape& shape, const std::vector<Axes>& roles, const Homes& homes,
-                      Footprint& footprint,
+Formula build_formula(const Shape& shape, const std::vector<Axes>& roles,
+                      const Locations& locations, Footprint& footprint,
                       const std::function<void(FormulaBuilder&, const Index&)>& body) {
   Domain domain(shape);
   while (true) {
-    FormulaBuilder builder(domain, homes);
+    FormulaBuilder builder(domain, locations);
     body(builder, domain.index());
     Formula& formula = builder.formula;
     bool split = false;

@@ -13,7 +13,7 @@
 namespace gw {
 
 // For each value by id, where to load it from. Others are computed where they are used.
-using Homes = std::vector<std::optional<Placement>>;
+using Locations = std::vector<std::optional<Placement>>;
 
 // What the formulas of one kernel touched.
 struct Footprint {
@@ -25,9 +25,10 @@ struct Footprint {
 
 class FormulaBuilder {
  public:
-  FormulaBuilder(Domain domain, const Homes& homes) : domain(std::move(domain)), homes_(homes) {}
+  FormulaBuilder(Domain domain, const Locations& locations)
+      : domain(std::move(domain)), locations_(locations) {}
 
-  // An element of a value: loaded if it has a home, and otherwise computed.
+  // An element of a value: loaded if it has a location, and otherwise computed.
   ExprId read(Value value, const Index& index);
   // An element of a value that has no anchor, computed from its operands.
   ExprId compute(Value value, const Index& index);
@@ -45,14 +46,14 @@ class FormulaBuilder {
   ExprId guard(DType dtype, const Size& margin, const std::function<ExprId()>& inside,
                const std::function<ExprId()>& outside);
 
-  const Homes& homes_;
+  const Locations& locations_;
   std::map<Value, std::vector<std::pair<Index, ExprId>>> known_;
 };
 
 // Calls `body` with the index of a point of `shape`, again after each split of an axis, until the
 // offsets are as affine as they can be. `roles` lists the axes that make up each coordinate.
-Formula build_formula(const Shape& shape, const std::vector<Axes>& roles, const Homes& homes,
-                      Footprint& footprint,
+Formula build_formula(const Shape& shape, const std::vector<Axes>& roles,
+                      const Locations& locations, Footprint& footprint,
                       const std::function<void(FormulaBuilder&, const Index&)>& body);
 
 }  // namespace gw

@@ -22,24 +22,25 @@ void check_size_names(const Graph& graph) {
 
 // The kernels in the order in which they run.
 std::vector<Lowered> lower_all(const Graph& graph, const Uses& uses, const Grouping& grouping,
-                               const std::vector<Fate>& fates, const Placements& placements,
-                               const FusionOptions& options) {
-  struct Turn {
+                               const std::vector<Materialisation>& materialised,
+                               const Placements& placements, const FusionOptions& options) {
+  struct TimeStep {
     std::vector<int> groups;
     std::vector<LoopGroup> loops;
   };
-  std::map<int, Turn> turns;
+  std::map<int, TimeStep> times;
   for (size_t group = 0; group < grouping.groups.size(); ++group) {
-    turns[grouping.groups[group].turn].groups.push_back(static_cast<int>(group));
+    times[grouping.groups[group].time].groups.push_back(static_cast<int>(group));
   }
-  for (LoopGroup& loop : group_loops(graph, uses, grouping, fates, placements, options)) {
-    turns[loop.group.turn].loops.push_back(std::move(loop));
+  for (LoopGroup& loop : group_loops(graph, uses, grouping, materialised, placements, options)) {
+    times[loop.group.time].loops.push_back(std::move(loop));
   }
 
   std::vector<Lowered> kernels;
-  for (const auto& [number, turn] : turns) {
-    if (!turn.groups.empty()) kernels.push_back(lower_anchors(turn.groups, grouping, placements));
-    for (const LoopGroup& loop : turn.loops) kernels.push_back(lower_loop(loop, fates, placements));
+  for (const auto& [number, time] : times) {
+    if (!time.groups.empty()) kernels.push_back(lower_anchors(time.groups, grouping, placements));
+    for (const LoopGroup& loop : time.loops)
+      kernels.push_back(lower_loop(loop, materialised, placements));
   }
   return kernels;
 }
@@ -54,21 +55,21 @@ bool add_irregular(const std::vector<Lowered>& kernels, std::set<Value>& irregul
   return irregular.size() > known;
 }
 
-void append(Kernel kernel, const FusionOptions& options, Schedule& schedule) {
+void append(Kernel kernel, const FusionOptions& options, FusedGraph& fused) {
   const auto is_empty = [](const Result& result) { return result.value.count() == 0; };
-  if (!std::holds_alternative<CallStage>(kernel.stage) &&
+  if (!std::holds_alternative<CallStage>(kernel.stages.front()) &&
       std::ranges::all_of(kernel.results, is_empty))
     return;
-  if (auto* conv = std::get_if<ConvStage>(&kernel.stage)) conv->allows_winograd = options.winograd;
-  if (!options.split_reduce) return schedule.kernels.push_back(std::move(kernel));
-  std::ranges::move(
-      split_reduction(std::move(kernel), options.split_reduce_size, schedule.storages),
-      std::back_inserter(schedule.kernels));
+  if (auto* conv = std::get_if<ConvStage>(&kernel.stages.front()))
+    conv->allows_winograd = options.winograd;
+  if (!options.split_reduce) return fused.kernels.push_back(std::move(kernel));
+  std::ranges::move(split_reduction(std::move(kernel), options.split_reduce_size, fused.storages),
+                    std::back_inserter(fused.kernels));
 }
 
 }  // namespace
 
-Schedule fuse(const Graph& graph, const FusionOptions& options) {
+FusedGraph fuse(const Graph& graph, const FusionOptions& options) {
   check_size_names(graph);
   const Uses uses(graph);
   std::vector<Refusal> grouping_refusals;
@@ -76,21 +77,22 @@ Schedule fuse(const Graph& graph, const FusionOptions& options) {
 
   // Only a finished formula shows whether it divides in each lane, so this may go round again.
   for (std::set<Value> irregular;;) {
-    Schedule schedule{.refusals = grouping_refusals};
-    const std::vector<Fate> fates =
-        decide_fates(graph, uses, grouping, options, irregular, schedule.refusals);
-    Placements placements = place_values(graph, fates);
-    std::vector<Lowered> kernels = lower_all(graph, uses, grouping, fates, placements, options);
+    FusedGraph fused{.refusals = grouping_refusals};
+    const std::vector<Materialisation> materialised =
+        materialise(graph, uses, grouping, options, irregular, fused.refusals);
+    Placements placements = place_values(graph, materialised);
+    std::vector<Lowered> kernels =
+        lower_all(graph, uses, grouping, materialised, placements, options);
     if (add_irregular(kernels, irregular)) continue;
 
     for (const Value value : irregular) {
-      schedule.refusals.push_back(
+      fused.refusals.push_back(
           {{value}, "not fused into its users: a reshape of it would divide in each lane"});
     }
-    schedule.storages = std::move(placements.storages);
-    for (Lowered& lowered : kernels) append(std::move(lowered.kernel), options, schedule);
-    if (options.chains) chain_windows(schedule, uses, options);
-    return schedule;
+    fused.storages = std::move(placements.storages);
+    for (Lowered& lowered : kernels) append(std::move(lowered.kernel), options, fused);
+    if (options.chains) chain_windows(fused, uses, options);
+    return fused;
   }
 }
 

@@ -6,7 +6,7 @@
 
 namespace gw {
 
-// The schedule refers to the graph's values. Every value must be an input or lead to an output.
-Schedule fuse(const Graph& graph, const FusionOptions& options);
+// The result refers to the graph's values. Every value must be an input or lead to an output.
+FusedGraph fuse(const Graph& graph, const FusionOptions& options);
 
 }  // namespace gw

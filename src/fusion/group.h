@@ -24,8 +24,8 @@ struct Attention {
 struct Group {
   std::vector<Value> members;  // In the graph's order.
   std::optional<Attention> attention;
-  // Groups run in the order of their turns. Matmuls of one left operand share a turn and a launch.
-  int turn = 0;
+  // Groups run in the order of their times. Matmuls of one left operand share a time and a launch.
+  int time = 0;
 
   Value root() const { return members.front(); }
   bool contains(Value value) const;

@@ -15,7 +15,7 @@ constexpr size_t most_accumulators = 8;
 class Grouper {
  public:
   Grouper(const Graph& graph, const FusionOptions& options, std::vector<Refusal>& refusals)
-      : last_turn(graph.values().size(), no_group),
+      : ready_time(graph.values().size(), no_group),
         options_(options),
         refusals_(refusals),
         member_of_(graph.values().size(), no_group) {}
@@ -24,7 +24,7 @@ class Grouper {
   void place(Value value, const Attention* attention) {
     pass_over(value);
     if (attention) {
-      start_group(value, next_turn_++).attention = *attention;
+      start_group(value, next_time_++).attention = *attention;
     } else if (value.as<MatMul>()) {
       place_matmul(value);
     } else if (value.as<Reduce>()) {
@@ -33,27 +33,27 @@ class Grouper {
       join(member_of_[value.operand(0).id()], value);
     } else if (is_anchor(value)) {
       for (const std::string& symbol : symbols_defined_by(value.op()))
-        turn_of_size[symbol] = next_turn_;
-      start_group(value, next_turn_++);
+        time_of_size[symbol] = next_time_;
+      start_group(value, next_time_++);
     } else if (const int group = latest_producer(value); group != no_group) {
       try_to_join(group, value);
     }
   }
 
   void pass_over(Value value) {
-    last_turn[value.id()] = turn_of_sizes(sizes_in(value.op()), turn_of_size);
+    ready_time[value.id()] = time_of_sizes(sizes_in(value.op()), time_of_size);
     for (const Value operand : value.operands()) {
-      last_turn[value.id()] = std::max(last_turn[value.id()], last_turn[operand.id()]);
+      ready_time[value.id()] = std::max(ready_time[value.id()], ready_time[operand.id()]);
     }
   }
 
   std::vector<Group> groups;
-  std::vector<int> last_turn;
-  std::map<std::string, int> turn_of_size;
+  std::vector<int> ready_time;
+  std::map<std::string, int> time_of_size;
 
  private:
-  Group& start_group(Value anchor, int turn) {
-    groups.push_back({.turn = turn});
+  Group& start_group(Value anchor, int time) {
+    groups.push_back({.time = time});
     join(static_cast<int>(groups.size()) - 1, anchor);
     return groups.back();
   }
@@ -61,14 +61,14 @@ class Grouper {
   void join(int group, Value value) {
     groups[group].members.push_back(value);
     member_of_[value.id()] = group;
-    last_turn[value.id()] = groups[group].turn;
+    ready_time[value.id()] = groups[group].time;
   }
 
   // The group of an operand that is among the last things that `value` waits for.
   int latest_producer(Value value) const {
     for (const Value operand : value.operands()) {
       const int group = member_of_[operand.id()];
-      if (group != no_group && groups[group].turn == last_turn[value.id()]) return group;
+      if (group != no_group && groups[group].time == ready_time[value.id()]) return group;
     }
     return no_group;
   }
@@ -81,7 +81,7 @@ class Grouper {
   std::optional<std::string> obstacle(int group, Value value) const {
     if (!is_enabled(groups[group], value)) return "this fusion is disabled";
     const auto waits_for_group = [&](Value operand) {
-      return member_of_[operand.id()] != group && last_turn[operand.id()] >= groups[group].turn;
+      return member_of_[operand.id()] != group && ready_time[operand.id()] >= groups[group].time;
     };
     if (std::ranges::any_of(value.operands(), waits_for_group)) {
       return "another of its operands needs the kernel's finished result";
@@ -105,7 +105,7 @@ class Grouper {
     const int producer = latest_producer(value);
     if (producer != no_group && try_to_join(producer, value)) return;
     if (last_reduction_ != no_group && try_to_join(last_reduction_, value)) return;
-    start_group(value, next_turn_++);
+    start_group(value, next_time_++);
     last_reduction_ = static_cast<int>(groups.size()) - 1;
   }
 
@@ -116,13 +116,13 @@ class Grouper {
     for (const int group : siblings)
       accumulators += std::ranges::count_if(groups[group].members, is_anchor);
     const bool shares = options_.views && accumulators > 0 && accumulators < most_accumulators &&
-                        last_turn[value.id()] < groups[siblings[0]].turn &&
+                        ready_time[value.id()] < groups[siblings[0]].time &&
                         value.operand(1).rank() == groups[siblings[0]].root().operand(1).rank();
     if (!shares) siblings.clear();
     for (const int group : siblings) {
       if (groups[group].root().shape() == value.shape()) return join(group, value);
     }
-    start_group(value, shares ? groups[siblings[0]].turn : next_turn_++);
+    start_group(value, shares ? groups[siblings[0]].time : next_time_++);
     siblings.push_back(static_cast<int>(groups.size()) - 1);
   }
 
@@ -131,20 +131,20 @@ class Grouper {
   std::vector<int> member_of_;
   std::map<Value, std::vector<int>> matmuls_of_;
   int last_reduction_ = no_group;
-  int next_turn_ = 0;
+  int next_time_ = 0;
 };
 
 }  // namespace
 
-int turn_of_sizes(const Shape& sizes, const std::map<std::string, int>& turn_of_size) {
-  int turn = no_group;
+int time_of_sizes(const Shape& sizes, const std::map<std::string, int>& time_of_size) {
+  int time = no_group;
   for (const Size& size : sizes) {
     for_each_atom(size, [&](const Size::Atom& atom) {
-      const auto found = turn_of_size.find(atom.name);
-      if (found != turn_of_size.end()) turn = std::max(turn, found->second);
+      const auto found = time_of_size.find(atom.name);
+      if (found != time_of_size.end()) time = std::max(time, found->second);
     });
   }
-  return turn;
+  return time;
 }
 
 Grouping group_anchors(const Graph& graph, const Uses& uses, const FusionOptions& options,
@@ -168,7 +168,7 @@ Grouping group_anchors(const Graph& graph, const Uses& uses, const FusionOptions
   }
 
   Grouping grouping{std::move(grouper.groups), std::vector(graph.values().size(), no_group),
-                    std::move(grouper.last_turn), std::move(grouper.turn_of_size)};
+                    std::move(grouper.ready_time), std::move(grouper.time_of_size)};
   for (size_t group = 0; group < grouping.groups.size(); ++group) {
     for (const Value result : choose_results(grouping.groups[group], uses, options)) {
       grouping.stored_by[result.id()] = static_cast<int>(group);

@@ -15,18 +15,18 @@ namespace gw {
 inline constexpr int no_group = -1;
 
 struct Grouping {
-  // A group depends only on groups with earlier turns, so fusion can't make a cycle.
+  // A group depends only on groups with earlier times, so fusion can't make a cycle.
   std::vector<Group> groups;
   // The rest are by value id. The group that stores the value:
   std::vector<int> stored_by;
-  // The last turn that the value depends on, or no_group.
-  std::vector<int> last_turn;
-  // The turn of the call that defines each size that the inputs don't give.
-  std::map<std::string, int> turn_of_size;
+  // The last time that the value depends on, or no_group.
+  std::vector<int> ready_time;
+  // The time of the call that defines each size that the inputs don't give.
+  std::map<std::string, int> time_of_size;
 };
 
-// The turn after which all of the sizes are known, or no_group.
-int turn_of_sizes(const Shape& sizes, const std::map<std::string, int>& turn_of_size);
+// The time after which all of the sizes are known, or no_group.
+int time_of_sizes(const Shape& sizes, const std::map<std::string, int>& time_of_size);
 
 Grouping group_anchors(const Graph& graph, const Uses& uses, const FusionOptions& options,
                        std::vector<Refusal>& refusals);

@@ -32,9 +32,9 @@ std::map<std::string, std::set<DType>> operand_types(const Graph& source) {
 }  // namespace
 
 // A product keeps the names of its source nodes through every pass.
-void mark_half_products(const Graph& source, Schedule& schedule) {
+void mark_half_products(const Graph& source, FusedGraph& fused) {
   std::map<std::string, std::set<DType>> declared = operand_types(source);
-  for (Kernel& kernel : schedule.kernels) {
+  for (Kernel& kernel : fused.kernels) {
     std::set<DType> types;
     for (const Value member : kernel.members) {
       if (!is_product(member)) continue;

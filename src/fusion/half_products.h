@@ -7,6 +7,6 @@
 namespace gw {
 
 // `source` is the graph before any pass.
-void mark_half_products(const Graph& source, Schedule& schedule);
+void mark_half_products(const Graph& source, FusedGraph& fused);
 
 }  // namespace gw

@@ -148,16 +148,25 @@ struct Result {
   Placement placement;
 };
 
+// A tensor that one stage of a kernel makes for the next, a line at a time. Its storage is never
+// allocated: the lines pass through a thread's scratch memory.
+struct Handoff {
+  int storage;
+  Size lines;
+  Size line_length;  // In elements.
+};
+
 // One launch.
 struct Kernel {
   std::string kind;
-  Stage stage;
+  std::vector<Stage> stages;   // Each but the last gives its whole result to the next.
   std::vector<Value> members;  // The values that it computes, in the graph's order.
   std::vector<Result> results;
   Size flops;
   Size bytes;
   // The 16-bit float in which the model gives its products their operands, if it does.
   std::optional<DType> half_operands;
+  std::vector<Handoff> handoffs;  // One between each two stages.
 };
 
 // A fusion that wasn't made.
@@ -166,7 +175,7 @@ struct Refusal {
   std::string reason;
 };
 
-struct Schedule {
+struct FusedGraph {
   std::vector<Storage> storages;
   std::vector<Kernel> kernels;
   std::vector<Refusal> refusals;

@@ -8,12 +8,12 @@
 namespace gw {
 
 struct LoopGroup {
-  Group group;  // Runs after the anchors of its turn, and after earlier loops of that turn.
+  Group group;  // Runs after the anchors of its time, and after earlier loops of that time.
   std::vector<Value> results;
 };
 
 std::vector<LoopGroup> group_loops(const Graph& graph, const Uses& uses, const Grouping& grouping,
-                                   const std::vector<Fate>& fates, const Placements& placements,
-                                   const FusionOptions& options);
+                                   const std::vector<Materialisation>& materialised,
+                                   const Placements& placements, const FusionOptions& options);
 
 }  // namespace gw

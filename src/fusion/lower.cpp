@@ -172,14 +172,15 @@ class Lowering {
  private:
   void note_whole(Value value) {
     footprint_.computed.insert(value);
-    if (const auto& home = placements_.homes[value.id()]) results_.push_back({value, *home});
+    if (const auto& location = placements_.locations[value.id()])
+      results_.push_back({value, *location});
   }
 
   using Exprs = std::map<Value, ExprId>;
   using Body = std::function<void(FormulaBuilder&, const Index&)>;
 
   Formula build(const Shape& shape, const std::vector<Axes>& roles, const Body& body) {
-    return build_formula(shape, roles, placements_.homes, footprint_, body);
+    return build_formula(shape, roles, placements_.locations, footprint_, body);
   }
 
   static std::vector<Value> anchors_of(const Group& group) {
@@ -329,9 +330,13 @@ class Lowering {
     for (const Result& result : results_)
       bytes += result.value.count() * byte_width(result.value.dtype());
     std::vector<Value> members(footprint_.computed.begin(), footprint_.computed.end());
-    return {
-        {std::move(kind), std::move(stage), std::move(members), std::move(results_), flops, bytes},
-        std::move(footprint_.irregular)};
+    return {{std::move(kind),
+             {std::move(stage)},
+             std::move(members),
+             std::move(results_),
+             flops,
+             bytes},
+            std::move(footprint_.irregular)};
   }
 
   // Slices and gathers read only what they pick.
@@ -356,11 +361,11 @@ class Lowering {
 
 }  // namespace
 
-Lowered lower_loop(const LoopGroup& loop, const std::vector<Fate>& fates,
+Lowered lower_loop(const LoopGroup& loop, const std::vector<Materialisation>& materialised,
                    const Placements& placements) {
   Lowering lowering(placements,
                     [&](Value value) { return std::ranges::count(loop.results, value) > 0; });
-  return lowering.loop(loop.group, fates[loop.group.root().id()] != Fate::Looped);
+  return lowering.loop(loop.group, materialised[loop.group.root().id()] != Materialisation::Looped);
 }
 
 Lowered lower_anchors(std::span<const int> groups, const Grouping& grouping,

@@ -13,10 +13,10 @@ struct Lowered {
   std::set<Value> irregular;  // See Footprint.
 };
 
-Lowered lower_loop(const LoopGroup& loop, const std::vector<Fate>& fates,
+Lowered lower_loop(const LoopGroup& loop, const std::vector<Materialisation>& materialised,
                    const Placements& placements);
 
-// `groups` are the numbers of the groups that share a turn.
+// `groups` are the numbers of the groups that share a time.
 Lowered lower_anchors(std::span<const int> groups, const Grouping& grouping,
                       const Placements& placements);
 

@@ -33,28 +33,30 @@ Demand total_of(const Demands& demands) {
   return total;
 }
 
-class FateChooser {
+class Materialiser {
  public:
-  FateChooser(const Graph& graph, const Uses& uses, const Grouping& grouping,
-              const FusionOptions& options, std::vector<Refusal>& refusals)
-      : fates(graph.values().size(), Fate::Inlined),
+  Materialiser(const Graph& graph, const Uses& uses, const Grouping& grouping,
+               const FusionOptions& options, std::vector<Refusal>& refusals)
+      : materialised(graph.values().size(), Materialisation::Inlined),
         uses_(uses),
         grouping_(grouping),
         options_(options),
         refusals_(refusals),
-        cost_(fates.size()),
-        depth_(fates.size()),
-        is_constant_(fates.size()),
-        demands_(fates.size()),
-        needs_a_place_(fates.size()) {}
+        cost_(materialised.size()),
+        depth_(materialised.size()),
+        is_constant_(materialised.size()),
+        demands_(materialised.size()),
+        needs_a_place_(materialised.size()) {}
 
   // What follows from a value and its operands. Takes the values in the graph's order.
   void look_back(Value value, bool forced) {
-    Fate& fate = fates[value.id()];
-    if (value.as<Input>() || (value.as<Constant>() && value.count() != 1)) fate = Fate::Given;
+    Materialisation& how = materialised[value.id()];
+    if (value.as<Input>() || (value.as<Constant>() && value.count() != 1))
+      how = Materialisation::Given;
     if (grouping_.stored_by[value.id()] != no_group)
-      fate = is_opaque(value) ? Fate::Whole : Fate::Anchored;
-    if (fate == Fate::Inlined && fills_itself(value, false)) fate = Fate::Slotted;
+      how = is_opaque(value) ? Materialisation::Whole : Materialisation::Anchored;
+    if (how == Materialisation::Inlined && fills_itself(value, false))
+      how = Materialisation::Slotted;
 
     double cost = cost_of(value);
     int depth = 0;
@@ -64,15 +66,15 @@ class FateChooser {
           value.as<Broadcast>() ? std::min(cost_[operand.id()], load_cost) : cost_[operand.id()];
       depth = std::max(depth, depth_[operand.id()] + 1);
     }
-    is_constant_[value.id()] = !value.as<Input>() && fate != Fate::Anchored &&
+    is_constant_[value.id()] = !value.as<Input>() && how != Materialisation::Anchored &&
                                std::ranges::all_of(value.operands(), [&](Value operand) {
                                  return is_constant_[operand.id()];
                                });
     const bool in_group = in_groups_.contains(value);
-    if (fate == Fate::Inlined && (forced || (depth > deepest_formula && !in_group)))
-      fate = Fate::Looped;
-    cost_[value.id()] = fate == Fate::Inlined ? std::min(cost, launch_cost) : load_cost;
-    depth_[value.id()] = fate == Fate::Inlined ? depth : 0;
+    if (how == Materialisation::Inlined && (forced || (depth > deepest_formula && !in_group)))
+      how = Materialisation::Looped;
+    cost_[value.id()] = how == Materialisation::Inlined ? std::min(cost, launch_cost) : load_cost;
+    depth_[value.id()] = how == Materialisation::Inlined ? depth : 0;
   }
 
   // Records what a group reads from outside.
@@ -95,7 +97,7 @@ class FateChooser {
           unfused_.insert(viewed(operand));
         }
         const bool is_packed = member.as<MatMul>() || member.as<Conv>() || member.as<Window>();
-        const int site = -1 - (3 * group.turn + (is_packed ? 1 + static_cast<int>(position) : 0));
+        const int site = -1 - (3 * group.time + (is_packed ? 1 + static_cast<int>(position) : 0));
         const bool repeats = is_packed && position == 1;
         const double elements = estimate(operand.count()) * (repeats ? packings(member) : 1);
         demands_[operand.id()][site] = {elements, 1, repeats ? elements * packing_slack : 0};
@@ -105,28 +107,28 @@ class FateChooser {
 
   // What follows from a value's users. Takes the values in reverse order.
   void look_ahead(Value value) {
-    Fate& fate = fates[value.id()];
+    Materialisation& how = materialised[value.id()];
     Demands demands = std::move(demands_[value.id()]);
     const bool has_a_place = uses_.is_output(value) || needs_a_place_[value.id()];
-    if (fate == Fate::Inlined &&
+    if (how == Materialisation::Inlined &&
         (has_a_place || (!demands.empty() && should_store(value, demands)))) {
-      fate = Fate::Looped;
+      how = Materialisation::Looped;
     }
-    if (fate == Fate::Looped &&
+    if (how == Materialisation::Looped &&
         (fills_itself(value, true) || (has_a_place && lends_its_place(value)))) {
-      fate = Fate::Slotted;
+      how = Materialisation::Slotted;
     }
 
-    if (fate == Fate::Slotted) {
+    if (how == Materialisation::Slotted) {
       for (const Value operand : value.operands()) needs_a_place_[operand.id()] = true;
-    } else if (fate == Fate::Looped) {
+    } else if (how == Materialisation::Looped) {
       pass_on(value, {{value.id(), {estimate(value.count()), 1}}});
-    } else if (fate == Fate::Inlined && !demands.empty()) {
+    } else if (how == Materialisation::Inlined && !demands.empty()) {
       pass_on(value, demands);
     }
   }
 
-  std::vector<Fate> fates;
+  std::vector<Materialisation> materialised;
 
  private:
   // How often an anchor reads its right operand.
@@ -151,7 +153,7 @@ class FateChooser {
   // A value's memory must exist when the first of its operands is written into it.
   bool is_sized_late(Value value) const {
     const auto is_late = [&](Value part) {
-      return turn_of_sizes(part.shape(), grouping_.turn_of_size) != no_group;
+      return time_of_sizes(part.shape(), grouping_.time_of_size) != no_group;
     };
     return is_late(value) || std::ranges::any_of(value.operands(), is_late);
   }
@@ -162,7 +164,8 @@ class FateChooser {
     if (!value.as<Concat>() || !options_.concat) return false;
     if (is_sized_late(value)) return false;
     const auto is_produced = [&](Value operand) {
-      return fates[operand.id()] == Fate::Anchored || fates[operand.id()] == Fate::Slotted;
+      return materialised[operand.id()] == Materialisation::Anchored ||
+             materialised[operand.id()] == Materialisation::Slotted;
     };
     return stored_anyway ? std::ranges::any_of(value.operands(), is_produced)
                          : std::ranges::all_of(value.operands(), is_produced);
@@ -177,7 +180,7 @@ class FateChooser {
     const Value source = value.operand(0);
     if (uses_.escapes(source, [&](Value user) { return user == value; })) return false;
     return fills_itself(source, true) ||
-           (fates[source.id()] == Fate::Inlined && lends_its_place(source));
+           (materialised[source.id()] == Materialisation::Inlined && lends_its_place(source));
   }
 
   bool is_disabled(Value value) const {
@@ -244,15 +247,16 @@ class FateChooser {
 
 }  // namespace
 
-std::vector<Fate> decide_fates(const Graph& graph, const Uses& uses, const Grouping& grouping,
-                               const FusionOptions& options, const std::set<Value>& forced,
-                               std::vector<Refusal>& refusals) {
-  FateChooser chooser(graph, uses, grouping, options, refusals);
+std::vector<Materialisation> materialise(const Graph& graph, const Uses& uses,
+                                         const Grouping& grouping, const FusionOptions& options,
+                                         const std::set<Value>& forced,
+                                         std::vector<Refusal>& refusals) {
+  Materialiser chooser(graph, uses, grouping, options, refusals);
   for (const Group& group : grouping.groups) chooser.add_demands(group);
   const std::vector<Value>& values = graph.values();
   for (const Value value : values) chooser.look_back(value, forced.contains(value));
   std::for_each(values.rbegin(), values.rend(), [&](Value value) { chooser.look_ahead(value); });
-  return std::move(chooser.fates);
+  return std::move(chooser.materialised);
 }
 
 }  // namespace gw

@@ -8,7 +8,7 @@
 
 namespace gw {
 
-enum class Fate : uint8_t {
+enum class Materialisation : uint8_t {
   Inlined,
   Given,     // An input or a constant.
   Anchored,  // Stored by a group.
@@ -18,8 +18,9 @@ enum class Fate : uint8_t {
 };
 
 // For each value by id. The values in `forced` aren't inlined.
-std::vector<Fate> decide_fates(const Graph& graph, const Uses& uses, const Grouping& grouping,
-                               const FusionOptions& options, const std::set<Value>& forced,
-                               std::vector<Refusal>& refusals);
+std::vector<Materialisation> materialise(const Graph& graph, const Uses& uses,
+                                         const Grouping& grouping, const FusionOptions& options,
+                                         const std::set<Value>& forced,
+                                         std::vector<Refusal>& refusals);
 
 }  // namespace gw

@@ -11,12 +11,12 @@ namespace {
 class Placer {
  public:
   explicit Placer(const Graph& graph) {
-    placed.homes.resize(graph.values().size());
+    placed.locations.resize(graph.values().size());
     placed.destinations.resize(graph.values().size());
     for (size_t i = 0; i < graph.inputs().size(); ++i) {
       const Value input = graph.inputs()[i];
-      placed.homes[input.id()] = allocate(Storage::Kind::Input, input.type(), i);
-      placed.dense[input] = placed.homes[input.id()]->storage;
+      placed.locations[input.id()] = allocate(Storage::Kind::Input, input.type(), i);
+      placed.dense[input] = placed.locations[input.id()]->storage;
     }
     for (size_t i = 0; i < graph.outputs().size(); ++i) {
       const Value value = graph.outputs()[i].value;
@@ -27,23 +27,24 @@ class Placer {
   }
 
   // Takes the values in reverse order: a concat has its place before its operands, so concats nest.
-  void place(Value value, Fate fate) {
+  void place(Value value, Materialisation how) {
     if (is_call(value)) call_operands_.insert(value.operands().begin(), value.operands().end());
-    if (const auto* constant = value.as<Constant>()) return place_constant(value, *constant, fate);
+    if (const auto* constant = value.as<Constant>()) return place_constant(value, *constant, how);
     if (const Control* control = control_of(value.op())) return place_parts(value, *control);
-    if (fate == Fate::Inlined || fate == Fate::Given) return;
+    if (how == Materialisation::Inlined || how == Materialisation::Given) return;
 
     std::vector<Placement>& destinations = placed.destinations[value.id()];
-    const bool needs_dense = fate == Fate::Whole || call_operands_.contains(value);
+    const bool needs_dense = how == Materialisation::Whole || call_operands_.contains(value);
     if (destinations.empty() || (needs_dense && !placed.dense.contains(value))) {
       destinations.insert(destinations.begin(), allocate(Storage::Kind::Temporary, value.type()));
       placed.dense[value] = destinations.front().storage;
     }
-    placed.homes[value.id()] = destinations.front();
+    placed.locations[value.id()] = destinations.front();
     // These are written in one place, and plain loops copy them to any others.
-    if (fate == Fate::Slotted || fate == Fate::Whole) destinations.erase(destinations.begin());
-    if (fate == Fate::Slotted && value.as<Concat>()) place_slots(value);
-    if (fate == Fate::Slotted && !value.as<Concat>()) place_through(value);
+    if (how == Materialisation::Slotted || how == Materialisation::Whole)
+      destinations.erase(destinations.begin());
+    if (how == Materialisation::Slotted && value.as<Concat>()) place_slots(value);
+    if (how == Materialisation::Slotted && !value.as<Concat>()) place_through(value);
   }
 
   Placements placed;
@@ -55,12 +56,12 @@ class Placer {
   }
 
   // A constant of one element is a literal for the kernels that use it.
-  void place_constant(Value value, const Constant& constant, Fate fate) {
-    if (fate != Fate::Given && !call_operands_.contains(value)) return;
+  void place_constant(Value value, const Constant& constant, Materialisation how) {
+    if (how != Materialisation::Given && !call_operands_.contains(value)) return;
     const Placement place = allocate(Storage::Kind::Constant, value.type());
     placed.storages.back().constant = constant.tensor;
     placed.dense[value] = place.storage;
-    if (fate == Fate::Given) placed.homes[value.id()] = place;
+    if (how == Materialisation::Given) placed.locations[value.id()] = place;
   }
 
   void place_parts(Value value, const Control& control) {
@@ -77,7 +78,7 @@ class Placer {
   void place_slots(Value concat) {
     const Shape starts = operand_starts(concat);
     for (size_t i = 0; i < starts.size(); ++i) {
-      Placement slot = *placed.homes[concat.id()];
+      Placement slot = *placed.locations[concat.id()];
       slot.offset += starts[i] * slot.strides[concat.as<Concat>()->axis];
       placed.destinations[concat.operand(i).id()].push_back(std::move(slot));
     }
@@ -85,7 +86,7 @@ class Placer {
 
   // Has the operand of a transpose or a reshape written into the view's place.
   void place_through(Value view) {
-    const Placement& place = *placed.homes[view.id()];
+    const Placement& place = *placed.locations[view.id()];
     Shape strides = row_major_strides(view.operand(0).shape());
     if (const auto* transpose = view.as<Transpose>()) {
       for (int axis = 0; axis < view.rank(); ++axis)
@@ -99,9 +100,10 @@ class Placer {
 
 }  // namespace
 
-Placements place_values(const Graph& graph, const std::vector<Fate>& fates) {
+Placements place_values(const Graph& graph, const std::vector<Materialisation>& materialised) {
   Placer placer(graph);
-  for (size_t id = fates.size(); id-- > 0;) placer.place(graph.values()[id], fates[id]);
+  for (size_t id = materialised.size(); id-- > 0;)
+    placer.place(graph.values()[id], materialised[id]);
   return std::move(placer.placed);
 }
 

@@ -11,7 +11,7 @@ namespace gw {
 
 struct Placements {
   std::vector<Storage> storages;
-  Homes homes;
+  Locations locations;
   // For each value by id, where a kernel has to write it.
   std::vector<std::vector<Placement>> destinations;
   // A storage that holds just the value, for each operand of a call and each opaque result.
@@ -20,6 +20,6 @@ struct Placements {
   std::map<Value, std::vector<int>> parts;
 };
 
-Placements place_values(const Graph& graph, const std::vector<Fate>& fates);
+Placements place_values(const Graph& graph, const std::vector<Materialisation>& materialised);
 
 }  // namespace gw

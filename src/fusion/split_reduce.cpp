@@ -27,7 +27,7 @@ bool should_split(const ReduceStage& stage, int64_t least_length) {
 std::vector<Kernel> split_reduction(Kernel kernel, int64_t least_length,
                                     std::vector<Storage>& storages) {
   least_length = std::max<int64_t>(least_length, 2);
-  auto* stage = std::get_if<ReduceStage>(&kernel.stage);
+  auto* stage = std::get_if<ReduceStage>(&kernel.stages.front());
   if (!stage || !should_split(*stage, least_length)) return {std::move(kernel)};
 
   // A length known only at run time may turn out short, and then makes one chunk.
@@ -52,7 +52,7 @@ std::vector<Kernel> split_reduction(Kernel kernel, int64_t least_length,
   for (; split.pass < stage->pass_count(); ++split.pass) {
     stage->split = split;
     launches.push_back({"split_reduce",
-                        *stage,
+                        {*stage},
                         kernel.members,
                         {},
                         flops,

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/checked.h"
+#include "format/tasks.h"
 #include "runtime/arena.h"
 #include "runtime/control_flow.h"
 #include "runtime/selection.h"
@@ -101,11 +102,12 @@ void Execution::plan_phase(size_t number) {
     const Launch& launch = plan_.launches[index];
     Step& step = steps_[index];
     if (step.control) step.control->forget_sizes();
-    step.sizes = evaluate(launch.sizes, bindings_);
+    LaunchArguments arguments = arguments_for(launch, bindings_, resources_.program.threads());
+    step.sizes = std::move(arguments.sizes);
     step.call = {.function = step.call.function,
                  .buffers = step.buffers.data(),
                  .sizes = step.sizes.data(),
-                 .tasks = evaluate(launch.tasks, bindings_),
+                 .tasks = arguments.tasks,
                  .scratch = arena + layout.bytes,
                  .scratch_stride = static_cast<size_t>(layout.scratch_bytes)};
   }

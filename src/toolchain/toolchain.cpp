@@ -1,8 +1,8 @@
 // The toolchain library's side of the interface through which the C API and Python use it.
 #include "front/toolchain.h"
 
-#include "tools/declaration.h"
-#include "tools/reports.h"
+#include "tools/model/declaration.h"
+#include "tools/reports/reports.h"
 
 namespace gw {
 namespace {

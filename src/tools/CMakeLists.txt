@@ -6,10 +6,11 @@ graphweld_library(tools USES compiler import_onnx import_tensorflow passes refer
 
 # The page of `explain --html`, with its style and its script, as a string in the library.
 set_property(DIRECTORY APPEND PROPERTY
-             CMAKE_CONFIGURE_DEPENDS explain_html.css explain_html.html explain_html.js)
-file(READ explain_html.css style)
-file(READ explain_html.js script)
-file(READ explain_html.html page)
+             CMAKE_CONFIGURE_DEPENDS
+             explain/explain_html.css explain/explain_html.html explain/explain_html.js)
+file(READ explain/explain_html.css style)
+file(READ explain/explain_html.js script)
+file(READ explain/explain_html.html page)
 string(CONFIGURE "${page}" page @ONLY)
 file(CONFIGURE OUTPUT explain_page.cpp @ONLY CONTENT [[
 #include <string_view>

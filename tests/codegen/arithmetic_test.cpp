@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "base/error.h"
-#include "codegen/arithmetic.h"
+#include "codegen/maths/arithmetic.h"
 #include "tests/support/compiled.h"
 
 namespace gw {

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "tests/fuzzers/fuzzer.h"
-#include "tools/array_files.h"
-#include "tools/npy.h"
+#include "tools/arrays/array_files.h"
+#include "tools/arrays/npy.h"
 
 void gw::try_input(Bytes bytes) {
   if (has_npy_magic(bytes)) {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "codegen/arithmetic.h"
+#include "codegen/maths/arithmetic.h"
 #include "fusion/group.h"
 #include "graph/text.h"
 #include "runtime/context.h"

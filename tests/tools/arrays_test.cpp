@@ -5,10 +5,10 @@
 #include <limits>
 
 #include "tests/format/scratch_folder.h"
-#include "tools/array_files.h"
-#include "tools/difference.h"
-#include "tools/npy.h"
-#include "tools/text.h"
+#include "tools/arrays/array_files.h"
+#include "tools/arrays/npy.h"
+#include "tools/reports/text.h"
+#include "tools/verify/difference.h"
 
 namespace gw {
 namespace {

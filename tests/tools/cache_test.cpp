@@ -1,11 +1,11 @@
 // The compile cache, with a stand-in for the compiler that counts its calls.
-#include "tools/cache.h"
+#include "tools/cache/cache.h"
 
 #include <gmock/gmock.h>
 
 #include "tests/format/scratch_folder.h"
 #include "tests/runtime/sample_package.h"
-#include "tools/digest.h"
+#include "tools/cache/digest.h"
 
 namespace gw {
 namespace {

@@ -6,8 +6,8 @@
 #include "graph/text.h"
 #include "tests/format/scratch_folder.h"
 #include "tests/runtime/sample_package.h"
-#include "tools/inputs.h"
-#include "tools/reports.h"
+#include "tools/model/inputs.h"
+#include "tools/reports/reports.h"
 
 namespace gw {
 namespace {

@@ -3,11 +3,11 @@
 #include <limits>
 #include <numeric>
 
-#include "codegen/arithmetic.h"
-#include "codegen/attention.h"
+#include "codegen/common/attention.h"
 #include "codegen/cpu/tile.h"
-#include "codegen/loops.h"
-#include "codegen/transcendental.h"
+#include "codegen/ir/loops.h"
+#include "codegen/maths/arithmetic.h"
+#include "codegen/maths/transcendental.h"
 
 namespace gw::codegen {
 namespace {

@@ -1,11 +1,11 @@
 // Dense and grouped convolutions. A block of output rows copies one group's input under it, padded
 // and through its prologue, and then is a matrix product that needs no test for borders.
-#include "codegen/arithmetic.h"
+#include "codegen/common/sliding.h"
 #include "codegen/cpu/products.h"
 #include "codegen/cpu/window_tile.h"
 #include "codegen/cpu/winograd.h"
-#include "codegen/loops.h"
-#include "codegen/sliding.h"
+#include "codegen/ir/loops.h"
+#include "codegen/maths/arithmetic.h"
 #include "fusion/domain.h"
 
 namespace gw::codegen {

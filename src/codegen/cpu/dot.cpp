@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "codegen/arithmetic.h"
+#include "codegen/maths/arithmetic.h"
 
 namespace gw::codegen {
 namespace {

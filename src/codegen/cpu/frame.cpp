@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/overloaded.h"
-#include "codegen/arithmetic.h"
+#include "codegen/maths/arithmetic.h"
 
 namespace gw::codegen {
 namespace {
@@ -79,11 +79,12 @@ KernelCode Frame::finish(const Size& tasks) {
   return code;
 }
 
-KernelCode generate_for_cpu(const Surroundings& surroundings, const Kernel& kernel) {
+KernelCode generate_for_cpu(const Surroundings& surroundings, const Kernel& kernel,
+                            const CpuSchedule&) {
   Frame frame(surroundings);
   const Overloaded generate{[](const CallStage&) { return KernelCode(); },
                             [&](const auto& stage) { return frame.finish(emit(frame, stage)); }};
-  return std::visit(generate, kernel.stage);
+  return std::visit(generate, kernel.stages.front());
 }
 
 Size even_block(const Size& total, const Size& limit) {

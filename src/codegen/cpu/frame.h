@@ -1,7 +1,7 @@
 // What the emitter of a CPU kernel works with, beyond its buffers: scratch memory and vectors.
 #pragma once
 
-#include "codegen/kernel_frame.h"
+#include "codegen/common/kernel_frame.h"
 
 namespace gw::codegen {
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "codegen/loops.h"
+#include "codegen/ir/loops.h"
 #include "fusion/cost.h"
 
 namespace gw::codegen {

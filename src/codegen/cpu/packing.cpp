@@ -1,7 +1,7 @@
 #include "codegen/cpu/packing.h"
 
-#include "codegen/arithmetic.h"
-#include "codegen/sliding.h"
+#include "codegen/common/sliding.h"
+#include "codegen/maths/arithmetic.h"
 
 namespace gw::codegen {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "codegen/cpu/few_rows.h"
-#include "codegen/loops.h"
+#include "codegen/ir/loops.h"
 
 namespace gw::codegen {
 namespace {

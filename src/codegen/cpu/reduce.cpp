@@ -1,10 +1,10 @@
 // Reductions: several passes over a row that stays in cache, or over one chunk of a split row.
 #include <algorithm>
 
-#include "codegen/arithmetic.h"
+#include "codegen/common/reduce_passes.h"
 #include "codegen/cpu/frame.h"
-#include "codegen/loops.h"
-#include "codegen/reduce_passes.h"
+#include "codegen/ir/loops.h"
+#include "codegen/maths/arithmetic.h"
 #include "fusion/cost.h"
 
 namespace gw::codegen {

@@ -1,6 +1,6 @@
 // Running reductions. Rows that lie side by side in memory go together, one in each lane.
+#include "codegen/common/ordered.h"
 #include "codegen/cpu/frame.h"
-#include "codegen/ordered.h"
 
 namespace gw::codegen {
 

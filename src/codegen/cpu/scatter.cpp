@@ -1,7 +1,7 @@
 // Scatters. Updates to one place must land in order, so tasks divide only the axes before the
 // indices.
+#include "codegen/common/ordered.h"
 #include "codegen/cpu/frame.h"
-#include "codegen/ordered.h"
 
 namespace gw::codegen {
 

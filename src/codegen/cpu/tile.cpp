@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/checked.h"
-#include "codegen/arithmetic.h"
+#include "codegen/maths/arithmetic.h"
 
 namespace gw::codegen {
 namespace {

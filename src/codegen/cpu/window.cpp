@@ -1,10 +1,10 @@
 // Pooling, and convolutions whose groups fit a vector, row by row. The 1x1 convolutions of a chain
 // run beside them, line by line.
-#include "codegen/arithmetic.h"
+#include "codegen/common/sliding.h"
 #include "codegen/cpu/matmul.h"
 #include "codegen/cpu/window_tile.h"
-#include "codegen/loops.h"
-#include "codegen/sliding.h"
+#include "codegen/ir/loops.h"
+#include "codegen/maths/arithmetic.h"
 
 namespace gw::codegen {
 namespace {

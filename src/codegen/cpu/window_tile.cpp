@@ -3,8 +3,8 @@
 #include <bit>
 
 #include "base/checked.h"
-#include "codegen/arithmetic.h"
-#include "codegen/loops.h"
+#include "codegen/ir/loops.h"
+#include "codegen/maths/arithmetic.h"
 
 namespace gw::codegen {
 namespace {

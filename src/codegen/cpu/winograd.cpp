@@ -1,11 +1,11 @@
 // A task is one panel of filters for a block of squares of the output.
 #include "codegen/cpu/winograd.h"
 
-#include "codegen/arithmetic.h"
+#include "codegen/common/sliding.h"
 #include "codegen/cpu/tile.h"
 #include "codegen/cpu/winograd_weights.h"
-#include "codegen/loops.h"
-#include "codegen/sliding.h"
+#include "codegen/ir/loops.h"
+#include "codegen/maths/arithmetic.h"
 
 namespace gw::codegen {
 namespace {

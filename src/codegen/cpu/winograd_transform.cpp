@@ -7,7 +7,7 @@
 #include <optional>
 #include <span>
 
-#include "codegen/arithmetic.h"
+#include "codegen/maths/arithmetic.h"
 
 namespace gw::codegen {
 namespace {

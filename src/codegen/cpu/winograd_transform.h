@@ -6,7 +6,7 @@
 #include <functional>
 #include <vector>
 
-#include "codegen/builder.h"
+#include "codegen/ir/builder.h"
 
 namespace gw::codegen {
 

@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "base/checked.h"
-#include "codegen/sliding.h"
+#include "codegen/common/sliding.h"
 
 namespace gw::codegen {
 namespace {

@@ -2,12 +2,12 @@
 // the scores never leave shared memory.
 #include <limits>
 
-#include "codegen/arithmetic.h"
-#include "codegen/attention.h"
+#include "codegen/common/attention.h"
 #include "codegen/gpu/products.h"
 #include "codegen/gpu/tile.h"
-#include "codegen/loops.h"
-#include "codegen/transcendental.h"
+#include "codegen/ir/loops.h"
+#include "codegen/maths/arithmetic.h"
+#include "codegen/maths/transcendental.h"
 
 namespace gw::codegen::gpu {
 namespace {

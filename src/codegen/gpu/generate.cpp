@@ -3,14 +3,15 @@
 
 #include "base/error.h"
 #include "base/overloaded.h"
-#include "codegen/arithmetic.h"
 #include "codegen/gpu/workgroup.h"
+#include "codegen/maths/arithmetic.h"
 
 namespace gw::codegen {
 namespace {
 
 std::optional<std::string> missing_kernel(const Kernel& kernel, Value member) {
-  if (const auto* call = std::get_if<CallStage>(&kernel.stage); call && call->call == member) {
+  if (const auto* call = std::get_if<CallStage>(&kernel.stages.front());
+      call && call->call == member) {
     if (member.as<Sort>()) return "sorting";
     if (member.as<Suppress>()) return "non-maximum suppression";
     return member.as<ReadSize>() ? "a size that depends on values" : "control flow";
@@ -23,10 +24,10 @@ std::optional<std::string> missing_kernel(const Kernel& kernel, Value member) {
 
 }  // namespace
 
-void check_gpu_support(const Schedule& schedule, const Target& target) {
+void check_gpu_support(const FusedGraph& fused, const Target& target) {
   constexpr size_t most_names = 5;
   std::map<std::string, std::set<std::string>> nodes;  // By what they need.
-  for (const Kernel& kernel : schedule.kernels) {
+  for (const Kernel& kernel : fused.kernels) {
     for (const Value member : kernel.members) {
       if (const auto missing = missing_kernel(kernel, member))
         nodes[*missing].insert(member.sources().begin(), member.sources().end());
@@ -45,7 +46,8 @@ void check_gpu_support(const Schedule& schedule, const Target& target) {
        fmt::join(items, "; "));
 }
 
-KernelCode generate_for_gpu(const Surroundings& surroundings, const Kernel& kernel) {
+KernelCode generate_for_gpu(const Surroundings& surroundings, const Kernel& kernel,
+                            const GpuSchedule&) {
   gpu::Workgroup group(surroundings);
   const Overloaded emit_stage{
       [](const CallStage&) -> Size { fail_internally("a call reached a GPU"); },
@@ -61,7 +63,7 @@ KernelCode generate_for_gpu(const Surroundings& surroundings, const Kernel& kern
           return gpu::emit(group, stage, kernel.half_operands);
         }
       }};
-  KernelCode code = group.finish(std::visit(emit_stage, kernel.stage));
+  KernelCode code = group.finish(std::visit(emit_stage, kernel.stages.front()));
 
   // CUDA and HIP pass 4 KB of arguments.
   constexpr size_t most_words = 512;

@@ -1,8 +1,8 @@
 #include "codegen/gpu/operands.h"
 
-#include "codegen/arithmetic.h"
-#include "codegen/loops.h"
-#include "codegen/sliding.h"
+#include "codegen/common/sliding.h"
+#include "codegen/ir/loops.h"
+#include "codegen/maths/arithmetic.h"
 
 namespace gw::codegen::gpu {
 namespace {

@@ -1,8 +1,8 @@
 // Scans and scatters. Whatever must happen in order is left to one thread.
-#include "codegen/ordered.h"
+#include "codegen/common/ordered.h"
 
 #include "codegen/gpu/workgroup.h"
-#include "codegen/loops.h"
+#include "codegen/ir/loops.h"
 
 namespace gw::codegen::gpu {
 

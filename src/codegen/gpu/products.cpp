@@ -1,7 +1,7 @@
 #include "codegen/gpu/products.h"
 
 #include "codegen/gpu/tile.h"
-#include "codegen/loops.h"
+#include "codegen/ir/loops.h"
 
 namespace gw::codegen::gpu {
 

@@ -1,9 +1,9 @@
 // Reductions. Some threads share each row, and a workgroup takes as many rows as it has room for.
 #include <bit>
 
+#include "codegen/common/reduce_passes.h"
 #include "codegen/gpu/workgroup.h"
-#include "codegen/loops.h"
-#include "codegen/reduce_passes.h"
+#include "codegen/ir/loops.h"
 
 namespace gw::codegen::gpu {
 namespace {

@@ -1,8 +1,8 @@
 // Pooling and convolutions. Those with wide groups are products whose left operand is found as it
 // is read. In the rest, a thread works out one element.
-#include "codegen/arithmetic.h"
 #include "codegen/gpu/products.h"
-#include "codegen/loops.h"
+#include "codegen/ir/loops.h"
+#include "codegen/maths/arithmetic.h"
 
 namespace gw::codegen::gpu {
 namespace {

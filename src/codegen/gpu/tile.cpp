@@ -1,8 +1,8 @@
 #include "codegen/gpu/tile.h"
 
-#include "codegen/arithmetic.h"
-#include "codegen/loops.h"
-#include "codegen/narrow_floats.h"
+#include "codegen/ir/loops.h"
+#include "codegen/maths/arithmetic.h"
+#include "codegen/maths/narrow_floats.h"
 
 namespace gw::codegen::gpu {
 namespace {

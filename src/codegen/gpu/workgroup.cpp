@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
-#include "codegen/arithmetic.h"
-#include "codegen/loops.h"
+#include "codegen/ir/loops.h"
+#include "codegen/maths/arithmetic.h"
 
 namespace gw::codegen::gpu {
 

@@ -1,7 +1,7 @@
 // What the emitter of a GPU kernel works with: the threads of one workgroup, which runs one task.
 #pragma once
 
-#include "codegen/kernel_frame.h"
+#include "codegen/common/kernel_frame.h"
 
 namespace gw::codegen::gpu {
 

@@ -1,0 +1,63 @@
+#include "codegen/backend/mlir_lowering.h"
+
+#include <llvm/IR/Module.h>
+#include <mlir/Conversion/ArithToLLVM/ArithToLLVM.h>
+#include <mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h>
+#include <mlir/Conversion/MathToLLVM/MathToLLVM.h>
+#include <mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h>
+#include <mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h>
+#include <mlir/Conversion/UBToLLVM/UBToLLVM.h>
+#include <mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h>
+#include <mlir/Dialect/Math/IR/Math.h>
+#include <mlir/Dialect/SCF/IR/SCF.h>
+#include <mlir/Dialect/Vector/IR/VectorOps.h>
+#include <mlir/Parser/Parser.h>
+#include <mlir/Pass/Pass.h>
+#include <mlir/Pass/PassManager.h>
+#include <mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h>
+#include <mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h>
+#include <mlir/Target/LLVMIR/Export.h>
+
+#include "base/error.h"
+#include "codegen/gpu/dialects.h"
+
+namespace gw::codegen {
+
+std::unique_ptr<llvm::Module> lower_to_llvm(const std::string& mlir, const Target& target,
+                                            llvm::LLVMContext& context) {
+  mlir::DialectRegistry registry;
+  registry.insert<mlir::arith::ArithDialect, mlir::math::MathDialect, mlir::scf::SCFDialect,
+                  mlir::vector::VectorDialect>();
+  mlir::registerBuiltinDialectTranslation(registry);
+  mlir::registerLLVMDialectTranslation(registry);
+  if (target.gpu) gpu::register_dialects(registry);
+  // Kernels are compiled side by side, each on one thread.
+  mlir::MLIRContext mlir_context(registry, mlir::MLIRContext::Threading::DISABLED);
+
+  std::string problems;
+  const mlir::ScopedDiagnosticHandler handler(&mlir_context, [&](const mlir::Diagnostic& problem) {
+    llvm::raw_string_ostream(problems) << problem.getLocation() << ": " << problem << "\n";
+  });
+  const auto module = mlir::parseSourceString<mlir::ModuleOp>(mlir, &mlir_context);
+
+  mlir::PassManager passes(&mlir_context);
+  passes.enableVerifier(false);
+  // Given branches, this one would merge like blocks, which keeps their variables out of registers.
+  passes.addPass(mlir::createConvertVectorToLLVMPass());
+  passes.addPass(mlir::createSCFToControlFlowPass());
+  passes.addPass(mlir::createConvertMathToLLVMPass());
+  passes.addPass(mlir::createArithToLLVMConversionPass());
+  passes.addPass(mlir::createConvertControlFlowToLLVMPass());
+  passes.addPass(mlir::createUBToLLVMConversionPass());
+  passes.addPass(mlir::createReconcileUnrealizedCastsPass());
+
+  std::unique_ptr<llvm::Module> lowered;
+  if (module && mlir::succeeded(passes.run(*module))) {
+    mlir::Operation* code = target.gpu ? gpu::lower_gpu_operations(*module, target) : *module;
+    if (code) lowered = mlir::translateModuleToLLVMIR(code, context);
+  }
+  if (!lowered) fail_internally("MLIR refused a kernel: {}", problems);
+  return lowered;
+}
+
+}  // namespace gw::codegen

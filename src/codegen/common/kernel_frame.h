@@ -1,0 +1,59 @@
+// What the emitter of any kernel works with: its function and its buffers.
+#pragma once
+
+#include <map>
+#include <set>
+#include <span>
+
+#include "codegen/codegen.h"
+#include "codegen/common/panels.h"
+#include "codegen/common/point.h"
+
+namespace gw::codegen {
+
+// What the kernels of a graph share.
+struct Surroundings {
+  std::span<const Storage> storages;
+  const Target& target;
+  PackedTables& tables;
+  std::set<int>& wants_table;  // Constants that this kernel would read from one, if they had one.
+};
+
+class KernelFrame : public Memory, public Surroundings {
+ public:
+  explicit KernelFrame(const Surroundings& surroundings) : Surroundings(surroundings) {}
+
+  Pointer buffer(int storage) final;
+  std::optional<Table> packed_table(int storage, bool is_gathered) final;
+  // Has a storage lie elsewhere, for the code that is emitted from now on.
+  void redirect(int storage, const Pointer& start) { buffers_[storage] = start; }
+  Pointer weight(PackedWeight packed, DType dtype);
+  Point point(const Formula& formula) { return {builder, formula, *this}; }
+
+  Builder builder;
+
+ protected:
+  // Call this after the builder has finished.
+  KernelCode take_code(std::string mlir, const Size& tasks);
+
+ private:
+  Pointer argument(std::string name, DType dtype);
+
+  KernelCode code_;
+  std::map<int, Pointer> buffers_;
+  std::map<std::string, std::string> weights_;  // The buffer of each key.
+};
+
+// The compute type of a formula's first value.
+inline DType value_type(const Formula& formula) {
+  return compute_type(formula.exprs[formula.values[0]].dtype);
+}
+
+KernelCode generate_for_cpu(const Surroundings& surroundings, const Kernel& kernel,
+                            const CpuSchedule& schedule);
+KernelCode generate_for_gpu(const Surroundings& surroundings, const Kernel& kernel,
+                            const GpuSchedule& schedule);
+// Throws an Error that names every node that has no GPU kernel.
+void check_gpu_support(const FusedGraph& fused, const Target& target);
+
+}  // namespace gw::codegen

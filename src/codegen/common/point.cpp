@@ -1,0 +1,228 @@
+#include "codegen/common/point.h"
+
+#include <algorithm>
+
+#include "base/overloaded.h"
+#include "codegen/ir/loops.h"
+#include "codegen/maths/arithmetic.h"
+#include "codegen/maths/transcendental.h"
+#include "fusion/kernel.h"
+
+namespace gw::codegen {
+namespace {
+
+// The x of an f32 expression 1 / (1 + exp(x)), however a model spelt its sigmoid.
+std::optional<ExprId> sigmoid_exponent(const Formula& formula, ExprId id) {
+  const auto step = [&](ExprId at, Fn fn) {
+    const auto* call = formula.exprs[at].as<Apply>();
+    return call && call->fn == fn && formula.exprs[at].dtype == DType::F32 ? call : nullptr;
+  };
+  const auto is_one = [&](ExprId at) {
+    const auto* constant = formula.exprs[at].as<Literal>();
+    return constant && constant->scalar.double_at(0) == 1;
+  };
+  const Apply* ratio = step(id, Fn::Div);
+  const Apply* sum =
+      ratio && is_one(ratio->operands[0]) ? step(ratio->operands[1], Fn::Add) : nullptr;
+  for (int side = 0; sum && side < 2; ++side) {
+    const Apply* power = step(sum->operands[side], Fn::Exp);
+    if (power && is_one(sum->operands[1 - side])) return power->operands[0];
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void with_checked_index(const Val& given, const Size& extent,
+                        const std::function<void(const Size&)>& body) {
+  Builder& builder = *given.builder;
+  const Val limit = builder.index(extent);
+  Val position = cast(given, DType::I64);
+  if (is_signed_integer(given.dtype)) {
+    position = select(compare("slt", position, builder.index(0)), position + limit, position);
+  }
+  builder.when(
+      {{}, compare("ult", position, limit)}, [&] { body(builder.symbol_for(position)); },
+      [&] { builder.report_bad_index(); });
+}
+
+Point Point::with_axes(const Coordinate& axes, const Size& position) const {
+  Shape extents;
+  for (const Axis& axis : axes) extents.push_back(axis.extent);
+  const std::vector<Size> digits = digits_of(*builder_, position, extents);
+  Point point = *this;
+  point.known_.clear();
+  for (size_t i = 0; i < axes.size(); ++i) point.indices_[axes[i].index] = digits[i];
+  return point;
+}
+
+void Point::run_along(const Axis& axis, const Lanes& lanes) {
+  lanes_ = lanes;
+  lane_index_ = axis.index;
+  varying_ = varying_along(*formula_, axis.index);
+}
+
+Point Point::at(int coordinate, const Size& position) const {
+  return with_axes(formula_->coordinates[coordinate], position);
+}
+
+Point Point::at(int coordinate, const Size& position, const Lanes& lanes) const {
+  Point point = at(coordinate, position);
+  point.run_along(formula_->lane_axis(coordinate), lanes);
+  return point;
+}
+
+void Point::sweep(int coordinate, const Size& begin, const Size& end, int width,
+                  const Visit& visit) const {
+  const Coordinate& axes = formula_->coordinates[coordinate];
+  const Axis& inner = axes.back();
+  const auto sweep_run = [&](const Size& run, const Size& first, const Size& last) {
+    const Point outer = with_axes({axes.begin(), axes.end() - 1}, run);
+    for_each_vector(*builder_, first, last, width, [&](const Size& position, const Lanes& lanes) {
+      Point point = outer.with_axes({inner}, position);
+      if (width > 1) point.run_along(inner, lanes);
+      visit(point, run * inner.extent + position);
+    });
+  };
+  if (axes.size() == 1) return sweep_run(0, begin, end);
+  for_each_run(*builder_, begin, end, inner.extent, sweep_run);
+}
+
+Point Point::fetching_ahead(int coordinate, int64_t distance, Cache into) const {
+  Point point = *this;
+  point.fetch_ = {formula_->lane_axis(coordinate).index, distance, into};
+  return point;
+}
+
+void Point::fetch_ahead(const Load& place) const {
+  if (!fetch_ || is_gathering_ || lane_stride(place.offset) != Size(1)) return;
+  const std::optional<Size> stride = stride_along(place.offset, fetch_->index);
+  if (stride && *stride != 0)
+    prefetch(address(place) + resolve(*stride) * fetch_->distance, fetch_->into);
+}
+
+std::optional<Size> Point::lane_stride(const Size& size) const {
+  if (lanes_.width == 1) return Size(0);
+  const std::optional<Size> stride = stride_along(size, lane_index_);
+  return stride ? std::optional(resolve(*stride)) : std::nullopt;
+}
+
+Point Point::single_lane(const Size& lane) const {
+  Point point = *this;
+  point.known_.clear();
+  point.indices_[lane_index_] = builder_->let(indices_.at(lane_index_) + lane);
+  point.lanes_ = {};
+  return point;
+}
+
+Variable Point::result_variable(ExprId id) const {
+  const int width = lanes_.width > 1 && varying_[id] ? lanes_.width : 1;
+  return builder_->variable(zeros(*builder_, compute_type(formula_->exprs[id].dtype), width));
+}
+
+Pointer Point::address(const Load& load) const {
+  return memory_->buffer(load.storage) + resolve(load.offset);
+}
+
+Val Point::value(ExprId id) {
+  if (const auto known = known_.find(id); known != known_.end()) return known->second;
+  const Val computed = compute(id);
+  return known_[id] = computed;
+}
+
+Val Point::compute(ExprId id) {
+  const Expr& expr = formula_->exprs[id];
+  const Overloaded cases{
+      [&](const Load& source) {
+        const std::optional<Size> stride = lane_stride(source.offset);
+        if (const auto table = memory_->packed_table(source.storage, is_gathering_)) {
+          if (stride == Size(0)) return table->read(resolve(source.offset), {});
+          return stride == Size(1) && table->keeps_order
+                     ? table->read(resolve(source.offset), lanes_)
+                     : lane_by_lane(id);
+        }
+        if (!stride) return lane_by_lane(id);
+        fetch_ahead(source);
+        return *stride == 0 ? load(address(source)) : load(address(source), lanes_, *stride);
+      },
+      [&](const Literal& constant) { return literal(*builder_, constant.scalar); },
+      [&](const IndexValue& index) {
+        const std::optional<Size> stride = lane_stride(index.value);
+        if (!stride) return lane_by_lane(id);
+        const Val first = builder_->index(resolve(index.value));
+        return *stride == 0 ? first
+                            : multiply_add(builder_->lane_numbers(lanes_.width),
+                                           builder_->index(*stride), first);
+      },
+      [&](const Apply& call) {
+        if (const std::optional<ExprId> exponent = sigmoid_exponent(*formula_, id))
+          return falling_sigmoid(value(*exponent));
+        std::vector<Val> operands;
+        operands.reserve(call.operands.size());
+        for (const ExprId operand : call.operands) operands.push_back(value(operand));
+        return call.fn == Fn::Cast ? cast(operands[0], expr.dtype)
+                                   : apply(call.fn, std::move(operands));
+      },
+      [&](const Guard& guard) { return guarded(id, guard); },
+      [&](const Lookup& lookup) { return looked_up(id, lookup); },
+      [&](const AnchorResult& result) { return anchor_results.at(result.number); }};
+  return std::visit(cases, expr.form);
+}
+
+Val Point::lane_by_lane(ExprId id) const {
+  const Variable result = result_variable(id);
+  builder_->loop(0, lanes_.active, [&](const Size& lane) {
+    const Val scalar = single_lane(lane).value(id);
+    result.set(with_lane(result.get(), lane, scalar));
+  });
+  return result.get();
+}
+
+// Only a vector that straddles the border goes lane by lane.
+Val Point::guarded(ExprId id, const Guard& guard) const {
+  const std::optional<Size> stride = lane_stride(guard.margin);
+  if (!stride) return lane_by_lane(id);
+  const Size first = resolve(guard.margin);
+  const Size last = first + *stride * (lanes_.active - 1);
+
+  const Variable result = result_variable(id);
+  const auto take = [&](ExprId side) {
+    return [&, side] { result.set(splat(Point(*this).value(side), result.slot.lanes)); };
+  };
+  builder_->when(builder_->less(-1, min(first, last)), take(guard.inside), [&] {
+    if (first == last) return take(guard.outside)();
+    builder_->when(builder_->less(max(first, last), 0), take(guard.outside),
+                   [&] { result.set(lane_by_lane(id)); });
+  });
+  return result.get();
+}
+
+Val Point::looked_up(ExprId id, const Lookup& lookup) {
+  if (lanes_.width > 1 && varying_[lookup.index]) return lane_by_lane(id);
+  const Variable result = result_variable(id);
+  with_checked_index(value(lookup.index), lookup.extent, [&](const Size& index) {
+    Point inner = *this;
+    inner.indices_[lookup.symbol] = index;
+    inner.is_gathering_ = true;
+    result.set(splat(inner.value(lookup.body), result.slot.lanes));
+  });
+  return result.get();
+}
+
+void Point::store(const Store& store) {
+  const Val stored = value(store.value);
+  const Load place{store.storage, store.offset};
+  if (const std::optional<Size> stride = lane_stride(store.offset)) {
+    fetch_ahead(place);
+    return codegen::store(stored, address(place), lanes_, *stride);
+  }
+  builder_->loop(0, lanes_.active, [&](const Size& lane) {
+    codegen::store(lane_of(stored, lane), single_lane(lane).address(place));
+  });
+}
+
+void Point::store_all() {
+  for (const Store& each : formula_->stores) store(each);
+}
+
+}  // namespace gw::codegen

@@ -1,0 +1,102 @@
+// The one emitter of formulas: the value of an expression at a point of the loop nest, as a vector.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "codegen/ir/memory.h"
+#include "fusion/formula.h"
+
+namespace gw::codegen {
+
+// Runs `body` on a scalar index, counted from the end if negative, or reports it as out of range.
+void with_checked_index(const Val& given, const Size& extent,
+                        const std::function<void(const Size&)>& body);
+
+// Where the storages of a formula lie.
+class Memory {
+ public:
+  virtual ~Memory() = default;
+  virtual Pointer buffer(int storage) = 0;
+  // For a constant that is stored only in a packed form.
+  struct Table {
+    bool keeps_order;  // If so, `read` takes several lanes.
+    std::function<Val(const Size& offset, const Lanes& lanes)> read;
+  };
+  // Nothing for a storage that is read from its buffer.
+  virtual std::optional<Table> packed_table(int storage, bool is_gathered) = 0;
+};
+
+// A point remembers the values that it has emitted, so use it only in the region that made it.
+class Point {
+ public:
+  using Visit = std::function<void(Point& point, const Size& position)>;
+
+  // A point with no coordinate set.
+  Point(Builder& builder, const Formula& formula, Memory& memory)
+      : builder_(&builder), formula_(&formula), memory_(&memory) {}
+
+  const Formula& formula() const { return *formula_; }
+  Builder& builder() const { return *builder_; }
+  const Lanes& lanes() const { return lanes_; }
+
+  Point at(int coordinate, const Size& position) const;
+  // With lanes that run on from `position`. They must stay within the coordinate's last axis.
+  Point at(int coordinate, const Size& position, const Lanes& lanes) const;
+  // Visits the positions [begin, end) of a coordinate, in vectors of `width` lanes. With a width
+  // of 1, lanes along another coordinate are kept.
+  void sweep(int coordinate, const Size& begin, const Size& end, int width,
+             const Visit& visit) const;
+
+  // Each vector that it reads or writes in order also starts fetching what lies `distance` further
+  // along the coordinate.
+  Point fetching_ahead(int coordinate, int64_t distance, Cache into) const;
+
+  // A scalar if the expression is the same in all lanes.
+  Val value(ExprId id);
+  // The formula's first value.
+  Val value() { return value(formula_->values[0]); }
+  // Supplies an expression that is already computed.
+  void define(ExprId id, const Val& value) { known_[id] = value; }
+  void store(const Store& store);
+  void store_all();
+  Pointer address(const Load& load) const;
+
+  std::vector<Val> anchor_results;
+
+ private:
+  struct Fetch {
+    std::string index;
+    int64_t distance;
+    Cache into;
+  };
+
+  Point with_axes(const Coordinate& axes, const Size& position) const;
+  void run_along(const Axis& axis, const Lanes& lanes);
+  Size resolve(const Size& size) const { return substitute(size, indices_); }
+  // How a size changes from lane to lane. Nothing if it does so irregularly.
+  std::optional<Size> lane_stride(const Size& size) const;
+  Point single_lane(const Size& lane) const;
+  Variable result_variable(ExprId id) const;
+  void fetch_ahead(const Load& place) const;
+
+  Val compute(ExprId id);
+  Val lane_by_lane(ExprId id) const;
+  Val guarded(ExprId id, const Guard& guard) const;
+  Val looked_up(ExprId id, const Lookup& lookup);
+
+  Builder* builder_;
+  const Formula* formula_;
+  Memory* memory_;
+  bool is_gathering_ = false;
+  std::map<std::string, Size> indices_;
+  Lanes lanes_;
+  std::string lane_index_;
+  std::optional<Fetch> fetch_;
+  std::vector<bool> varying_;  // By expression: whether it differs between lanes.
+  std::map<ExprId, Val> known_;
+};
+
+}  // namespace gw::codegen

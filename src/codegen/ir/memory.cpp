@@ -1,0 +1,186 @@
+#include "codegen/ir/memory.h"
+
+#include <bit>
+#include <numeric>
+
+#include "base/error.h"
+#include "codegen/maths/arithmetic.h"
+#include "codegen/maths/narrow_floats.h"
+
+namespace gw::codegen {
+namespace {
+
+// The type of an element's bits in memory.
+DType stored_type(DType dtype) {
+  if (dtype == DType::Bool || is_only_stored(dtype)) return DType::U8;
+  return compute_type(dtype) == dtype ? dtype : DType::U16;
+}
+
+Val from_stored(const Val& bits, DType dtype) {
+  if (bits.dtype == dtype) return bits;
+  return is_float(dtype) ? widen(bits, dtype) : cast(bits, dtype);
+}
+
+Val to_stored(const Val& value, DType dtype) {
+  if (stored_type(dtype) == dtype) return value;
+  if (is_float(dtype)) return narrow(value, dtype);
+  if (dtype == DType::Bool) return cast(value, DType::U8);
+  return cast(value, bit_width(dtype) == 4 ? DType::U4 : DType::U2);
+}
+
+// The constant part is added last, where it can become an instruction's displacement.
+std::string address_of(const Pointer& pointer) {
+  Builder& builder = *pointer.builder;
+  std::string address = pointer.base;
+  for (const Size& part :
+       {pointer.offset - pointer.offset.offset(), Size(pointer.offset.offset())}) {
+    if (part == 0) continue;
+    address = builder
+                  .define(DType::I64, 1,
+                          fmt::format("llvm.getelementptr {0}[{1}] : ({2}, i64) -> {2}, {3}",
+                                      address, builder.index(part).name, pointer.type(),
+                                      type_name(stored_type(pointer.dtype), 1)))
+                  .name;
+  }
+  return address;
+}
+
+Val mask_of(Builder& builder, const Lanes& lanes) {
+  return compare("slt", cast(builder.lane_numbers(lanes.width), DType::I32),
+                 cast(builder.index(lanes.active), DType::I32));
+}
+
+std::vector<int> first_lanes(int count) {
+  std::vector<int> picks(count);
+  std::iota(picks.begin(), picks.end(), 0);
+  return picks;
+}
+
+Val load_contiguous(const Pointer& from, const Lanes& lanes) {
+  Builder& builder = *from.builder;
+  const DType dtype = stored_type(from.dtype);
+  // LLVM would put an odd number of words together from several loads.
+  const bool is_ragged = lanes.active.is_constant() && !lanes.full() && byte_width(dtype) >= 4 &&
+                         !std::has_single_bit(static_cast<uint64_t>(lanes.active.constant()));
+  if (is_ragged || !lanes.active.is_constant()) {
+    const Val mask = mask_of(builder, lanes);
+    const Val idle = zeros(builder, dtype, lanes.width);
+    return builder.define(dtype, lanes.width,
+                          fmt::format("llvm.intr.masked.load {0}, {1}, {2} {{alignment = {3} : "
+                                      "i32}} : (!llvm.ptr, {4}, {5}) -> {5}",
+                                      address_of(from), mask.name, idle.name, byte_width(dtype),
+                                      mask.type(), idle.type()));
+  }
+  const int count = static_cast<int>(lanes.active.constant());
+  Val loaded = builder.define(
+      dtype, count,
+      fmt::format("llvm.load {} {{alignment = {} : i64}} : {} -> {}", address_of(from),
+                  byte_width(dtype), from.type(), type_name(dtype, count)));
+  if (lanes.full()) return loaded;
+  if (count == 1) return with_lane(zeros(builder, dtype, lanes.width), 0, loaded);
+  std::vector<int> picks = first_lanes(count);
+  picks.resize(lanes.width, count);
+  return pick_lanes(loaded, zeros(builder, dtype, count), picks);
+}
+
+Val load_strided(const Pointer& from, const Lanes& lanes, const Size& stride) {
+  Val vector = zeros(*from.builder, stored_type(from.dtype), lanes.width);
+  const int64_t count = lanes.active.is_constant() ? lanes.active.constant() : lanes.width;
+  const Pointer first = settle(from);
+  for (int lane = 0; lane < count; ++lane) {
+    const Size position = lane == 0 ? Size(0) : min(lane, lanes.active - 1);
+    vector = with_lane(vector, lane, load_contiguous(first + position * stride, {}));
+  }
+  return vector;
+}
+
+void store_contiguous(Val bits, const Pointer& to, const Lanes& lanes) {
+  Builder& builder = *to.builder;
+  if (!lanes.active.is_constant()) {
+    const Val mask = mask_of(builder, lanes);
+    return builder.write(fmt::format(
+        "llvm.intr.masked.store {}, {}, {} {{alignment = {} : i32}} : {}, {} into !llvm.ptr",
+        bits.name, address_of(to), mask.name, byte_width(bits.dtype), bits.type(), mask.type()));
+  }
+  if (!lanes.full())
+    bits = pick_lanes(bits, bits, first_lanes(static_cast<int>(lanes.active.constant())));
+  builder.write(fmt::format("llvm.store {}, {} {{alignment = {} : i64}} : {}, {}", bits.name,
+                            address_of(to), byte_width(bits.dtype), bits.type(), to.type()));
+}
+
+void store_strided(const Val& bits, const Pointer& to, const Lanes& lanes, const Size& stride) {
+  const Pointer first = settle(to);
+  const auto store_lane = [&](const Size& lane) {
+    store_contiguous(lane_of(bits, lane), first + lane * stride, {});
+  };
+  if (!lanes.active.is_constant()) return to.builder->loop(0, lanes.active, store_lane);
+  for (int lane = 0; lane < lanes.active.constant(); ++lane) store_lane(lane);
+}
+
+}  // namespace
+
+std::string Pointer::type() const {
+  return space == Space::Host ? "!llvm.ptr" : fmt::format("!llvm.ptr<{}>", static_cast<int>(space));
+}
+
+Pointer operator+(Pointer pointer, const Size& elements) {
+  pointer.offset += elements;
+  return pointer;
+}
+
+Pointer settle(const Pointer& pointer) {
+  return {pointer.builder, address_of(pointer), pointer.dtype, 0, pointer.space};
+}
+
+Pointer as_bytes(const Pointer& pointer) {
+  return {pointer.builder, address_of(pointer), DType::U8, 0, pointer.space};
+}
+
+Pointer pin(const Pointer& pointer) {
+  const Val hidden = pointer.builder->define(
+      DType::I64, 1,
+      fmt::format(R"(llvm.inline_asm "", "=r,0" {} : (!llvm.ptr) -> !llvm.ptr)",
+                  address_of(pointer)));
+  return {pointer.builder, hidden.name, pointer.dtype, 0};
+}
+
+Pointer select(const Condition& condition, const Pointer& if_true, const Pointer& if_false) {
+  if (condition.known) return settle(*condition.known ? if_true : if_false);
+  const std::string first = address_of(if_true);
+  const Val chosen =
+      if_true.builder->define(DType::I64, 1,
+                              fmt::format("llvm.select {}, {}, {} : i1, !llvm.ptr",
+                                          condition.value.name, first, address_of(if_false)));
+  return {if_true.builder, chosen.name, if_true.dtype, 0};
+}
+
+Val only_active(const Val& value, const Lanes& lanes, const Val& otherwise) {
+  if (lanes.full()) return splat(value, lanes.width);
+  return select(mask_of(*value.builder, lanes), value, otherwise);
+}
+
+Val load(const Pointer& from, const Lanes& lanes, const Size& stride) {
+  if (lanes.width == 1 || stride == 1) return from_stored(load_contiguous(from, lanes), from.dtype);
+  if (stride.is_constant()) return from_stored(load_strided(from, lanes, stride), from.dtype);
+  // A stride that is known only at run time is usually a broadcast that turns out not to be one.
+  Builder& builder = *from.builder;
+  const Variable bits = builder.variable(zeros(builder, stored_type(from.dtype), lanes.width));
+  builder.when(
+      builder.equal(stride, 1), [&] { bits.set(load_contiguous(from, lanes)); },
+      [&] { bits.set(load_strided(from, lanes, stride)); });
+  return from_stored(bits.get(), from.dtype);
+}
+
+void store(const Val& value, const Pointer& to, const Lanes& lanes, const Size& stride) {
+  const Val bits = splat(to_stored(value, to.dtype), lanes.width);
+  if (lanes.width == 1 || stride == 1) return store_contiguous(bits, to, lanes);
+  store_strided(bits, to, lanes, stride);
+}
+
+void prefetch(const Pointer& at, Cache into) {
+  at.builder->write(fmt::format(
+      R"("llvm.intr.prefetch"({}) {{rw = 0 : i32, hint = {} : i32, cache = 1 : i32}} : (!llvm.ptr) -> ())",
+      address_of(at), static_cast<int>(into)));
+}
+
+}  // namespace gw::codegen

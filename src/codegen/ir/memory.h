@@ -1,0 +1,46 @@
+// Loads and stores. Values are in their compute type, and idle lanes never touch memory.
+#pragma once
+
+#include <string>
+
+#include "codegen/ir/builder.h"
+
+namespace gw::codegen {
+
+// NVPTX, AMDGPU and SPIR-V all number a GPU's address spaces like this.
+enum class Space : uint8_t { Host = 0, Global = 1, Shared = 3 };
+
+struct Pointer {
+  Builder* builder = nullptr;
+  std::string base;
+  DType dtype = DType::F32;
+  Size offset;  // In elements.
+  Space space = Space::Host;
+
+  std::string type() const;
+};
+Pointer operator+(Pointer pointer, const Size& elements);
+// The same address with its offset computed here, once.
+Pointer settle(const Pointer& pointer);
+Pointer as_bytes(const Pointer& pointer);
+// Like settle, but LLVM can't see through it, and so can't move the arithmetic into inner loops.
+Pointer pin(const Pointer& pointer);
+Pointer select(const Condition& condition, const Pointer& if_true, const Pointer& if_false);
+
+// A vector's width, and how many of its first lanes are in use: at least one.
+struct Lanes {
+  int width = 1;
+  Size active = width;
+  bool full() const { return active == width; }
+};
+// `value` in the active lanes, and `otherwise` in the rest.
+Val only_active(const Val& value, const Lanes& lanes, const Val& otherwise);
+
+// Lane i is `stride * i` elements on. Idle lanes hold 0, or a copy of an active one.
+Val load(const Pointer& from, const Lanes& lanes = {}, const Size& stride = 1);
+void store(const Val& value, const Pointer& to, const Lanes& lanes = {}, const Size& stride = 1);
+// Starts fetching a cache line. Any address is safe.
+enum class Cache : uint8_t { Second = 2, Nearest = 3 };
+void prefetch(const Pointer& at, Cache into = Cache::Second);
+
+}  // namespace gw::codegen

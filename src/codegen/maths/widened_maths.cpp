@@ -1,0 +1,168 @@
+#include "codegen/maths/widened_maths.h"
+
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "codegen/maths/arithmetic.h"
+
+namespace gw::codegen {
+namespace {
+
+using std::numbers::pi;
+
+Val wide(const Val& x) { return cast(x, DType::F64); }
+Val rounded(const Val& x) { return cast(x, DType::F32); }
+Val abs(const Val& x) { return apply(Fn::Abs, {x}); }
+Val sqrt(const Val& x) { return apply(Fn::Sqrt, {x}); }
+Val nearest_whole(const Val& x) { return apply(Fn::Round, {x}); }
+Val is(std::string_view predicate, const Val& x, double number) {
+  return compare(predicate, x, real_like(x, number));
+}
+Val both(const Val& lhs, const Val& rhs) { return apply(Fn::And, {lhs, rhs}); }
+Val with_sign_of(const Val& sign, const Val& magnitude) {
+  return elementwise("math.copysign", {magnitude, sign});
+}
+
+// The first terms of a power series.
+Val series(const Val& x, int terms, const std::function<double(int power)>& coefficient) {
+  Val sum = real_like(x, coefficient(terms - 1));
+  for (int power = terms - 2; power >= 0; --power)
+    sum = multiply_add(sum, x, real_like(x, coefficient(power)));
+  return sum;
+}
+
+double factorial(int number) { return std::tgamma(number + 1); }
+
+// x + sign x^3 / 3 + x^5 / 5...: atanh or atan, for |x| <= 0.2.
+Val odd_reciprocals(const Val& x, double sign) {
+  return x * series(x * x, 8, [&](int n) { return std::pow(sign, n) / (2 * n + 1); });
+}
+
+Val wide_logarithm(const Val& x) {
+  const auto number = [&](int64_t value) { return x.builder->integer(DType::I64, value); };
+  // x = fraction * 2^exponent, with the fraction within a factor of the root of 2 from 1.
+  const Val bits = convert("arith.bitcast", x, DType::I64);
+  const Val exponent = elementwise(
+      "arith.shrsi", {bits - number(std::bit_cast<int64_t>(std::numbers::sqrt2 / 2)), number(52)});
+  const Val fraction = convert(
+      "arith.bitcast", bits - elementwise("arith.shli", {exponent, number(52)}), DType::F64);
+  const Val one = real_like(x, 1);
+  const Val half = odd_reciprocals((fraction - one) / (fraction + one), 1);
+  const Val result =
+      multiply_add(wide(cast(exponent, DType::I32)), real_like(x, std::numbers::ln2), half + half);
+  const Val special = select(is("oeq", x, 0), real_like(x, -INFINITY),
+                             select(is("olt", x, 0), real_like(x, NAN), x));
+  return select(both(is("ogt", x, 0), is("olt", x, INFINITY)), result, special);
+}
+
+// Far enough past f32's range on both sides.
+Val wide_exponential(const Val& unbounded) {
+  const Val x = smaller(real_like(unbounded, 200), larger(real_like(unbounded, -200), unbounded));
+  // Adding this leaves the nearest integer, with the exponent's bias, in the low bits.
+  const Val shifter = real_like(x, 0x1.8p52 + 1023);
+  const Val shifted = multiply_add(x, real_like(x, std::numbers::log2e), shifter);
+  const Val rest = multiply_add(shifted - shifter, real_like(x, -std::numbers::ln2), x);
+  const Val scale = elementwise("arith.shli", {convert("arith.bitcast", shifted, DType::I64),
+                                               x.builder->integer(DType::I64, 52)});
+  return series(rest, 12, [](int n) { return 1 / factorial(n); }) *
+         convert("arith.bitcast", scale, DType::F64);
+}
+
+Val off_whole(const Val& x) { return x - nearest_whole(x); }
+
+// An f32 angle in turns, within [-1/2, 1/2]. The pieces of 1 / (2 pi) have 28 bits each, so every
+// product is exact, and whole turns drop out of it however large it is.
+Val turns_of(const Val& angle) {
+  constexpr std::array pieces{0xA2F9836p-30,  0xE4E4415p-58,  0x29FC275p-86, 0x7D1F534p-114,
+                              0xDDC0DB6p-142, 0x295993Cp-170, 0x439041Fp-198};
+  const Val x = wide(angle);
+  Val turns = real_like(x, 0);
+  for (const double piece : pieces) turns = turns + off_whole(x * real_like(x, piece));
+  return off_whole(turns);
+}
+
+// For at most a quarter of a turn either way.
+Val sine_of_turns(const Val& turns) {
+  const Val x = turns * real_like(turns, 2 * pi);
+  return x * series(x * x, 8, [](int n) { return std::pow(-1, n) / factorial(2 * n + 1); });
+}
+
+// The angle of the point (x, y), for x and y that aren't negative, of which one is about 1 or more.
+Val angle_of(const Val& x, const Val& y) {
+  const Val is_steep = compare("ogt", y, x);
+  Val slope = select(is_steep, x, y) / select(is_steep, y, x);
+  const Val one = real_like(x, 1);
+  for (int halvings = 0; halvings < 2; ++halvings)
+    slope = slope / (one + sqrt(multiply_add(slope, slope, one)));
+  const Val angle = odd_reciprocals(slope, -1) * real_like(x, 4);
+  return select(is_steep, real_like(x, pi / 2) - angle, angle);
+}
+
+// The other side of a right triangle with a hypotenuse of 1.
+Val other_side(const Val& side) { return sqrt(real_like(side, 1) - side * side); }
+
+}  // namespace
+
+Val logarithm(const Val& x) { return rounded(wide_logarithm(wide(x))); }
+
+Val power(const Val& base, const Val& exponent) {
+  const Val logarithm = wide_logarithm(wide(abs(base)));
+  const Val size = rounded(wide_exponential(wide(exponent) * logarithm));
+  const Val one = real_like(base, 1);
+  // These are 1 even beside an infinity or a NaN.
+  const Val magnitude =
+      select(apply(Fn::Or, {is("oeq", exponent, 0), is("oeq", base, 1)}), one,
+             select(both(is("oeq", base, -1), is("oeq", abs(exponent), INFINITY)), one, size));
+  const Val is_odd = is("oeq", abs(off_whole(exponent * real_like(base, 0.5))), 0.5);
+  const Val has_no_root = both(both(is("olt", base, 0), is("ogt", base, -INFINITY)),
+                               compare("une", exponent, nearest_whole(exponent)));
+  return select(has_no_root, real_like(base, NAN),
+                select(is_odd, with_sign_of(base, magnitude), magnitude));
+}
+
+Val sine(const Val& x) {
+  const Val turns = turns_of(x);
+  const Val folded = smaller(real_like(turns, 0.5) - abs(turns), abs(turns));
+  return select(is("oeq", x, 0), x, rounded(sine_of_turns(with_sign_of(turns, folded))));
+}
+
+Val cosine(const Val& x) {
+  const Val turns = turns_of(x);
+  return rounded(sine_of_turns(real_like(turns, 0.25) - abs(turns)));
+}
+
+Val arcsine(const Val& x) {
+  const Val side = wide(abs(x));
+  return with_sign_of(x, rounded(angle_of(other_side(side), side)));
+}
+
+Val arccosine(const Val& x) {
+  const Val side = wide(abs(x));
+  const Val angle = angle_of(side, other_side(side));
+  return rounded(select(is("olt", x, 0), real_like(angle, pi) - angle, angle));
+}
+
+Val arctangent(const Val& x) {
+  const Val slope = wide(abs(x));
+  return with_sign_of(x, rounded(angle_of(real_like(slope, 1), slope)));
+}
+
+// Long division, 24 bits at a time, from the largest quotient that two f32 numbers can have.
+Val remainder_of(const Val& dividend, const Val& divisor) {
+  constexpr int digit_bits = 24;
+  constexpr int digits = 12;
+  Builder& builder = *dividend.builder;
+  const int lanes = std::max(dividend.lanes, divisor.lanes);
+  const Variable rest = builder.variable(splat(wide(abs(dividend)), lanes));
+  const Variable step = builder.variable(
+      wide(abs(divisor)) * builder.real(DType::F64, std::ldexp(1, digit_bits * (digits - 1))));
+  builder.loop(0, digits, [&](const Size&) {
+    const Val digit = apply(Fn::Floor, {rest.get() / step.get()});
+    rest.set(select(is("oeq", digit, 0), rest.get(), rest.get() - digit * step.get()));
+    step.set(step.get() * builder.real(DType::F64, std::ldexp(1, -digit_bits)));
+  });
+  return with_sign_of(dividend, rounded(rest.get()));
+}
+
+}  // namespace gw::codegen

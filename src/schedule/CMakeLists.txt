@@ -1,0 +1,1 @@
+graphweld_library(schedule USES format fusion)

@@ -1,0 +1,34 @@
+// The compile cache. Finding a program in it needs neither the importer nor the compiler.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "tools/cache/cache_folder.h"
+#include "tools/model/model.h"
+
+namespace gw {
+
+struct CachedCompiler {
+  // Takes the absolute path of a library, or the location of external data.
+  using Depend = std::function<void(const std::string& file)>;
+
+  // Its content tells one build of the compiler from another.
+  std::filesystem::path library;
+  // Calls `depend` before it reads any file other than the model.
+  std::function<std::shared_ptr<const Package>(const Depend& depend)> compile;
+};
+
+// Calls the compiler at most once, and only if the folder lacks the program. Trouble with the
+// folder is never an Error.
+WeldFile compile_with_cache(const Source& source, const ModelOptions& options,
+                            const CachedCompiler& compiler, const CacheFolder& folder);
+
+// The same for a text that the compiler in `library` makes of the model's own bytes.
+std::string describe_with_cache(const Source& source, const std::filesystem::path& library,
+                                const std::function<std::string()>& describe,
+                                const CacheFolder& folder);
+
+}  // namespace gw

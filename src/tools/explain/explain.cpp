@@ -1,0 +1,37 @@
+#include "tools/explain/explain.h"
+
+#include "graph/text.h"
+#include "runtime/arena.h"
+
+namespace gw {
+
+Explanation explain(Model& model) {
+  const Plan& plan = model.plan();
+  Bindings bindings = spread_by_name(plan.inputs, model.chosen_sizes().bindings());
+  Explanation explanation{.declined = plan.declined, .weight_bytes = model.weight_bytes()};
+  for_each_launch(plan, [&](const Launch& launch) { explanation.kernels.push_back(launch); });
+
+  const std::map<std::string, Size> values(bindings.begin(), bindings.end());
+  Substitution with_values(values);
+  for (Launch& kernel : explanation.kernels) {
+    kernel.flops = with_values(kernel.flops);
+    kernel.bytes = with_values(kernel.bytes);
+  }
+  explanation.open_sizes = size_names(plan.inputs, bindings);
+  if (explanation.open_sizes.empty()) {
+    const Phase first = phases_of(plan).front();
+    enter(first, bindings);
+    const ArenaLayout layout = plan_arena(plan, first, bindings);
+    explanation.scratch_bytes = layout.bytes + layout.scratch_bytes;
+  }
+  return explanation;
+}
+
+std::string listing(Model& model, Stage stage) {
+  model.require_source("--emit");
+  const Compilation& compilation = model.compilation();
+  if (stage == Stage::Graph) return to_text(compilation.optimised);
+  return stage == Stage::Mlir ? compilation.mlir : compilation.assembly;
+}
+
+}  // namespace gw

@@ -1,0 +1,32 @@
+#include "tools/explain/inspect.h"
+
+#include "format/reader.h"
+#include "tools/model/importers.h"
+#include "tools/model/model.h"
+
+namespace gw {
+namespace {
+
+ModelSummary::Port port_of(const TensorInfo& info) {
+  std::vector<std::string> sizes;
+  for (const Size& size : info.named_shape()) {
+    sizes.push_back(size.as_symbol() ? *size.as_symbol() : to_string(size));
+  }
+  return {info.name, std::string(long_name(info.dtype)), sizes};
+}
+
+}  // namespace
+
+Inspection inspect(const std::filesystem::path& path) {
+  if (!is_weld(path)) return {.summary = summarise_model(path)};
+  const WeldFile file = read_weld(path);
+  ModelSummary summary{.size_names = size_names(file.plan.inputs), .metadata = file.plan.metadata};
+  for (const TensorInfo& input : file.plan.inputs) summary.inputs.push_back(port_of(input));
+  for (const TensorInfo& output : file.plan.outputs) summary.outputs.push_back(port_of(output));
+  for (const auto weight : file.weights) summary.weight_bytes += std::ssize(weight);
+  Inspection::Code code{file.machine, file.features};
+  for_each_launch(file.plan, [&](const Launch& launch) { ++code.kernel_counts[launch.kind]; });
+  return {summary, code};
+}
+
+}  // namespace gw

@@ -1,0 +1,112 @@
+#include "tools/model/precision.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <map>
+#include <sstream>
+
+#include "compiler/compiler.h"
+#include "import/common/context.h"
+#include "runtime/context.h"
+
+namespace gw {
+namespace {
+
+DType weight_type(const std::string& name) {
+  const std::map<std::string, DType> types{
+      {"fp16", DType::F16}, {"bf16", DType::BF16}, {"int8", DType::I8}, {"int4", DType::U4}};
+  if (!types.contains(name)) {
+    fail("weights: expected fp16, bf16, int8 or int4, but found '{}'", name);
+  }
+  return types.at(name);
+}
+
+std::vector<ValueRange> calibrate(const Graph& graph, const Calibration& data, int threads,
+                                  const Progress& progress) {
+  const Graph watched = with_range_outputs(graph);
+  const Program program = Program::load(compile(watched, {.progress = progress}).package,
+                                        {.threads = threads}, progress);
+  std::vector<ValueRange> ranges(watched.outputs().size() / 2);
+  for (size_t set = 0; set < data.names.size(); ++set) {
+    const NamedTensors inputs = data.read(set);
+    const auto report = [&](auto...) {
+      progress("calibrating", static_cast<int64_t>(set), std::ssize(data.names));
+    };
+    // A fixed seed, so that compiling gives the same file each time.
+    const std::vector<Tensor> extremes = within(
+        data.names[set], [&] { return run(program, inputs, report, {.seed = 0, .run = set}); });
+    for (size_t i = 0; i < ranges.size(); ++i) {
+      // With the new number first, a NaN is kept.
+      ranges[i] = {std::min(extremes[2 * i].double_at(0), ranges[i].least),
+                   std::max(extremes[2 * i + 1].double_at(0), ranges[i].most)};
+      if (!std::isfinite(ranges[i].most - ranges[i].least)) {
+        fail("{}: can't calibrate on these inputs, as they lead to NaN or infinity",
+             data.names[set]);
+      }
+    }
+  }
+  return ranges;
+}
+
+}  // namespace
+
+void check(const PrecisionOptions& options) {
+  const bool has_groups = options.weights && is_integer(weight_type(*options.weights));
+  if (options.group_size && !has_groups) fail("a group size needs int8 or int4 weights");
+  if (options.group_size && (*options.group_size < 16 || *options.group_size % 8 != 0)) {
+    fail("the group size must be a multiple of 8 and at least 16, but is {}", *options.group_size);
+  }
+  if (options.calibration && !options.int8) fail("calibration data has no use without int8");
+  if (options.int8 && (!options.calibration || options.calibration->names.empty())) {
+    fail(
+        "int8 needs typical inputs to calibrate on: give --calibration DIR, a folder of .npz files "
+        "that each hold the model's inputs, or in Python calibration=[feeds, ...]");
+  }
+}
+
+Recipe make_recipe(const Graph& graph, const PrecisionOptions& options, int threads,
+                   const Progress& progress) {
+  Recipe recipe;
+  if (options.weights) recipe.weights = weight_type(*options.weights);
+  recipe.group_size = options.group_size.value_or(recipe.weights == DType::U4 ? 32 : 128);
+  if (options.int8) recipe.ranges = calibrate(graph, *options.calibration, threads, progress);
+  return recipe;
+}
+
+Graph apply(const Recipe& recipe, Graph graph) {
+  if (recipe.ranges) graph = quantise_products(graph, *recipe.ranges);
+  if (recipe.weights) graph = shrink_weights(graph, *recipe.weights, recipe.group_size);
+  return graph;
+}
+
+std::string to_text(const Recipe& recipe) {
+  std::string text;
+  if (recipe.weights)
+    text += fmt::format("weights {} {}\n", to_string(*recipe.weights), recipe.group_size);
+  if (!recipe.ranges) return text;
+  text += "int8\n";
+  for (const auto& [least, most] : *recipe.ranges)
+    text += fmt::format("range {} {}\n", least, most);
+  return text;
+}
+
+Recipe parse_recipe(const std::string& text) {
+  Recipe recipe;
+  std::istringstream words(text);
+  for (std::string word; words >> word;) {
+    if (word == "weights" && words >> word >> recipe.group_size && recipe.group_size > 0) {
+      recipe.weights = parse_dtype(word);
+    } else if (word == "int8") {
+      recipe.ranges.emplace();
+    } else if (ValueRange range;
+               word == "range" && recipe.ranges && words >> range.least >> range.most) {
+      recipe.ranges->push_back(range);
+    } else {
+      fail("its note on lossy options can't be read at '{}'", word);
+    }
+  }
+  return recipe;
+}
+
+}  // namespace gw

@@ -1,0 +1,22 @@
+#include "tools/model/settings.h"
+
+#include <cstdlib>
+
+namespace gw {
+
+std::optional<std::string> environment_variable(const char* name) {
+  const char* text = std::getenv(name);
+  if (!text || *text == '\0') return std::nullopt;
+  return text;
+}
+
+void apply_environment(CompileOptions& options) {
+  for (const char* name : {"GRAPHWELD_SPLIT_REDUCE_SIZE", "MIGRAPHX_SPLIT_REDUCE_SIZE"}) {
+    const std::optional<std::string> text = environment_variable(name);
+    if (text && !options.split_reduce_size) {
+      options.split_reduce_size = parse_number<int64_t>(name, *text, -1);
+    }
+  }
+}
+
+}  // namespace gw

@@ -1,0 +1,193 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "tools/reports/reports.h"
+#include "tools/reports/text.h"
+
+namespace gw {
+namespace {
+
+constexpr size_t all = std::numeric_limits<size_t>::max();
+
+std::string listed(const std::vector<std::string>& names, size_t most = all) {
+  const std::string shown =
+      fmt::to_string(fmt::join(std::span(names).first(std::min(most, names.size())), ", "));
+  return names.size() <= most ? shown : fmt::format("{} and {} more", shown, names.size() - most);
+}
+
+std::string section(std::string_view title, std::string_view alignments, std::vector<Row> rows) {
+  return rows.empty() ? "" : fmt::format("\n{}\n{}", title, table(alignments, std::move(rows)));
+}
+
+std::string byte_text(int64_t bytes) { return with_prefix(static_cast<double>(bytes), "B"); }
+
+std::string amount_text(const Size& size, std::string_view unit) {
+  if (size.is_constant()) return with_prefix(static_cast<double>(size.constant()), unit);
+  return fmt::format("{} {}", to_string(size), unit);
+}
+
+// Three digits, or all that stand before the point.
+std::string figure(double value) {
+  return value >= 99.95 ? fmt::format("{:.1f}", value) : fmt::format("{:.3g}", value);
+}
+
+std::vector<Row> port_rows(const std::vector<ModelSummary::Port>& ports) {
+  std::vector<Row> rows;
+  for (const auto& [name, type, sizes] : ports) {
+    rows.push_back({name, type + (sizes ? '[' + listed(*sizes) + ']' : " of unknown rank")});
+  }
+  return rows;
+}
+
+std::vector<Row> count_rows(const std::map<std::string, int64_t>& counts) {
+  std::vector<Row> rows;
+  for (const auto& [name, count] : counts) rows.push_back({name, fmt::to_string(count)});
+  return rows;
+}
+
+std::string bisection_text(const Bisection& bisection) {
+  switch (bisection.culprit) {
+    case Bisection::Culprit::Passes:
+      return fmt::format("The graph passes are at fault, not a kernel. They change '{}': {}",
+                         bisection.name, bisection.difference.detail);
+    case Bisection::Culprit::Kernel:
+      return fmt::format("The first kernel that is off is {} ({}), from {}: {}", bisection.name,
+                         bisection.kind, listed(bisection.nodes), bisection.difference.detail);
+    case Bisection::Culprit::None: break;
+  }
+  return "The graph passes and every kernel agree with the reference.";
+}
+
+std::string kernel_timings(const std::vector<KernelTiming>& kernels) {
+  if (kernels.empty()) return "";
+  double total_ms = 0;
+  std::map<std::string, double> ms_by_kind;
+  for (const KernelTiming& kernel : kernels) {
+    total_ms += kernel.median_ms;
+    ms_by_kind[kernel.launch.kind] += kernel.median_ms;
+  }
+  const auto time = [](double ms) { return fmt::format("{:.4f}", ms); };
+  const auto share = [&](double ms) { return fmt::format("{:.1f}%", 100 * ms / total_ms); };
+  std::vector<Row> rows{{"kernel", "kind", "ms", "share", "GFLOP/s", "GB/s", "nodes"}};
+  for (const KernelTiming& kernel : kernels) {
+    rows.push_back({kernel.launch.name, kernel.launch.kind, time(kernel.median_ms),
+                    share(kernel.median_ms), fmt::format("{:.1f}", kernel.gflops()),
+                    fmt::format("{:.1f}", kernel.gigabytes_a_second()),
+                    listed(kernel.launch.nodes, 2)});
+  }
+  rows.emplace_back();
+  for (const auto& [kind, ms] : ms_by_kind) rows.push_back({"total", kind, time(ms), share(ms)});
+  return table("<<>>>><", std::move(rows)) + '\n';
+}
+
+Row summary_row(const std::string& name, const Tensor& tensor) {
+  Row row{name, describe_type(tensor.dtype(), to_shape(tensor.dims()))};
+  if (tensor.count() == 0) return row;
+  double least = std::numeric_limits<double>::quiet_NaN();
+  double most = least;
+  double sum = 0;
+  std::vector<std::string> first;
+  for (int64_t i = 0; i < tensor.count(); ++i) {
+    least = std::fmin(least, tensor.double_at(i));
+    most = std::fmax(most, tensor.double_at(i));
+    sum += tensor.double_at(i);
+    if (i <= 6) first.push_back(i < 6 ? element_text(tensor, i) : "...");
+  }
+  for (const double value : {least, most, sum / static_cast<double>(tensor.count())}) {
+    row.push_back(fmt::format("{:.6g}", value));
+  }
+  row.push_back(listed(first));
+  return row;
+}
+
+}  // namespace
+
+std::string describe_needs(const std::string& machine, const std::vector<std::string>& features) {
+  return features.empty() ? machine : fmt::format("{} with {}", machine, listed(features));
+}
+
+std::string text_report(const Inspection& inspection) {
+  const auto& [summary, code] = inspection;
+  std::vector<Row> facts;
+  if (code) facts.push_back({"needs", describe_needs(code->machine, code->features)});
+  const bool is_onnx = summary.format == ModelFormat::Onnx;
+  if (!code) facts.push_back({is_onnx ? "opset" : "version", fmt::to_string(summary.opset)});
+  if (!summary.producer.empty()) facts.push_back({"producer", summary.producer});
+  facts.push_back({"weights", byte_text(summary.weight_bytes)});
+  if (!summary.size_names.empty()) facts.push_back({"open sizes", listed(summary.size_names)});
+  std::vector<Row> metadata;
+  for (const auto& [key, value] : summary.metadata) metadata.push_back({key, value});
+  std::vector<Row> unsupported;
+  for (const std::string& name : summary.unsupported) unsupported.push_back({name});
+
+  const char* source_title = is_onnx ? "ONNX model\n" : "TensorFlow graph\n";
+  return (code ? "Compiled model\n" : source_title) + table("<<", facts) +
+         section("Inputs", "<<", port_rows(summary.inputs)) +
+         section("Outputs", "<<", port_rows(summary.outputs)) +
+         section("Metadata", "<<", metadata) +
+         section(code ? "Kernels" : "Operators", "<>",
+                 count_rows(code ? code->kernel_counts : summary.operator_counts)) +
+         section("Unsupported operators", "<", unsupported);
+}
+
+std::string text_report(const Verification& verification) {
+  std::vector<Row> rows;
+  for (const auto& [name, outcome, drift] : verification.checks) {
+    rows.push_back({name, outcome.passed ? "ok" : "FAILED",
+                    fmt::format("error {:.2e}", outcome.error) +
+                        (drift ? fmt::format(", drift {:.2e}", *drift) : ""),
+                    outcome.detail});
+  }
+  for (const std::string& name : verification.unchecked) rows.push_back({name, "not checked"});
+  std::string text = table("<<<<", std::move(rows));
+  if (verification.bisection) text += printable(bisection_text(*verification.bisection)) + '\n';
+  const Verification::Check* failure = verification.first_failure();
+  if (!failure) return text + "passed\n";
+  return text + fmt::format("FAILED: the first that differs is '{}'\n", printable(failure->name));
+}
+
+std::string text_report(const Timing& timing) {
+  return kernel_timings(timing.kernels) +
+         table("<<", {{"median", figure(timing.median_ms()) + " ms"},
+                      {"min", figure(timing.samples_ms.front()) + " ms"},
+                      {"p99", figure(timing.p99_ms()) + " ms"},
+                      {"rate",
+                       fmt::format("{} a second at batch {}", figure(timing.rate()), timing.batch)},
+                      {"over", fmt::format("{} on {}", counted(timing.samples_ms.size(), "run"),
+                                           counted(timing.threads, "thread"))}});
+}
+
+std::string text_report(const Explanation& explanation) {
+  std::string text;
+  for (const Launch& kernel : explanation.kernels) {
+    text += fmt::format("{} ({}): {}, {}\n", printable(kernel.name), printable(kernel.kind),
+                        printable(amount_text(kernel.flops, "FLOP")),
+                        printable(amount_text(kernel.bytes, "B")));
+    for (const std::string& node : kernel.nodes) text += fmt::format("  {}\n", printable(node));
+  }
+  std::vector<Row> declined;
+  for (const auto& [nodes, reason] : explanation.declined) {
+    declined.push_back({fmt::format("{}: {}", listed(nodes), reason)});
+  }
+  const std::string scratch =
+      explanation.scratch_bytes
+          ? byte_text(*explanation.scratch_bytes)
+          : fmt::format("depends on {}: set sizes with --dim", listed(explanation.open_sizes));
+  return text + section("Declined fusions", "<", declined) +
+         section("In all", "<<",
+                 {{"kernels", fmt::to_string(explanation.kernels.size())},
+                  {"weights", byte_text(explanation.weight_bytes)},
+                  {"scratch", scratch}});
+}
+
+std::string text_report(const std::vector<TensorInfo>& ports, const std::vector<Tensor>& outputs) {
+  std::vector<Row> rows{{"output", "type", "min", "max", "mean", "values"}};
+  for (size_t i = 0; i < outputs.size(); ++i)
+    rows.push_back(summary_row(ports[i].name, outputs[i]));
+  return table("<<>>><", std::move(rows));
+}
+
+}  // namespace gw

@@ -1,0 +1,155 @@
+#include "tools/verify/verify.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "base/error.h"
+#include "tools/model/inputs.h"
+#include "tools/verify/roundings.h"
+
+namespace gw {
+namespace {
+
+std::vector<std::string> names_of(const std::vector<TensorInfo>& ports) {
+  std::vector<std::string> names(ports.size());
+  std::ranges::transform(ports, names.begin(), &TensorInfo::name);
+  return names;
+}
+
+NamedTensors outputs_of(Model& model, const NamedTensors& inputs) {
+  return name_outputs(model, model.runner(model.options().random_state_for_checks())(inputs));
+}
+
+struct Wanted {
+  NamedTensors outputs;
+  NamedTensors original;  // Those without the lossy options, if there are any.
+};
+
+Wanted interpreted(const Model& source, const NamedTensors& inputs) {
+  const Graph& graph = source.graph();
+  Wanted wanted{name_outputs(
+      source, interpret(graph, inputs, following_roundings(graph, inputs, source.options())))};
+  if (const Graph* original = source.original_graph()) {
+    const InterpretOptions plain{.progress = source.progress(),
+                                 .random = source.options().random_state_for_checks()};
+    wanted.original = name_outputs(source, interpret(*original, inputs, plain));
+  }
+  return wanted;
+}
+
+Wanted reference_outputs(Model& model, const NamedTensors& inputs, const VerifyOptions& options) {
+  if (!options.source) {
+    if (!model.is_source()) {
+      fail(
+          "{}: a compiled model has no graph to interpret. Name its source with --source MODEL, "
+          "or give the right outputs with --expect WANT.npz",
+          model.name());
+    }
+    if (model.options().backend == Backend::Reference) {
+      fail("--target reference would compare the reference with itself. Add --expect WANT.npz");
+    }
+    return interpreted(model, inputs);
+  }
+  if (options.source->is_weld()) {
+    fail("{}: --source needs a source model, but this one is compiled", options.source->name());
+  }
+  ModelOptions like_model{.import = {.outputs = names_of(model.outputs())},
+                          .compile = {.progress = model.progress()},
+                          .load = model.options().load,
+                          .random_seed = model.options().random_seed};
+  for (const auto& [name, tensor] : inputs) like_model.import.shapes[name] = tensor.dims();
+  Model source(*options.source, like_model);
+  make_inputs(source, {.given = inputs});  // This settles the ranks that depend on values.
+  if (model.options().backend != Backend::Reference && !model.plan().lossy.empty()) {
+    source.apply(parse_recipe(model.plan().lossy));
+  }
+  return interpreted(source, inputs);
+}
+
+// Elements that are equal, or both NaN, add nothing.
+double drift_between(const Tensor& got, const Tensor& original) {
+  if (got.dims() != original.dims()) return std::numeric_limits<double>::infinity();
+  double distance = 0;
+  double length = 0;
+  for (int64_t i = 0; i < got.count(); ++i) {
+    const double found = got.double_at(i);
+    const double wanted = original.double_at(i);
+    if (std::isfinite(wanted)) length += wanted * wanted;
+    if (found == wanted || (std::isnan(found) && std::isnan(wanted))) continue;
+    if (!std::isfinite(found - wanted)) return std::numeric_limits<double>::infinity();
+    distance += (found - wanted) * (found - wanted);
+  }
+  return distance == 0 ? 0 : std::sqrt(distance / length);
+}
+
+// Adds the expected tensors that aren't outputs to `got`, and returns all names in graph order.
+// Exposing a tensor changes what is fused, so the outputs still come from the model as it is.
+std::vector<std::string> add_inner_tensors(const Model& model, const NamedTensors& inputs,
+                                           const NamedTensors& expected, NamedTensors& got) {
+  ModelOptions options = model.options();
+  options.import.outputs.clear();
+  for (const auto& [name, tensor] : expected) options.import.outputs.push_back(name);
+  Model opened(model.source(), options);
+  got.merge(outputs_of(opened, inputs));
+
+  std::vector<Output> outputs = opened.graph().outputs();
+  std::ranges::sort(outputs, {}, [](const Output& output) { return output.value.id(); });
+  std::vector<std::string> order(outputs.size());
+  std::ranges::transform(outputs, order.begin(), &Output::name);
+  return order;
+}
+
+}  // namespace
+
+const Verification::Check* Verification::first_failure() const {
+  const auto found =
+      std::ranges::find(checks, false, [](const Check& check) { return check.difference.passed; });
+  return found == checks.end() ? nullptr : &*found;
+}
+
+Verification verify(Model& model, const NamedTensors& inputs, const VerifyOptions& options) {
+  if (options.bisect) model.require_source("--bisect");
+  if (options.expected && options.expected->empty()) fail("--expect: the file holds no arrays");
+  bind_inputs(model.inputs(), inputs);
+  const auto [want, original] =
+      options.expected ? Wanted{*options.expected} : reference_outputs(model, inputs, options);
+  if (options.max_drift && original.empty()) {
+    fail(
+        "a limit on the drift needs a lossy option, and the reference in place of expected arrays");
+  }
+  NamedTensors got = outputs_of(model, inputs);
+
+  Verification verification;
+  std::vector<std::string> order;
+  for (const std::string& name : names_of(model.outputs())) {
+    (want.contains(name) ? order : verification.unchecked).push_back(name);
+  }
+  for (const auto& [name, tensor] : want) {
+    if (got.contains(name)) continue;
+    if (!model.is_source()) {
+      fail(
+          "{}: there is no output named '{}', and only a source model shows its inner tensors. "
+          "The outputs are: {}",
+          model.name(), name, describe(model.outputs()));
+    }
+    order = add_inner_tensors(model, inputs, want, got);
+  }
+  for (const std::string& name : order) {
+    Verification::Check check{name, difference(got.at(name), want.at(name), options.tolerance)};
+    if (original.contains(name)) check.drift = drift_between(got.at(name), original.at(name));
+    if (options.max_drift && check.difference.passed && check.drift > options.max_drift) {
+      check.difference.passed = false;
+      check.difference.detail =
+          fmt::format("the drift is over the limit of {}", *options.max_drift);
+    }
+    verification.checks.push_back(std::move(check));
+  }
+  if (options.bisect) {
+    verification.bisection = bisect(model.graph(), model.compilation(), model.program(), inputs,
+                                    options.tolerance, model.options());
+  }
+  return verification;
+}
+
+}  // namespace gw
