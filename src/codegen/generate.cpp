@@ -4,8 +4,6 @@ namespace gw {
 
 using namespace codegen;
 
-std::span<const Instruction* const> product_instructions() { return {}; }
-
 // A constant is stored once. So a kernel that gathers from one that turns out to be packed for
 // another, as a tied embedding is, is generated again.
 std::vector<KernelCode> generate(const FusedGraph& fused, std::span<const KernelSchedule> schedules,

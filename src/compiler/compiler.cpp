@@ -17,7 +17,8 @@ FusionOptions fusion_options(const CompileOptions& options, const Target& target
   disable_fusions(fusion, options.disable);
   fusion.split_reduce_size = options.split_reduce_size.value_or(target.split_reduce_size);
   if (fusion.split_reduce_size < 0) fusion.split_reduce = false;
-  fusion.chains = !target.gpu;
+  fusion.is_for_gpu = target.gpu.has_value();
+  fusion.joins_all_stages = options.joins_all_stages;
   return fusion;
 }
 

@@ -45,7 +45,9 @@ Shape sizes_in(const Plan& plan) {
   for (const Launch& launch : plan.launches) {
     add(launch.sizes);
     add({launch.tasks, launch.scratch_bytes, launch.flops, launch.bytes});
-    if (launch.grid) add({launch.grid->cells, launch.grid->least_blocks, launch.grid->panels});
+    if (launch.grid)
+      add({launch.grid->cells, launch.grid->least_blocks, launch.grid->most_blocks,
+           launch.grid->panels});
     if (!launch.call) continue;
     add_ports(launch.call->operands);
     add_ports(launch.call->results);

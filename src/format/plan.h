@@ -68,6 +68,7 @@ struct Call {
 struct Grid {
   Size cells;
   Size least_blocks;  // The kernel's scratch memory holds a block of so coarse a cut.
+  Size most_blocks;   // It has code for the blocks of so fine a cut.
   Size panels;        // The tasks that share a block, and what a thread has prepared for it.
   // Both count in the time that a task takes for one cell.
   float task_cost = 0;     // What a task costs however small its block, as to fetch its weights.

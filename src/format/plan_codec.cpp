@@ -105,6 +105,7 @@ class Encoder {
     *table = {{},
               index(grid.cells),
               index(grid.least_blocks),
+              index(grid.most_blocks),
               index(grid.panels),
               grid.task_cost,
               grid.prepare_cost};
@@ -280,8 +281,8 @@ class Decoder {
   }
 
   Grid decode(const schema::GridT& grid) const {
-    return {size(grid.cells), size(grid.least_blocks), size(grid.panels), grid.task_cost,
-            grid.prepare_cost};
+    return {size(grid.cells),  size(grid.least_blocks), size(grid.most_blocks),
+            size(grid.panels), grid.task_cost,          grid.prepare_cost};
   }
 
   Call decode(const schema::CallT& table) const {

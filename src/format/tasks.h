@@ -9,6 +9,7 @@ namespace gw {
 struct GridSizes {
   int64_t cells;
   int64_t least_blocks;
+  int64_t most_blocks;
   int64_t panels;
   int64_t tasks_for_each_block;
   double task_cost;

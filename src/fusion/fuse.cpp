@@ -4,8 +4,8 @@
 #include <map>
 
 #include "base/error.h"
-#include "fusion/chains.h"
 #include "fusion/cost.h"
+#include "fusion/join.h"
 #include "fusion/lower.h"
 #include "fusion/split_reduce.h"
 
@@ -60,8 +60,6 @@ void append(Kernel kernel, const FusionOptions& options, FusedGraph& fused) {
   if (!std::holds_alternative<CallStage>(kernel.stages.front()) &&
       std::ranges::all_of(kernel.results, is_empty))
     return;
-  if (auto* conv = std::get_if<ConvStage>(&kernel.stages.front()))
-    conv->allows_winograd = options.winograd;
   if (!options.split_reduce) return fused.kernels.push_back(std::move(kernel));
   std::ranges::move(split_reduction(std::move(kernel), options.split_reduce_size, fused.storages),
                     std::back_inserter(fused.kernels));
@@ -91,7 +89,7 @@ FusedGraph fuse(const Graph& graph, const FusionOptions& options) {
     }
     fused.storages = std::move(placements.storages);
     for (Lowered& lowered : kernels) append(std::move(lowered.kernel), options, fused);
-    if (options.chains) chain_windows(fused, uses, options);
+    join_stages(fused, options);
     return fused;
   }
 }

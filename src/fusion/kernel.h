@@ -1,5 +1,5 @@
-// The result of fusion: kernels of the form loads -> anchor -> stores, and the memory that they
-// use.
+// The result of fusion: kernels, whose stages each have the form loads -> anchor -> stores, and the
+// memory that they use.
 #pragma once
 
 #include <algorithm>
@@ -85,14 +85,6 @@ struct ConvStage {
   SlidingInput input;
   int64_t groups;
   Products products;  // A batch of 1, a row for each output pixel and a column for each filter.
-  bool allows_winograd = true;
-};
-
-// A 1x1 convolution that runs line by line beside a window. The storage between the two is never
-// allocated: each line of it passes through scratch memory.
-struct Link {
-  MatMulStage stage;
-  int storage;
 };
 
 // Pooling, or a depthwise convolution: a weighted sum.
@@ -102,8 +94,6 @@ struct WindowStage {
   Reduction reduction;
   std::optional<Formula> weights;  // Over (batch of 1, tap, channel).
   Formula epilogue;                // Over (batch of 1, pixel, channel).
-  std::optional<Link> before;
-  std::optional<Link> after;
 };
 
 // softmax(score(queries x keys)) x values.

@@ -13,7 +13,7 @@ namespace gw {
 
 void disable_fusions(FusionOptions& options, std::span<const std::string> names) {
   using Switch = std::pair<std::string_view, bool FusionOptions::*>;
-  constexpr std::array<Switch, 10> switches{{
+  constexpr std::array<Switch, 11> switches{{
       {"prologue", &FusionOptions::prologue},
       {"epilogue", &FusionOptions::epilogue},
       {"views", &FusionOptions::views},
@@ -21,6 +21,7 @@ void disable_fusions(FusionOptions& options, std::span<const std::string> names)
       {"reduce", &FusionOptions::reduce},
       {"split-reduce", &FusionOptions::split_reduce},
       {"attention", &FusionOptions::attention},
+      {"chains", &FusionOptions::chains},
       {"winograd", &FusionOptions::winograd},
       {"mma", &FusionOptions::mma},
       {"fusion", &FusionOptions::pointwise},

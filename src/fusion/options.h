@@ -18,7 +18,9 @@ struct FusionOptions {
   bool attention = true;
   bool winograd = true;
   bool mma = true;
-  bool chains = true;  // They pass lines through a core's cache, which a GPU lacks.
+  bool chains = true;
+  bool is_for_gpu = false;
+  bool joins_all_stages = false;  // Whatever that costs.
   int64_t split_reduce_size = 0;
 };
 

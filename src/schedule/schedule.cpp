@@ -5,6 +5,7 @@
 
 #include "base/overloaded.h"
 #include "fusion/constant_view.h"
+#include "fusion/stages.h"
 
 namespace gw {
 namespace {
@@ -19,22 +20,23 @@ std::vector<Candidate> cheapest_first(std::vector<Costed<Schedule>> listed) {
   return result;
 }
 
+std::string constants_in(const Formula& formula, std::span<const Storage> storages) {
+  std::string identities;
+  for (const Expr& expr : formula.exprs) {
+    const Load* load = expr.as<Load>();
+    if (load && storages[load->storage].kind == Storage::Kind::Constant)
+      identities += identity_of(storages[load->storage].constant) + ' ';
+  }
+  return identities;
+}
+
 // Equal for kernels that multiply by the same constants.
 std::string weights_key(const Kernel& kernel, std::span<const Storage> storages) {
   std::string key;
-  const auto add = [&](const Products& products) {
-    for (const Formula& matrix : products.rhs) {
-      for (const Expr& expr : matrix.exprs) {
-        const Load* load = expr.as<Load>();
-        if (load && storages[load->storage].kind == Storage::Kind::Constant)
-          key += identity_of(storages[load->storage].constant) + ' ';
-      }
-    }
-  };
   for (const Stage& stage : kernel.stages) {
-    if (const auto* conv = std::get_if<ConvStage>(&stage)) add(conv->products);
-    if (const auto* matmul = std::get_if<MatMulStage>(&stage))
-      std::ranges::for_each(matmul->parts, add);
+    for (const Products* products : products_of(stage)) {
+      for (const Formula& matrix : products->rhs) key += constants_in(matrix, storages);
+    }
   }
   return key;
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
 #include "base/error.h"
 
@@ -61,6 +62,13 @@ std::string_view native_name() {
 #endif
 }
 
+// Where several cores share a large second cache, one can count on only a part of it.
+std::optional<int64_t> native_cache_bytes() {
+  const int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  if (bytes <= 0) return std::nullopt;
+  return std::clamp<int64_t>(bytes, 256 << 10, 2 << 20);
+}
+
 }  // namespace
 
 Target find_target(std::string_view arch) {
@@ -68,6 +76,7 @@ Target find_target(std::string_view arch) {
   std::vector<std::string> names{"native"};
   for (Target& target : known_targets()) {
     target.tune_for_host = native;
+    if (native) target.core_cache_bytes = native_cache_bytes().value_or(target.core_cache_bytes);
     if (target.name == (native ? native_name() : arch)) return target;
     names.push_back(target.name);
   }

@@ -8,6 +8,7 @@
 #include "codegen/codegen.h"
 #include "codegen/common/panels.h"
 #include "codegen/common/point.h"
+#include "fusion/stages.h"
 
 namespace gw::codegen {
 
@@ -43,11 +44,6 @@ class KernelFrame : public Memory, public Surroundings {
   std::map<int, Pointer> buffers_;
   std::map<std::string, std::string> weights_;  // The buffer of each key.
 };
-
-// The compute type of a formula's first value.
-inline DType value_type(const Formula& formula) {
-  return compute_type(formula.exprs[formula.values[0]].dtype);
-}
 
 KernelCode generate_for_cpu(const Surroundings& surroundings, const Kernel& kernel,
                             const CpuSchedule& schedule);

@@ -26,7 +26,7 @@ void write_panels(const std::vector<ConstantView>& views, const PanelLayout& lay
                   std::byte* to) {
   const int64_t unit = layout.unit;
   const int64_t group_width = std::ssize(views[0].columns) / layout.groups;
-  int64_t strip = 0;
+  int64_t micropanel = 0;
   for (int64_t group = 0; group < layout.groups; ++group) {
     for (int64_t first = 0; first < group_width; first += layout.width) {
       const int64_t count = std::min(layout.width, group_width - first);
@@ -36,11 +36,11 @@ void write_panels(const std::vector<ConstantView>& views, const PanelLayout& lay
         for (int64_t row = 0; row < std::ssize(view.rows); ++row) {
           const int64_t offset = view.rows[row];
           if (offset == ConstantView::zero_row) continue;
-          const int64_t place = strip + (row - row % unit) * layout.width + row % unit;
+          const int64_t place = micropanel + (row - row % unit) * layout.width + row % unit;
           for (int64_t i = 0; i < count; ++i)
             put<Bits>(from, offset + columns[i], to, place + i * unit);
         }
-        strip += layout.rows * layout.width;
+        micropanel += layout.rows * layout.width;
       }
     }
   }

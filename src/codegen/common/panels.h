@@ -1,4 +1,5 @@
-// The order in which weights are stored: strips of a few columns, each read from top to bottom.
+// The order in which weights are stored: panels of a few columns, each read from top to bottom.
+// Where several matrices share a panel, each one's part of it is a micropanel.
 #pragma once
 
 #include <map>
@@ -22,7 +23,7 @@ struct PanelLayout {
   int64_t matrices = 1;
 
   int element_bits() const { return unit > 1 ? bit_width(dtype) : 8 * byte_width(dtype); }
-  // Of whole units of one strip.
+  // Of whole units of one micropanel.
   Size bytes(const Size& some_rows) const {
     return floor_div(some_rows * width * element_bits(), 8);
   }

@@ -21,13 +21,8 @@ ReducePasses::ReducePasses(KernelFrame& frame, const ReduceStage& stage, int wid
       memory_(frame),
       sharers_(sharers) {}
 
-bool ReducePasses::merges_only() const {
-  return stage_.split && stage_.split->pass == stage_.pass_count() &&
-         roots(stage_.pass_count()).empty();
-}
-
 Size ReducePasses::chunk_count() const {
-  return stage_.split && !merges_only() ? stage_.split->chunks : Size(1);
+  return stage_.split && !merges_only(stage_) ? stage_.split->chunks : Size(1);
 }
 
 void ReducePasses::start_chunk(const Size& chunk) {
@@ -36,17 +31,6 @@ void ReducePasses::start_chunk(const Size& chunk) {
   chunk_ = chunks == 1 ? Size(0) : chunk;
   begin_ = builder_.let(min(chunk_ * chunk_length, length_));
   end_ = chunks == 1 ? length_ : builder_.let(min(begin_ + chunk_length, length_));
-}
-
-std::vector<ExprId> ReducePasses::roots(int pass) const {
-  std::vector<ExprId> found;
-  for (size_t i = 0; i < stage_.passes.size(); ++i) {
-    if (stage_.passes[i] == pass) found.push_back(body_.values[i]);
-  }
-  for (const Store& store : body_.stores) {
-    if (pass == stage_.pass_count() && !store.per_row) found.push_back(store.value);
-  }
-  return found;
 }
 
 DType ReducePasses::type_of(size_t reduction) const {
@@ -139,7 +123,7 @@ void ReducePasses::emit_stores(const Point& row) {
       store_some(first, true);
     });
   });
-  if (roots(stage_.pass_count()).empty()) return;
+  if (roots_of_pass(stage_, stage_.pass_count()).empty()) return;
   visit_positions(row, stage_.pass_count(), begin_, end_,
                   [&](Point& point) { store_some(point, false); });
 }

@@ -24,10 +24,6 @@ class ReducePasses {
   virtual Val combine_sharers(Fn fn, const Val& total) = 0;
   virtual void once_for_each_row(const Builder::Block& body) = 0;
 
-  // What a pass evaluates at each position. The pass after the last reduction's makes the stores.
-  std::vector<ExprId> roots(int pass) const;
-  // Whether the launch only merges partial results.
-  bool merges_only() const;
   Size chunk_count() const;
   void start_chunk(const Size& chunk);
   void emit_row(Point& point, const Size& row);

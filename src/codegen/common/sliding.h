@@ -5,13 +5,6 @@
 
 namespace gw::codegen {
 
-// A sliding input's source is over (line, element).
-inline constexpr int line_coordinate = 0;
-inline constexpr int element_coordinate = 1;
-
-// The spatial sizes of a channels-last shape.
-inline Shape spatial(const Shape& shape) { return {shape.begin() + 1, shape.end() - 1}; }
-
 // Whether the input has positions, along its first spatial axes, that count from the start of the
 // padding. `line` is the number of the line that they lie in.
 struct Located {

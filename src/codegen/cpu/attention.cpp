@@ -4,71 +4,63 @@
 #include <numeric>
 
 #include "codegen/common/attention.h"
+#include "codegen/cpu/emitters.h"
 #include "codegen/cpu/tile.h"
 #include "codegen/ir/loops.h"
 #include "codegen/maths/arithmetic.h"
 #include "codegen/maths/transcendental.h"
+#include "schedule/cpu/attention.h"
 
 namespace gw::codegen {
 namespace {
 
-constexpr int64_t most_block_queries = 144;
-constexpr int64_t most_block_keys = 128;
-constexpr int64_t keys_fetched_ahead = 32;
 constexpr double infinity = std::numeric_limits<double>::infinity();
-
-// How many neighbouring batches read the same matrix, as the heads of a group do.
-int64_t sharing_batches(Formula matrix) {
-  const Axis& inner = matrix.lane_axis(batch_coordinate);
-  bool is_used = false;
-  for_each_size(matrix, [&](Size& size) { is_used = is_used || mentions(size, inner.index); });
-  return is_used || !inner.extent.is_constant() ? 1 : std::max<int64_t>(inner.extent.constant(), 1);
-}
 
 // Batches that share their keys and values count as one, with the queries of each in turn.
 class AttentionEmitter {
  public:
-  AttentionEmitter(Frame& frame, const AttentionStage& stage)
+  AttentionEmitter(Frame& frame, const AttentionStage& stage,
+                   const cpu::AttentionSchedule& schedule)
       : frame_(frame),
         builder_(frame.builder),
         stage_(stage),
-        heads_(std::gcd(sharing_batches(stage.keys), sharing_batches(stage.values))),
+        schedule_(schedule),
+        heads_(cpu::heads_together(stage)),
         head_queries_(stage.score.extent(row_coordinate)),
         queries_(heads_ * head_queries_),
         keys_(stage.score.extent(column_coordinate)),
         depth_(stage.queries.extent(column_coordinate)),
         columns_(stage.values.extent(column_coordinate)),
-        // Both products use one tile, so that the scores pass from one to the other in place.
-        tiling_(choose_tiling(frame.target, DType::F32,
-                              columns_.is_constant() ? columns_ : Size(most_block_keys))),
-        lanes_{tiling_.lanes},
-        panel_(tiling_.panel_width()),
-        block_queries_(even_block(queries_, most_block_queries)),
-        block_keys_(round_up(most_block_keys, panel_).constant()),
-        row_tiles_(tiling_, block_queries_, queries_),
+        tile_(schedule.tile),
+        lanes_{tile_.lanes},
+        panel_(tile_.panel_width()),
+        tiles_(ceil_div(queries_, tile_.rows)),
+        blocks_(frame, tiles_, tile_.rows, schedule.blocking, 1),
+        block_queries_(blocks_.rows().most),
+        block_keys_(schedule.block_keys),
+        row_tiles_(tile_, exactly(queries_)),
         sums_pitch_(round_up(columns_, panel_)),
         scores_pitch_(block_keys_ + panel_),
         packed_queries_(scratch(block_queries_ * depth_)),
         packed_keys_(scratch(block_keys_ * depth_)),
         packed_values_(scratch(block_keys_ * sums_pitch_)),
-        scores_(scratch(tiling_.rows * scores_pitch_)),
+        scores_(scratch(tile_.rows * scores_pitch_)),
         sums_(scratch(block_queries_ * sums_pitch_)),
         maxima_(scratch(block_queries_)),
-        totals_(scratch(block_queries_)) {}
+        totals_(scratch(block_queries_)),
+        query_bounds_(scratch(blocks_.most_cells())) {}
 
   Size emit() {
-    const Shape tasks{floor_div(stage_.score.extent(batch_coordinate), heads_),
-                      ceil_div(queries_, block_queries_)};
+    const Size batches = floor_div(stage_.score.extent(batch_coordinate), heads_);
     builder_.loop(builder_.first_task(), builder_.end_task(), [&](const Size& task) {
-      const std::vector<Size> digits = digits_of(builder_, task, tasks);
+      const std::vector<Size> digits = digits_of(builder_, task, {batches, blocks_.count()});
       batch_ = digits[0] * heads_;
-      const Size first = digits[1] * block_queries_;
-      rows_ = {first, builder_.is_multiple(queries_, block_queries_)
-                          ? block_queries_
-                          : builder_.let(min(block_queries_, queries_ - first))};
+      own_tiles_ = blocks_.cells_of(digits[1]);
+      const Size first = first_query(own_tiles_.first);
+      rows_ = {first, builder_.let(first_query(own_tiles_.end()) - first)};
       emit_task();
     });
-    return product(tasks);
+    return batches * blocks_.fixed_count();
   }
 
  private:
@@ -87,25 +79,40 @@ class AttentionEmitter {
   }
   bool can_skip() const { return stage_.score.values.size() > 1; }
 
+  // A tile's queries decide which keys it skips, so they mustn't depend on the blocks.
+  Size first_query(const Size& tile) { return builder_.let(start_of_part(tile, tiles_, queries_)); }
+  void for_each_tile(const std::function<void(const Size& number, const Range& rows)>& body) {
+    builder_.loop(0, own_tiles_.count, [&](const Size& number) {
+      const Size first = first_query(own_tiles_.first + number);
+      const Size count = builder_.is_multiple(queries_, tile_.rows)
+                             ? Size(tile_.rows)
+                             : builder_.let(first_query(own_tiles_.first + number + 1) - first);
+      body(number, {builder_.let(first - rows_.first), count});
+    });
+  }
+
   void emit_task() {
     pack_queries();
     fill(maxima_, rows_.count, real(-infinity), lanes_.width);
     fill(totals_, rows_.count, real(0), lanes_.width);
     fill(sums_, rows_.count * sums_pitch_, real(0), lanes_.width);
-    // The margin covers the rounding of the products and of this bound.
-    Val query_bound;
-    if (can_skip())
-      query_bound = largest_magnitude(packed_queries_, rows_.count * depth_) *
-                    cast(builder_.index(2 * depth_), DType::F32);
+    if (can_skip()) {
+      for_each_tile([&](const Size& number, const Range& tile) {
+        // The margin covers the rounding of the products and of this bound.
+        const Val largest =
+            largest_magnitude(packed_queries_ + tile.first * depth_, tile.count * depth_);
+        store(largest * cast(builder_.index(2 * depth_), DType::F32), query_bounds_ + number);
+      });
+    }
 
     for_each_block(builder_, 0, keys_, block_keys_, [&](const Size& first, const Size& count) {
       const Range keys{first, count};
       pack_keys_and_values(keys);
-      Val bound;
-      if (can_skip())
-        bound = query_bound * largest_magnitude(packed_keys_, round_up(count, panel_) * depth_);
-      row_tiles_.for_each(builder_, rows_.count, [&](const Size&, const Range& tile) {
-        const Size visible = can_skip() ? visible_keys(tile, keys, bound) : count;
+      Val key_bound;
+      if (can_skip()) key_bound = largest_magnitude(packed_keys_, round_up(count, panel_) * depth_);
+      for_each_tile([&](const Size& number, const Range& tile) {
+        const Size visible =
+            can_skip() ? visible_keys(tile, keys, load(query_bounds_ + number) * key_bound) : count;
         builder_.when(builder_.less(0, visible), [&] { attend(tile, {first, visible}); });
       });
     });
@@ -125,7 +132,8 @@ class AttentionEmitter {
 
   void pack_keys_and_values(const Range& keys) {
     const Point all_keys =
-        in_batch(stage_.keys).fetching_ahead(column_coordinate, keys_fetched_ahead, Cache::Second);
+        in_batch(stage_.keys)
+            .fetching_ahead(column_coordinate, schedule_.prefetch_keys, Cache::Second);
     for_each_block(builder_, 0, keys.count, panel_, [&](const Size& key, const Size& count) {
       const Pointer panel = packed_keys_ + key * depth_;
       builder_.when(builder_.less(count, panel_),
@@ -133,7 +141,8 @@ class AttentionEmitter {
       pack_block(all_keys, {0, depth_}, {keys.first + key, count}, panel, panel_, lanes_.width);
     });
     const Point all_values =
-        in_batch(stage_.values).fetching_ahead(row_coordinate, keys_fetched_ahead, Cache::Second);
+        in_batch(stage_.values)
+            .fetching_ahead(row_coordinate, schedule_.prefetch_keys, Cache::Second);
     for_each_block(builder_, 0, columns_, panel_, [&](const Size& column, const Size& count) {
       pack_block(all_values, keys, {column, count}, packed_values_ + column * block_keys_, panel_,
                  lanes_.width);
@@ -142,7 +151,7 @@ class AttentionEmitter {
 
   // NaN if there is one: as integers, magnitudes keep their order, and NaN is above them all.
   Val largest_magnitude(const Pointer& start, const Size& count) {
-    const int width = 4 * lanes_.width;
+    const int width = schedule_.bound_lanes;
     const Variable largest = builder_.variable(zeros(builder_, DType::I32, width));
     for_each_vector(builder_, 0, count, width, [&](const Size& position, const Lanes& lanes) {
       const Val magnitude = apply(Fn::Abs, {load(start + position, lanes)});
@@ -203,7 +212,7 @@ class AttentionEmitter {
       builder_.loop(0, columns, panel_, [&](const Size& column) {
         product.panel = panels + column * panel_depth;
         product.sums = sums + column;
-        multiply_tile(tiling_, product);
+        multiply_tile(frame_.target, tile_, product);
       });
     });
   }
@@ -274,15 +283,18 @@ class AttentionEmitter {
   Frame& frame_;
   Builder& builder_;
   const AttentionStage& stage_;
+  const cpu::AttentionSchedule& schedule_;
   int64_t heads_;
   Size head_queries_;
   Size queries_;
   Size keys_;
   Size depth_;
   Size columns_;
-  Tiling tiling_;
+  const Tile& tile_;
   Lanes lanes_;
   int64_t panel_;
+  Size tiles_;
+  Blocks blocks_;
   Size block_queries_;
   int64_t block_keys_;
   RowTiles row_tiles_;
@@ -297,16 +309,18 @@ class AttentionEmitter {
   Pointer sums_;
   Pointer maxima_;
   Pointer totals_;
+  Pointer query_bounds_;  // For each tile.
 
   // The current task's.
   Size batch_;
+  Range own_tiles_;
   Range rows_;
 };
 
 }  // namespace
 
-Size emit(Frame& frame, const AttentionStage& stage) {
-  return AttentionEmitter(frame, stage).emit();
+Size emit(Frame& frame, const AttentionStage& stage, const cpu::AttentionSchedule& schedule) {
+  return AttentionEmitter(frame, stage, schedule).emit();
 }
 
 }  // namespace gw::codegen

@@ -1,64 +1,80 @@
 // Dense and grouped convolutions. A block of output rows copies one group's input under it, padded
 // and through its prologue, and then is a matrix product that needs no test for borders.
+#include <memory>
+
 #include "codegen/common/sliding.h"
+#include "codegen/cpu/emitters.h"
 #include "codegen/cpu/products.h"
-#include "codegen/cpu/window_tile.h"
-#include "codegen/cpu/winograd.h"
 #include "codegen/ir/loops.h"
 #include "codegen/maths/arithmetic.h"
 #include "fusion/domain.h"
+#include "schedule/cpu/products.h"
 
 namespace gw::codegen {
 namespace {
 
-constexpr int64_t block_pixels = 224;
-
 class ConvEmitter {
  public:
-  ConvEmitter(Frame& frame, const ConvStage& stage)
+  // Blocks have at most `most_rows` steps along the first spatial axis, and are cut from
+  // `total_pixels`.
+  ConvEmitter(Frame& frame, const ConvStage& stage, const cpu::ProductSchedule& schedule,
+              const Size& most_rows, const BlockRows& block_pixels, const Size& total_pixels,
+              const Feed* feed)
       : frame_(frame),
         builder_(frame.builder),
         stage_(stage),
         geometry_(stage.input.geometry),
+        feed_(feed),
         output_(spatial(stage.input.output_shape)),
         channels_(floor_div(stage.products.rhs[0].extent(row_coordinate),
                             element_count(geometry_.window))),
-        row_pixels_(product(std::span(output_).subspan(1))),
-        block_rows_(shared_block(output_[0], max(floor_div(block_pixels, row_pixels_), 1))) {
+        products_(frame, stage.products, schedule, depth(), stage.groups, block_pixels,
+                  total_pixels) {
     region_shape_ = spatial(stage.input.input_shape);
     for (int axis = 0; axis < geometry_.rank(); ++axis)
       region_shape_[axis] += geometry_.before[axis] + geometry_.after[axis];
-    region_shape_[0] = rows_under(block_rows_);
+    region_shape_[0] = rows_under(max(most_rows, 1));
     region_shape_.push_back(channels_);
     region_strides_ = row_major_strides(region_shape_);
-    dot_ = choose_dot(frame, {&stage.products, 1}, depth().segments);
-    region_ = frame.scratch(left_type(dot_, stage.products.dtype), product(region_shape_));
+    region_ = frame.scratch(schedule.tile.left_type(), product(region_shape_));
   }
 
-  Size emit() {
-    const Size images = stage_.input.output_shape[0];
-    const Size blocks = ceil_div(output_[0], block_rows_);
-    ProductsEmitter products(frame_, stage_.products, depth(), dot_, stage_.groups,
-                             block_rows_ * row_pixels_, product(output_),
-                             images * blocks * stage_.groups);
-    for_each_run(
-        builder_, builder_.first_task(), builder_.end_task(), products.panels(),
-        [&](const Size& number, const Size& first, const Size& last) {
-          const std::vector<Size> digits =
-              digits_of(builder_, number, {images, blocks, stage_.groups});
-          const Size first_row = digits[1] * block_rows_;
-          const Size rows = builder_.is_multiple(output_[0], block_rows_)
-                                ? block_rows_
-                                : builder_.let(min(block_rows_, output_[0] - first_row));
-          frame_.unless_prepared(number,
-                                 [&] { copy_region(digits[0], digits[2], first_row, rows); });
-          const Range pixels{builder_.let((digits[0] * output_[0] + first_row) * row_pixels_),
-                             builder_.let(rows * row_pixels_)};
-          products.emit(
-              {0, digits[2], pixels, [&](const Size& pixel) { return window_corner(pixel); }},
-              first, last);
-        });
-    return images * blocks * stage_.groups * products.panels();
+  const Size& panels() const { return products_.panels(); }
+
+  void copy_region(const Size& image, const Size& group, const Range& rows) {
+    Shape lines(region_shape_.begin(), region_shape_.end() - 2);
+    lines[0] = rows_under(rows.count);
+    const Size line_length = region_strides_[lines.size() - 1];
+    const Size before = geometry_.before.back() * channels_;
+    const Size after = geometry_.after.back() * channels_;
+    const auto clear = [&](const Pointer& start, const Size& count) {
+      fill(start, count, cast(builder_.integer(DType::U8, stage_.input.fill), start.dtype),
+           frame_.target.vector_bytes / byte_width(start.dtype));
+    };
+    builder_.loop(0, product(lines), [&](const Size& number) {
+      std::vector<Size> padded = digits_of(builder_, number, lines);
+      padded[0] += rows.first * geometry_.strides[0];
+      const Located source = locate(builder_, stage_.input, image, padded);
+      const Pointer line = region_ + number * line_length;
+      builder_.when(
+          source.inside,
+          [&] {
+            clear(line, before);
+            copy_group(builder_.let(source.line), group, line + before);
+            clear(line + (line_length - after), after);
+          },
+          [&] { clear(line, line_length); });
+    });
+  }
+
+  // Of the rows whose region was copied last.
+  void multiply(const Size& image, const Size& group, const Range& rows, const Size& first_panel,
+                const Size& end_panel) {
+    const Size row_pixels = product(std::span(output_).subspan(1));
+    const Range pixels{builder_.let((image * output_[0] + rows.first) * row_pixels),
+                       builder_.let(rows.count * row_pixels)};
+    products_.emit({0, group, pixels, [&](const Size& pixel) { return window_corner(pixel); }},
+                   first_panel, end_panel);
   }
 
  private:
@@ -66,11 +82,10 @@ class ConvEmitter {
     return (output_rows - 1) * geometry_.strides[0] + geometry_.span(0);
   }
 
-  // The taps along the last axis are one segment where they lie side by side.
   Depth depth() {
-    const int64_t taps = geometry_.dilations.back() == 1 ? geometry_.window.back() : 1;
-    return {element_count(geometry_.window) / taps, taps * channels_,
-            [this, taps](const Size& segment) {
+    const cpu::DepthShape shape = cpu::depth_of(stage_);
+    const int64_t taps = element_count(geometry_.window) / shape.segments;
+    return {shape.segments, shape.length, [this, taps](const Size& segment) {
               return dot(tap_offsets(builder_, geometry_, segment * taps), region_strides_);
             }};
   }
@@ -82,42 +97,17 @@ class ConvEmitter {
   }
 
   void copy_group(const Size& line, const Size& group, const Pointer& to) {
+    if (feed_) feed_->select(line);
     if (stage_.groups == 1) return copy_line(frame_, stage_.input, line, to);
     const Formula& source = stage_.input.source;
-    const Point start = frame_.point(source).at(line_coordinate, builder_.let(line));
+    const Point start = frame_.point(source).at(line_coordinate, line);
     builder_.loop(0, stage_.input.input_shape.end()[-2], [&](const Size& pixel) {
       const Size first = builder_.let((pixel * stage_.groups + group) * channels_);
       const Pointer place = settle(to + (pixel * channels_ - first));
-      start.sweep(element_coordinate, first, first + channels_, frame_.lanes(source),
-                  [&](Point& point, const Size& element) {
+      start.sweep(element_coordinate, first, first + channels_,
+                  frame_.target.lanes(value_type(source)), [&](Point& point, const Size& element) {
                     store(cast(point.value(), to.dtype), place + element, point.lanes());
                   });
-    });
-  }
-
-  void copy_region(const Size& image, const Size& group, const Size& first_row, const Size& rows) {
-    Shape lines(region_shape_.begin(), region_shape_.end() - 2);
-    lines[0] = rows_under(rows);
-    const Size line_length = region_strides_[lines.size() - 1];
-    const Size before = geometry_.before.back() * channels_;
-    const Size after = geometry_.after.back() * channels_;
-    const auto clear = [&](const Pointer& start, const Size& count) {
-      fill(start, count, cast(builder_.integer(DType::U8, stage_.input.fill), start.dtype),
-           frame_.target.vector_bytes / byte_width(start.dtype));
-    };
-    builder_.loop(0, product(lines), [&](const Size& number) {
-      std::vector<Size> padded = digits_of(builder_, number, lines);
-      padded[0] += first_row * geometry_.strides[0];
-      const Located source = locate(builder_, stage_.input, image, padded);
-      const Pointer line = region_ + number * line_length;
-      builder_.when(
-          source.inside,
-          [&] {
-            clear(line, before);
-            copy_group(source.line, group, line + before);
-            clear(line + (line_length - after), after);
-          },
-          [&] { clear(line, line_length); });
     });
   }
 
@@ -125,26 +115,51 @@ class ConvEmitter {
   Builder& builder_;
   const ConvStage& stage_;
   const Geometry& geometry_;
+  const Feed* feed_;
   Shape output_;
-  Size channels_;    // Of one group.
-  Size row_pixels_;  // For each step along the first spatial axis.
-  Size block_rows_;
+  Size channels_;  // Of one group.
+  ProductsEmitter products_;
   Shape region_shape_;
   Shape region_strides_;
-  Dot dot_;
   Pointer region_;
 };
 
 }  // namespace
 
-Size emit(Frame& frame, const ConvStage& stage) {
-  if (suits_window_tile(frame.target, stage)) {
-    const Products& products = stage.products;
-    return emit(frame, WindowStage{stage.input, products.dtype, Reduction::Sum, products.rhs[0],
-                                   products.epilogue});
-  }
-  const std::optional<Size> tasks = emit_winograd(frame, stage);
-  return tasks ? *tasks : ConvEmitter(frame, stage).emit();
+Size emit(Frame& frame, const ConvStage& stage, const cpu::DirectConvSchedule& schedule) {
+  Builder& builder = frame.builder;
+  const Shape& shape = stage.input.output_shape;
+  const Shape output = spatial(shape);
+  const Size panels =
+      ceil_div(floor_div(shape.back(), stage.groups), schedule.product.tile.panel_width());
+  const Blocks blocks(frame, output[0], product(std::span(output).subspan(1)), schedule.blocking,
+                      panels);
+  ConvEmitter conv(frame, stage, schedule.product, blocks.most_cells(), blocks.rows(),
+                   product(output), nullptr);
+  for_each_run(builder, builder.first_task(), builder.end_task(), panels,
+               [&](const Size& number, const Size& first, const Size& last) {
+                 const std::vector<Size> digits =
+                     digits_of(builder, number, {shape[0], blocks.count(), stage.groups});
+                 const Range rows = blocks.cells_of(digits[1]);
+                 frame.unless_prepared(number,
+                                       [&] { conv.copy_region(digits[0], digits[2], rows); });
+                 conv.multiply(digits[0], digits[2], rows, first, last);
+               });
+  return shape[0] * blocks.fixed_count() * stage.groups * panels;
+}
+
+LineEmitter by_lines(Frame& frame, const ConvStage& stage, const cpu::DirectConvSchedule& schedule,
+                     const LineSetting& setting) {
+  const auto conv = std::make_shared<ConvEmitter>(
+      frame, stage, schedule.product, 1, exactly(setting.rows), setting.rows, setting.feed);
+  return [&, conv](const Size& line) {
+    const std::vector<Size> place =
+        digits_of(frame.builder, line, {0, stage.input.output_shape[1]});
+    frame.builder.loop(0, stage.groups, [&](const Size& group) {
+      conv->copy_region(place[0], group, {place[1], 1});
+      conv->multiply(place[0], group, {place[1], 1}, 0, conv->panels());
+    });
+  };
 }
 
 }  // namespace gw::codegen

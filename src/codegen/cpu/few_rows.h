@@ -7,11 +7,9 @@
 
 namespace gw::codegen {
 
-inline constexpr int most_few_rows = 2;
-
-// Multiplies the rows by a whole strip, decoding it in registers, into rows of `sums`.
-void multiply_few_rows(const Tiling& tiling, const Weights& weights, const Size& strip,
-                       int64_t depth, std::span<const Pointer> rows, const Pointer& sums,
-                       const Size& sums_pitch);
+// Multiplies the rows by a whole micropanel, decoding it in registers, into rows of `sums`.
+void multiply_few_rows(const Tile& tile, const cpu::Streaming& streaming, const Weights& weights,
+                       const Size& micropanel, int64_t depth, std::span<const Pointer> rows,
+                       const Pointer& sums, const Size& sums_pitch);
 
 }  // namespace gw::codegen

@@ -2,14 +2,13 @@
 
 #include <fmt/format.h>
 
-#include "base/overloaded.h"
 #include "codegen/maths/arithmetic.h"
 
 namespace gw::codegen {
 namespace {
 
 // The work is in a function of its own, because only arguments can promise not to alias.
-std::string with_kernel_abi(const Builder::Text& text, size_t sizes) {
+std::string with_kernel_abi(const Builder::Text& text, size_t sizes, bool has_grid) {
   std::string parameters;
   std::string unpacking;
   std::string arguments;
@@ -27,7 +26,10 @@ std::string with_kernel_abi(const Builder::Text& text, size_t sizes) {
     }
   };
   unpack("buffer", text.buffers, "!llvm.ptr", " {llvm.noalias}");
-  unpack("size", sizes, "i64", "");
+  unpack("size", sizes + (has_grid ? 1 : 0), "i64", "");
+  const std::string body =
+      has_grid ? fmt::format("  %blocks = llvm.freeze %size{} : i64\n{}", sizes, text.body)
+               : text.body;
   return fmt::format(
       "{}\n"
       "llvm.func internal @tasks(%begin: i64, %end: i64, %scratch: !llvm.ptr {{llvm.noalias}}{}) "
@@ -40,7 +42,7 @@ std::string with_kernel_abi(const Builder::Text& text, size_t sizes) {
       "  %status = llvm.call @tasks(%begin, %end, %scratch{}) : (i64, i64, !llvm.ptr{}) -> i32\n"
       "  llvm.return %status : i32\n"
       "}}\n",
-      text.declarations, parameters, text.body, text.status, unpacking, arguments, types);
+      text.declarations, parameters, body, text.status, unpacking, arguments, types);
 }
 
 }  // namespace
@@ -67,34 +69,33 @@ Pointer Frame::scratch(DType dtype, const Size& count) {
   return settle(start);
 }
 
-int Frame::lanes(const Formula& formula) const {
-  const ExprId result = formula.values.empty() ? formula.stores[0].value : formula.values[0];
-  return target.lanes(formula.exprs[result].dtype);
+Condition Frame::is_first_call() {
+  if (!is_first_call_) {
+    is_first_call_ = {{}, compare("eq", load(memo()), builder.index(0))};
+    store(builder.index(1), memo());
+  }
+  return *is_first_call_;
+}
+
+Size Frame::blocks_of(Grid grid) {
+  grid_ = std::move(grid);
+  return builder.symbol_for({&builder, "%blocks", DType::I64});
+}
+
+Range Frame::rows_of_tasks(const Size& first, const Size& end, const cpu::TaskSize& task,
+                           const Size& rows) {
+  if (ceil_div(rows, task.rows) == 1) return {0, rows};
+  const Size first_row = builder.let(first * task.rows);
+  return {first_row, builder.let(min(end * task.rows, rows)) - first_row};
 }
 
 KernelCode Frame::finish(const Size& tasks) {
   const Builder::Text text = builder.finish();
-  KernelCode code = take_code(with_kernel_abi(text, builder.size_arguments().size()), tasks);
+  KernelCode code =
+      take_code(with_kernel_abi(text, builder.size_arguments().size(), grid_.has_value()), tasks);
   code.scratch_bytes = scratch_bytes_;
+  code.grid = grid_;
   return code;
-}
-
-KernelCode generate_for_cpu(const Surroundings& surroundings, const Kernel& kernel,
-                            const CpuSchedule&) {
-  Frame frame(surroundings);
-  const Overloaded generate{[](const CallStage&) { return KernelCode(); },
-                            [&](const auto& stage) { return frame.finish(emit(frame, stage)); }};
-  return std::visit(generate, kernel.stages.front());
-}
-
-Size even_block(const Size& total, const Size& limit) {
-  return max(ceil_div(total, max(ceil_div(total, limit), 1)), 1);
-}
-
-Size shared_block(const Size& total, const Size& limit) {
-  const Size blocks = ceil_div(total, limit);
-  if (!blocks.is_constant() || blocks.constant() < 2) return even_block(total, limit);
-  return ceil_div(total, round_up(blocks, 2));
 }
 
 }  // namespace gw::codegen

@@ -66,22 +66,13 @@ void pack_block(const Point& matrix, const Range& rows, const Range& columns, co
 void copy_line(Frame& frame, const SlidingInput& input, const Size& line, const Pointer& to) {
   const Pointer start = settle(to);
   const int lanes = input.source.plain_load() ? frame.target.vector_bytes / byte_width(to.dtype)
-                                              : frame.lanes(input.source);
+                                              : frame.target.lanes(value_type(input.source));
   frame.point(input.source)
       .at(line_coordinate, frame.builder.let(line))
       .sweep(element_coordinate, 0, input.source.extent(element_coordinate), lanes,
              [&](Point& point, const Size& element) {
                store(cast(point.value(), to.dtype), start + element, point.lanes());
              });
-}
-
-const Load* contiguous_load(const Formula& formula) {
-  const Load* load = formula.plain_load();
-  const Coordinate& last = formula.coordinates.back();
-  if (!load || last.size() > 1 || value_type(formula) != formula.exprs[formula.values[0]].dtype)
-    return nullptr;
-  return last[0].extent == 1 || stride_along(load->offset, last[0].index) == Size(1) ? load
-                                                                                     : nullptr;
 }
 
 }  // namespace gw::codegen

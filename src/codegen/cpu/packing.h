@@ -5,12 +5,6 @@
 
 namespace gw::codegen {
 
-struct Range {
-  Size first;
-  Size count;
-  Size end() const { return first + count; }
-};
-
 // Room for `count` elements, as an odd number of cache lines, which keeps rows out of each other's
 // cache sets.
 Size odd_pitch(const Target& target, DType dtype, const Size& count);
@@ -21,8 +15,5 @@ void pack_block(const Point& matrix, const Range& rows, const Range& columns, co
 
 // Evaluates one line of the input, through its prologue.
 void copy_line(Frame& frame, const SlidingInput& input, const Size& line, const Pointer& to);
-
-// The load that a formula consists of, if its last coordinate can be read where it lies.
-const Load* contiguous_load(const Formula& formula);
 
 }  // namespace gw::codegen

@@ -23,67 +23,64 @@ struct RowBlock {
 
 class ProductsEmitter {
  public:
-  // Blocks have `block_rows` rows, but for the last of each `run_rows`. `shared_blocks`
-  // counts them, if the panels may be narrowed to suit. A weight is stored once for each width.
-  ProductsEmitter(Frame& frame, const Products& products, Depth depth, Dot dot, int64_t groups,
-                  const Size& block_rows, const Size& run_rows,
-                  const std::optional<Size>& shared_blocks = {});
+  // The blocks are cut from `total_rows`, which alone decide whether the weights are streamed.
+  ProductsEmitter(Frame& frame, const Products& products, const cpu::ProductSchedule& schedule,
+                  Depth depth, int64_t groups, const BlockRows& block_rows, const Size& total_rows);
 
   // Of one group. Each is one task for each block of rows.
-  Size panels() const { return group_panels_; }
+  const Size& panels() const { return panels_; }
   void emit(const RowBlock& block, const Size& first_panel, const Size& end_panel);
 
  private:
-  // Neighbouring panels of one group, which are multiplied together while they stay in cache.
-  struct Band {
-    Size group;
-    Range panels;
+  // Neighbouring panels of one group of filters, which are multiplied together while they stay in
+  // cache.
+  struct PanelGroup {
+    Size filter_group;
+    Range range;
     Range columns;
   };
   // One block of the inner dimension.
-  struct Layer {
+  struct DepthBlock {
     Size number;
-    DepthBlock depth;
+    TileDepth tile_depth;
     Size start;  // Within each segment.
     Range rows;  // Of the right operand.
   };
 
-  void choose_layers();
-  Layer layer(const Size& number);
-  void emit_band(const RowBlock& block, const Band& band);
-  void emit_few_rows(const RowBlock& block, const Band& band);
-  Size first_strip(const Band& band) const;
-  Pointer place_of_sums(const Pointer& sums, const Size& strip);
+  DepthBlock depth_block(const Size& number);
+  void emit_group(const RowBlock& block, const PanelGroup& panels);
+  void emit_few_rows(const RowBlock& block, const PanelGroup& panels);
+  Size first_micropanel(const PanelGroup& panels) const;
+  Pointer place_of_sums(const Pointer& sums, const Size& micropanel);
   // Otherwise narrow weights are decoded in a pass of their own, which can start in mid-octet.
   bool first_tile_decodes() const;
-  // Where the band's first strip starts in this layer, and how far apart the strips are.
-  std::pair<Pointer, Size> prepare_strips(const RowBlock& block, const Band& band,
-                                          const Layer& layer);
-  void pack_right_operands(const RowBlock& block, const Band& band, const Layer& layer);
-  void emit_layer(const RowBlock& block, const Band& band, const Layer& layer);
-  void emit_epilogue(const RowBlock& block, const Band& band, const Range& tile,
+  // Where the group's first micropanel starts in this block of the depth, and how far apart the
+  // micropanels are.
+  std::pair<Pointer, Size> prepare_micropanels(const RowBlock& block, const PanelGroup& panels,
+                                               const DepthBlock& part);
+  void pack_right_operands(const RowBlock& block, const PanelGroup& panels, const DepthBlock& part);
+  void emit_depth_block(const RowBlock& block, const PanelGroup& panels, const DepthBlock& part);
+  void emit_epilogue(const RowBlock& block, const PanelGroup& panels, const Range& tile,
                      const Pointer& sums);
 
   Frame& frame_;
   Builder& builder_;
   const Products& products_;
+  const cpu::ProductSchedule& schedule_;
+  const Tile& tile_;
+  Size total_rows_;
   Depth depth_;
-  int64_t groups_;
   int64_t matrices_;
   Size group_width_;
-  Tiling tiling_;
   RowTiles row_tiles_;
-  Size group_panels_;
+  Size panels_;
 
-  int64_t layer_segments_ = 1;
-  Size layer_length_;
-  Size parts_;  // Layers for each segment.
-  Size layers_;
-  int64_t band_panels_ = 1;
+  Size segment_blocks_;  // Blocks of the depth for each segment.
+  Size depth_blocks_;
 
   std::optional<Weights> weights_;
-  Pointer packed_;  // In place of plain weights: [panel][matrix][layer's depth][panel width].
-  Pointer sums_;    // [row][matrix][column of the band]
+  Pointer packed_;  // In place of plain weights: [panel][matrix][block's depth][panel width].
+  Pointer sums_;    // [row][matrix][column of the group]
   Size sums_pitch_;
 };
 

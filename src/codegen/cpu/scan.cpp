@@ -1,23 +1,18 @@
-// Running reductions. Rows that lie side by side in memory go together, one in each lane.
+// Running reductions. Several rows may go together, one in each lane.
 #include "codegen/common/ordered.h"
-#include "codegen/cpu/frame.h"
+#include "codegen/cpu/emitters.h"
 
 namespace gw::codegen {
 
-Size emit(Frame& frame, const ScanStage& stage) {
-  constexpr int row = 0;
-  constexpr int position = 1;
-  Builder& builder = frame.builder;
-  const Formula& body = stage.body;
-  const int width = reads_better_along(body, row, position) ? frame.lanes(body) : 1;
-  const Size rows_per_task =
-      width * ceil_div(least_task_work, 4 * width * max(body.extent(position), 1));
-  const Size begin = builder.let(builder.first_task() * rows_per_task);
-  const Size end = builder.let(min(builder.end_task() * rows_per_task, body.extent(row)));
-
-  frame.point(body).sweep(row, begin, end, width,
-                          [&](const Point& rows, const Size&) { scan_rows(rows, stage); });
-  return ceil_div(body.extent(row), rows_per_task);
+Size emit(Frame& frame, const ScanStage& stage, const cpu::ScanSchedule& schedule) {
+  const Builder& builder = frame.builder;
+  const Size count = stage.body.extent(0);
+  const Range rows =
+      frame.rows_of_tasks(builder.first_task(), builder.end_task(), schedule.task, count);
+  frame.point(stage.body)
+      .sweep(0, rows.first, rows.end(), schedule.lanes,
+             [&](const Point& point, const Size&) { scan_rows(point, stage); });
+  return ceil_div(count, schedule.task.rows);
 }
 
 }  // namespace gw::codegen

@@ -1,17 +1,17 @@
 // Scatters. Updates to one place must land in order, so tasks divide only the axes before the
 // indices.
 #include "codegen/common/ordered.h"
-#include "codegen/cpu/frame.h"
+#include "codegen/cpu/emitters.h"
 
 namespace gw::codegen {
 
-Size emit(Frame& frame, const ScatterStage& stage) {
+Size emit(Frame& frame, const ScatterStage& stage, const cpu::ScatterSchedule& schedule) {
   Builder& builder = frame.builder;
   const Size outer_count = stage.data.extent(0);
   const Size block = stage.data.extent(1);
   const Size inner = stage.updates.extent(2);
-  const int width = frame.lanes(stage.data);
-  const Size per_task = ceil_div(least_task_work, max(block, 1));
+  const int width = schedule.lanes;
+  const Size& per_task = schedule.task.rows;
 
   builder.loop(builder.first_task() * per_task, min(builder.end_task() * per_task, outer_count),
                [&](const Size& outer) {

@@ -6,37 +6,17 @@
 #include <set>
 #include <vector>
 
-#include "codegen/cpu/dot.h"
+#include "codegen/cpu/blocks.h"
 #include "codegen/cpu/packing.h"
 
 namespace gw::codegen {
 
-struct Tiling {
-  const Target* target;
-  DType dtype;  // Of the sums.
-  Dot dot;
-  int lanes;
-  int vectors;  // Across a panel.
-  int rows;
-  int panel_width() const { return lanes * vectors; }
-  int unit() const { return unit_of(dot); }
-};
-
-// Each row needs a general register for its address, unless the rows are a constant distance apart.
-inline constexpr int most_scattered_rows = 8;
-inline constexpr int most_spaced_rows = 14;
-
-// The tile that wastes least on a matrix with this many columns. Where each panel is a task for
-// each of some `blocks`, a thread that is left without one is waste too.
-Tiling choose_tiling(const Target& target, DType dtype, const Size& columns,
-                     const std::optional<Size>& blocks = {}, Dot dot = Dot::Plain,
-                     int most_rows = most_scattered_rows);
+using cpu::Tile;
 
 // A block of rows, cut into tiles whose heights differ by at most one: a very low tile is slow.
 class RowTiles {
  public:
-  // Blocks have `block_rows` rows, but for the last of `total_rows`.
-  RowTiles(const Tiling& tiling, const Size& block_rows, const Size& total_rows);
+  RowTiles(const Tile& tile, const BlockRows& block_rows);
 
   Size count(const Size& rows) const { return ceil_div(rows, tallest_); }
   // The range counts from the block's first row.
@@ -57,19 +37,18 @@ class RowTiles {
 
 // The part of the inner dimension that one tile sums: segments that are each contiguous in the left
 // operand, as the rows of a convolution's window are.
-struct DepthBlock {
+struct TileDepth {
   Range segments;
   Size length;  // A multiple of the unit.
   std::function<Size(const Size& segment)> segment_offset = [](const Size&) { return Size(0); };
 };
 
-// While a tile computes, it fetches lines that are `step` elements apart, one for each few words
-// of the inner dimension.
+// While a tile computes, it fetches lines that are `step` elements apart, one for each unrolled
+// round of the depth.
 struct Lookahead {
   Pointer start;
   Size step;
 };
-inline constexpr int words_per_lookahead = 4;
 
 // Gives a vector of one of a few neighbouring rows of a panel.
 using PanelRows = std::function<Val(int row, int vector)>;
@@ -83,7 +62,7 @@ struct PanelSource {
 struct TileProduct {
   std::vector<Pointer> lhs;  // The start of each row.
   Pointer panel;             // [depth / unit][panel width][unit]
-  DepthBlock depth;
+  TileDepth depth;
   Pointer sums;
   Size sums_pitch;
   Condition adds_to_sums;
@@ -91,6 +70,6 @@ struct TileProduct {
   std::optional<PanelSource> source;
 };
 
-void multiply_tile(const Tiling& tiling, const TileProduct& product);
+void multiply_tile(const Target& target, const Tile& tile, const TileProduct& product);
 
 }  // namespace gw::codegen

@@ -1,45 +1,13 @@
 #include "codegen/cpu/weights.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "codegen/maths/arithmetic.h"
+#include "schedule/cpu/weights.h"
 
 namespace gw::codegen {
 namespace {
-
-struct Form {
-  std::optional<ConstantView> codes;
-  std::optional<ConstantView> zero;
-  std::optional<ConstantView> scale;
-};
-
-// Takes the formula apart from its root.
-std::optional<Form> form_of(const Formula& matrix, std::span<const Storage> storages) {
-  Form form;
-  ExprId id = matrix.values[0];
-  for (const auto& [fn, part] : {std::pair(Fn::Mul, &form.scale), std::pair(Fn::Sub, &form.zero)}) {
-    const auto* step = matrix.exprs[id].as<Apply>();
-    if (!step || step->fn != fn || matrix.exprs[id].dtype != DType::F32) continue;
-    *part = view_of(matrix, under_cast(matrix, step->operands[1], DType::F32), storages);
-    if (!*part || (*part)->period() % Weights::octet != 0) return std::nullopt;
-    id = step->operands[0];
-  }
-  id = under_cast(matrix, id, DType::F32);
-  if (matrix.exprs[id].as<Load>()) form.codes = view_of(matrix, id, storages);
-  return form.codes ? std::optional(form) : std::nullopt;
-}
-
-// 4-bit codes are centred as bytes.
-bool are_small_and_whole(const Tensor& tensor) {
-  if (bit_width(tensor.dtype()) == 4) return true;
-  for (int64_t i = 0; i < tensor.count(); ++i) {
-    const double number = tensor.double_at(i);
-    if (!(std::abs(number) <= 100) || number != std::floor(number)) return false;
-  }
-  return true;
-}
 
 // The one number that the views' tensors hold, or 0 if there are none.
 std::optional<double> common_number(std::span<const ConstantView> views) {
@@ -51,19 +19,6 @@ std::optional<double> common_number(std::span<const ConstantView> views) {
     }
   }
   return number.value_or(0);
-}
-
-// The views of one part of each form, or none. Nothing if the forms differ in that part's type.
-std::optional<std::vector<ConstantView>> collect(const std::vector<Form>& forms,
-                                                 std::optional<ConstantView> Form::* part) {
-  std::vector<ConstantView> views;
-  for (const Form& form : forms) {
-    if ((form.*part).has_value() != (forms[0].*part).has_value()) return std::nullopt;
-    if (!(form.*part)) continue;
-    views.push_back(*(form.*part));
-    if (views.back().tensor.dtype() != views[0].tensor.dtype()) return std::nullopt;
-  }
-  return views;
 }
 
 // code - zero, for the lowest 4 bits of each word. The table folds to a constant.
@@ -80,37 +35,15 @@ constexpr double top_byte_value = 0x1p24;
 
 }  // namespace
 
-bool Weights::are_constant(const Frame& frame, std::span<const Formula> matrices) {
-  return std::ranges::all_of(
-      matrices, [&](const Formula& matrix) { return form_of(matrix, frame.storages).has_value(); });
-}
-
-std::optional<Weights> Weights::pack(Frame& frame, std::span<const Formula> matrices,
-                                     const Tiling& tiling, int64_t groups, int64_t segments) {
-  std::vector<Form> forms;
-  for (const Formula& matrix : matrices) {
-    std::optional<Form> form = form_of(matrix, frame.storages);
-    if (!form) return std::nullopt;
-    forms.push_back(std::move(*form));
-  }
-  auto codes = collect(forms, &Form::codes);
-  const auto zeros = collect(forms, &Form::zero);
-  const auto scales = collect(forms, &Form::scale);
-  if (!codes || !zeros || !scales) return std::nullopt;
-  const DType dtype = codes->front().tensor.dtype();
-  const bool is_nibbles = bit_width(dtype) == 4;
-  const auto is_exact = [](const ConstantView& zero) { return are_small_and_whole(zero.tensor); };
-  if (is_nibbles && !std::ranges::all_of(*zeros, is_exact)) return std::nullopt;
-
-  Weights weights;
-  weights.tiling_ = tiling;
-  weights.are_plain_ =
-      tiling.dot != Dot::Plain || (dtype == tiling.dtype && zeros->empty() && scales->empty());
-  if (!weights.are_plain_ && tiling.dtype != DType::F32) return std::nullopt;
+Weights::Weights(Frame& frame, std::span<const Formula> matrices,
+                 const cpu::ProductSchedule& schedule, int64_t groups, int64_t segments)
+    : target_(frame.target), schedule_(schedule), tile_(schedule.tile) {
+  cpu::ConstantWeights weights = cpu::constant_weights(matrices, frame.storages).value();
+  rows_together_ = weights.rows_together();
 
   const auto pack_part = [&](const std::vector<ConstantView>& views, int64_t unit, int64_t period) {
     const PanelLayout layout{
-        views[0].tensor.dtype(), std::ssize(views[0].rows), tiling.panel_width(), unit, groups,
+        views[0].tensor.dtype(), std::ssize(views[0].rows), tile_.panel_width(), unit, groups,
         std::ssize(views)};
     return Part{frame.weight(pack_panels(views, layout, frame.tables), layout.dtype), layout,
                 period};
@@ -123,57 +56,58 @@ std::optional<Weights> Weights::pack(Frame& frame, std::span<const Formula> matr
       view = view.first_of_each(period > 0 ? period : std::ssize(view.rows));
     return pack_part(views, 1, period);
   };
-  for (ConstantView& view : *codes) {
-    view = weights.are_plain_ ? view.padded(segments, tiling.unit()) : view.padded(1, octet);
-  }
-  weights.codes_ = pack_part(*codes, is_nibbles ? octet : tiling.unit(), 0);
-  if (is_nibbles && tiling.target->has("avx512f")) weights.table_zero_ = common_number(*zeros);
-  if (!weights.table_zero_) weights.zeros_ = pack_blocks(*zeros);
-  weights.scales_ = pack_blocks(*scales);
-  return weights;
+  for (ConstantView& view : weights.codes)
+    view = schedule.right == cpu::RightOperand::Stored ? view.padded(segments, tile_.unit())
+                                                       : view.padded(1, octet);
+  codes_ = pack_part(weights.codes, weights.are_nibbles() ? octet : tile_.unit(), 0);
+  if (weights.are_nibbles() && target_.has("avx512f")) table_zero_ = common_number(weights.zeros);
+  if (!table_zero_) zeros_ = pack_blocks(weights.zeros);
+  scales_ = pack_blocks(weights.scales);
 }
 
 // Nibbles are addressed as the words that hold an octet.
-Pointer Weights::codes(const Size& strip, const Size& row) const {
+Pointer Weights::codes(const Size& micropanel, const Size& row) const {
   const PanelLayout& layout = codes_.layout;
-  if (layout.element_bits() != 4) return codes_.start + (strip * layout.rows + row) * layout.width;
+  if (layout.element_bits() != 4)
+    return codes_.start + (micropanel * layout.rows + row) * layout.width;
   Pointer words = codes_.start;
   words.dtype = DType::U32;
-  return words + (strip * (layout.rows / octet) + floor_div(row, octet)) * layout.width;
+  return words + (micropanel * (layout.rows / octet) + floor_div(row, octet)) * layout.width;
 }
 
 int64_t Weights::block_rows() const {
   return std::gcd(zeros_ ? zeros_->period : 0, scales_ ? scales_->period : 0);
 }
 
-Pointer Weights::row_of(const Part& part, const Size& strip, const Size& row) {
+Pointer Weights::row_of(const Part& part, const Size& micropanel, const Size& row) {
   const Size block = part.period > 0 ? floor_div(row, part.period) : Size(0);
-  return settle(part.start + (strip * part.layout.rows + block) * part.layout.width);
+  return settle(part.start + (micropanel * part.layout.rows + block) * part.layout.width);
 }
 
-std::vector<Val> Weights::load_row(const Part& part, const Size& strip, const Size& row) const {
-  const Pointer first = row_of(part, strip, row);
-  std::vector<Val> vectors(tiling_.vectors);
-  for (int v = 0; v < tiling_.vectors; ++v) {
-    vectors[v] = cast(load(first + v * tiling_.lanes, {tiling_.lanes}), DType::F32);
+std::vector<Val> Weights::load_row(const Part& part, const Size& micropanel,
+                                   const Size& row) const {
+  const Pointer first = row_of(part, micropanel, row);
+  std::vector<Val> vectors(tile_.vectors);
+  for (int v = 0; v < tile_.vectors; ++v) {
+    vectors[v] = cast(load(first + v * tile_.lanes, {tile_.lanes}), DType::F32);
   }
   return vectors;
 }
 
-Weights::Block Weights::block(const Size& strip, const Size& row) const {
+Weights::Block Weights::block(const Size& micropanel, const Size& row) const {
   Block block;
-  if (zeros_) block.zeros = load_row(*zeros_, strip, row);
-  if (scales_) block.scales = load_row(*scales_, strip, row);
+  if (zeros_) block.zeros = load_row(*zeros_, micropanel, row);
+  if (scales_) block.scales = load_row(*scales_, micropanel, row);
   if (codes_.layout.element_bits() != 4 || table_zero_) return block;
 
   Builder& builder = *codes_.start.builder;
   const auto number = [&](int64_t value) { return builder.integer(DType::I32, value); };
-  block.zeros.resize(tiling_.vectors, builder.real(DType::F32, 0));
-  block.scales.resize(tiling_.vectors, builder.real(DType::F32, 1));
+  block.zeros.resize(tile_.vectors, builder.real(DType::F32, 0));
+  block.scales.resize(tile_.vectors, builder.real(DType::F32, 1));
   for (Val& zero : block.zeros) {
     const Val whole = convert("arith.fptosi", zero, DType::I32) +
                       number(codes_.layout.dtype == DType::I4 ? 8 : 0);
-    const Val bytes = reinterpret(splat(whole, tiling_.lanes), DType::U8);
+    const Val bytes = reinterpret(splat(whole, tile_.lanes), DType::U8);
     std::vector<int> lowest_of_each_word(bytes.lanes);
     for (int i = 0; i < bytes.lanes; ++i) lowest_of_each_word[i] = i / 4 * 4;
     zero = pick_lanes(bytes, bytes, lowest_of_each_word);
@@ -183,7 +117,7 @@ Weights::Block Weights::block(const Size& strip, const Size& row) const {
 }
 
 void Weights::prefetch_bytes(const Pointer& start, int64_t bytes, Cache into) const {
-  for (int64_t line = 0; line < bytes; line += tiling_.target->cache_line_bytes) {
+  for (int64_t line = 0; line < bytes; line += target_.cache_line_bytes) {
     prefetch(start + line, into);
   }
 }
@@ -192,20 +126,21 @@ void Weights::prefetch_codes(const Pointer& codes, int64_t rows, int64_t ahead, 
   prefetch_bytes(as_bytes(codes) + ahead, codes_.layout.bytes(rows).constant(), into);
 }
 
-void Weights::prefetch_block(const Size& strip, const Size& row, int64_t ahead, Cache into) const {
+void Weights::prefetch_block(const Size& micropanel, const Size& row, int64_t ahead,
+                             Cache into) const {
   for (const std::optional<Part>* part : {&zeros_, &scales_}) {
     if (!*part || (*part)->period == 0) continue;
     const int64_t bytes = (*part)->layout.bytes(1).constant();
     const int64_t blocks = ceil_div(ahead, codes_.layout.bytes((*part)->period)).constant();
-    prefetch_bytes(as_bytes(row_of(**part, strip, row)) + blocks * bytes, bytes, into);
+    prefetch_bytes(as_bytes(row_of(**part, micropanel, row)) + blocks * bytes, bytes, into);
   }
 }
 
 Val Weights::centred(const Pointer& codes, int row, int vector, const Block& block) const {
-  const Lanes lanes{tiling_.lanes};
-  const Pointer column = codes + vector * tiling_.lanes;
+  const Lanes lanes{tile_.lanes};
+  const Pointer column = codes + vector * tile_.lanes;
   if (codes_.layout.element_bits() != 4) {
-    const Val code = cast(load(column + row * tiling_.panel_width(), lanes), tiling_.dtype);
+    const Val code = cast(load(column + row * tile_.panel_width(), lanes), tile_.dtype);
     return block.zeros.empty() ? code : code - block.zeros[vector];
   }
   Builder& builder = *codes.builder;
@@ -226,38 +161,32 @@ Val Weights::centred(const Pointer& codes, int row, int vector, const Block& blo
   return convert("arith.sitofp", reinterpret(on_top, DType::I32), DType::F32);
 }
 
-PanelRows Weights::decoded_rows(const Size& strip, const Size& first_row) const {
-  return [this, shared = block(strip, first_row), from = settle(codes(strip, first_row))](
+PanelRows Weights::decoded_rows(const Size& micropanel, const Size& first_row) const {
+  return [this, shared = block(micropanel, first_row), from = settle(codes(micropanel, first_row))](
              int row, int vector) {
     const Val weight = centred(from, row, vector, shared);
     return shared.scales.empty() ? weight : weight * shared.scales[vector];
   };
 }
 
-int Weights::rows_together() const {
-  return codes_.layout.element_bits() == 4 || block_rows() > 0 ? octet : 1;
-}
-
-PanelSource Weights::source(const Size& strip, const Size& first_row) const {
-  constexpr int near_distance = 1024;
+PanelSource Weights::source(const Size& micropanel, const Size& first_row) const {
   return {rows_together(), [=, this](const Size& row) {
-            prefetch_codes(settle(codes(strip, first_row + row)),
-                           std::max(rows_together(), words_per_lookahead), near_distance,
-                           Cache::Nearest);
-            return decoded_rows(strip, first_row + row);
+            prefetch_codes(settle(codes(micropanel, first_row + row)),
+                           std::max(rows_together(), tile_.unrolled_words),
+                           schedule_.decode_prefetch_bytes, Cache::Nearest);
+            return decoded_rows(micropanel, first_row + row);
           }};
 }
 
-void Weights::decode(const Size& strip, const Range& rows, const Pointer& to) const {
+void Weights::decode(const Size& micropanel, const Range& rows, const Pointer& to) const {
   Builder& builder = *to.builder;
   const Size first = builder.let(floor_div(rows.first, octet));
   builder.loop(first, ceil_div(rows.end(), octet), [&](const Size& number) {
-    const PanelRows decoded = decoded_rows(strip, number * octet);
-    const Pointer line = settle(to + (number - first) * octet * tiling_.panel_width());
+    const PanelRows decoded = decoded_rows(micropanel, number * octet);
+    const Pointer line = settle(to + (number - first) * octet * tile_.panel_width());
     for (int row = 0; row < octet; ++row) {
-      for (int v = 0; v < tiling_.vectors; ++v) {
-        store(decoded(row, v), line + (row * tiling_.panel_width() + v * tiling_.lanes),
-              {tiling_.lanes});
+      for (int v = 0; v < tile_.vectors; ++v) {
+        store(decoded(row, v), line + (row * tile_.panel_width() + v * tile_.lanes), {tile_.lanes});
       }
     }
   });

@@ -5,47 +5,44 @@
 #include <span>
 
 #include "codegen/cpu/tile.h"
+#include "fusion/weight_form.h"
 
 namespace gw::codegen {
 
 // Each weight is (code - zero) * scale, where the last two may be absent, and change only from one
-// block of rows to the next. Strips are numbered as PanelLayout orders them.
+// block of rows to the next. Micropanels are numbered as PanelLayout orders them.
 class Weights {
  public:
   // Narrow codes are decoded this many rows at a time.
-  static constexpr int64_t octet = 8;
+  static constexpr int64_t octet = WeightForm::least_block_rows;
 
-  // Nothing if the matrices have another form, or differ in it. Their rows are in equal `segments`.
-  static std::optional<Weights> pack(Frame& frame, std::span<const Formula> matrices,
-                                     const Tiling& tiling, int64_t groups, int64_t segments);
-  // Whether `pack` is likely to take them.
-  static bool are_constant(const Frame& frame, std::span<const Formula> matrices);
+  // The matrices must be constant. Their rows are in equal `segments`.
+  Weights(Frame& frame, std::span<const Formula> matrices, const cpu::ProductSchedule& schedule,
+          int64_t groups, int64_t segments);
 
-  // Whether a tile can read the codes as they are.
-  bool are_plain() const { return are_plain_; }
   const PanelLayout& layout() const { return codes_.layout; }
-  Pointer codes(const Size& strip, const Size& row) const;
+  Pointer codes(const Size& micropanel, const Size& row) const;
   // A multiple of an octet, or 0 if the zero points and scales are the same in all rows.
   int64_t block_rows() const;
 
-  // What a block's rows share, for each vector across the strip. Either may be empty.
+  // What a block's rows share, for each vector across the micropanel. Either may be empty.
   struct Block {
     std::vector<Val> zeros;
     std::vector<Val> scales;
   };
-  Block block(const Size& strip, const Size& row) const;
+  Block block(const Size& micropanel, const Size& row) const;
   // Starts fetching the codes of some rows, or what a block shares, `ahead` bytes of codes on.
   void prefetch_codes(const Pointer& codes, int64_t rows, int64_t ahead, Cache into) const;
-  void prefetch_block(const Size& strip, const Size& row, int64_t ahead, Cache into) const;
+  void prefetch_block(const Size& micropanel, const Size& row, int64_t ahead, Cache into) const;
   // code - zero, for a row of the octet at `codes`, in the unit that the block's scales are for.
   Val centred(const Pointer& codes, int row, int vector, const Block& block) const;
 
   // How many rows share their codes' words, zero points or scales.
-  int rows_together() const;
+  int rows_together() const { return rows_together_; }
   // For a tile that starts at `first_row`, which is a multiple of that.
-  PanelSource source(const Size& strip, const Size& first_row) const;
+  PanelSource source(const Size& micropanel, const Size& first_row) const;
   // Writes the octets that cover `rows` to [row][width].
-  void decode(const Size& strip, const Range& rows, const Pointer& to) const;
+  void decode(const Size& micropanel, const Range& rows, const Pointer& to) const;
 
  private:
   struct Part {
@@ -53,13 +50,15 @@ class Weights {
     PanelLayout layout;
     int64_t period = 0;
   };
-  static Pointer row_of(const Part& part, const Size& strip, const Size& row);
-  std::vector<Val> load_row(const Part& part, const Size& strip, const Size& row) const;
+  static Pointer row_of(const Part& part, const Size& micropanel, const Size& row);
+  std::vector<Val> load_row(const Part& part, const Size& micropanel, const Size& row) const;
   void prefetch_bytes(const Pointer& start, int64_t bytes, Cache into) const;
-  PanelRows decoded_rows(const Size& strip, const Size& first_row) const;
+  PanelRows decoded_rows(const Size& micropanel, const Size& first_row) const;
 
-  Tiling tiling_;
-  bool are_plain_ = false;
+  const Target& target_;
+  const cpu::ProductSchedule& schedule_;
+  const Tile& tile_;
+  int rows_together_;
   Part codes_;
   std::optional<Part> zeros_;
   std::optional<Part> scales_;

@@ -1,63 +1,25 @@
 #include "codegen/cpu/window_tile.h"
 
-#include <bit>
-
 #include "base/checked.h"
 #include "codegen/ir/loops.h"
 #include "codegen/maths/arithmetic.h"
+#include "schedule/cpu/window.h"
 
 namespace gw::codegen {
-namespace {
 
-// Enough independent sums to keep two multiply-add units busy.
-constexpr int64_t most_pixels = 8;
-constexpr int64_t most_unrolled_taps = 11;
-constexpr size_t most_edge_tiles = 3;
-constexpr int64_t block_channels = 256;
-
-int64_t group_inputs(const SlidingInput& input, const Formula& weights) {
-  return floor_div(weights.extent(row_coordinate), element_count(input.geometry.window)).constant();
-}
-
-}  // namespace
-
-bool suits_window_tile(const Target& target, const ConvStage& stage) {
-  const Size& inputs = stage.input.input_shape.back();
-  const Size& outputs = stage.input.output_shape.back();
-  const auto fits = [&](const Size& channels) {
-    return channels.is_constant() && channels != 0 &&
-           channels.constant() <= stage.groups * target.lanes(stage.products.dtype);
-  };
-  return stage.groups > 1 && is_float(stage.products.dtype) && fits(inputs) && fits(outputs) &&
-         inputs.constant() <= outputs.constant();
-}
-
-WindowTile::WindowTile(Frame& frame, const WindowStage& stage)
-    : frame_(frame), builder_(frame.builder), stage_(stage), geometry_(stage.input.geometry) {
+WindowTile::WindowTile(Frame& frame, const WindowStage& stage, const cpu::WindowSchedule& schedule)
+    : frame_(frame),
+      builder_(frame.builder),
+      stage_(stage),
+      geometry_(stage.input.geometry),
+      inputs_(cpu::group_of(stage).inputs),
+      outputs_(cpu::group_of(stage).outputs),
+      unrolled_taps_(schedule.unrolled_taps),
+      pixels_(schedule.pixels),
+      width_(schedule.lanes),
+      vector_groups_(static_cast<int>(width_ / outputs_)),
+      most_edge_tiles_(schedule.most_edge_tiles) {
   const SlidingInput& input = stage.input;
-  const Size& channels = input.output_shape.back();
-  if (stage.weights) {
-    inputs_ = group_inputs(input, *stage.weights);
-    if (channels != input.input_shape.back() || inputs_ > 1)
-      outputs_ = floor_div(channels * inputs_, input.input_shape.back()).constant();
-  }
-  const int64_t across = geometry_.window.back();
-  unrolled_taps_ = across <= most_unrolled_taps ? across : 1;
-  const Size& length = input.output_shape.end()[-2];
-  pixels_ = unrolled_taps_ < across ? 1
-            : length.is_constant()  ? even_block(length, most_pixels).constant()
-                                    : most_pixels / 2;
-
-  // A short line gets its independent sums from several registers of channels instead.
-  const int lanes = frame.target.lanes(stage.dtype);
-  const bool can_widen = outputs_ == 1 && builder_.is_multiple(channels, 4 * lanes);
-  width_ = lanes * (can_widen ? static_cast<int>(std::bit_floor(static_cast<uint64_t>(
-                                    std::min<int64_t>(most_pixels / pixels_, 4))))
-                              : 1);
-  vector_groups_ = static_cast<int>(width_ / outputs_);
-  block_groups_ =
-      round_up(block_channels, std::lcm(vector_groups_ * outputs_, lanes)).constant() / outputs_;
-
   const DType stored = value_type(input.source);
   border_ = stage.weights ? cast(builder_.integer(DType::U8, input.fill), stored)
                           : literal(builder_, identity(stage.reduction, stored));
@@ -103,7 +65,7 @@ std::optional<std::vector<int64_t>> WindowTile::edge_tiles() const {
   const int64_t first_inner = std::min(ceil_divide(before, step), tiles);
   const int64_t end_inner = std::clamp(
       floor_divide(input_length.constant() + before - reach, step) + 1, first_inner, tiles);
-  if (first_inner + tiles - end_inner > most_edge_tiles) return std::nullopt;
+  if (first_inner + tiles - end_inner > most_edge_tiles_) return std::nullopt;
   std::vector<int64_t> firsts;
   for (int64_t tile = 0; tile < first_inner; ++tile) firsts.push_back(tile * pixels_);
   for (int64_t tile = end_inner; tile < tiles; ++tile) firsts.push_back(tile * pixels_);

@@ -15,15 +15,10 @@ struct WindowLines {
 
 class WindowTile {
  public:
-  WindowTile(Frame& frame, const WindowStage& stage);
+  WindowTile(Frame& frame, const WindowStage& stage, const cpu::WindowSchedule& schedule);
 
-  // The most that `reduce` takes. Ranges must start at multiples of these.
-  int64_t pixels() const { return pixels_; }
-  int64_t channels() const { return block_groups_ * outputs_; }
-  // How many of a window's operands each result takes in.
-  int64_t depth() const { return element_count(geometry_.window) * inputs_; }
-
-  // Leaves the results in rows of `sums` that are `pitch` apart.
+  // Leaves the results in rows of `sums` that are `pitch` apart. The pixels are one tile's, and the
+  // channels start at a whole vector of groups.
   void reduce(const WindowLines& lines, const Range& pixels, const Range& channels,
               const Pointer& sums, const Size& pitch);
 
@@ -40,6 +35,8 @@ class WindowTile {
     Size groups;
   };
 
+  // How many of a window's operands each result takes in.
+  int64_t depth() const { return element_count(geometry_.window) * inputs_; }
   Pointer prepare_weights(const Formula& weights);
   std::optional<std::vector<int64_t>> edge_tiles() const;
   Condition is_interior(const Size& first_pixel);
@@ -56,19 +53,16 @@ class WindowTile {
   const WindowStage& stage_;
   const Geometry& geometry_;
   // The channels of one group.
-  int64_t inputs_ = 1;
-  int64_t outputs_ = 1;
+  int64_t inputs_;
+  int64_t outputs_;
   int64_t unrolled_taps_;
   int64_t pixels_;
   int width_;
   int vector_groups_;
-  int64_t block_groups_;
+  int64_t most_edge_tiles_;
   Val border_;
   Pointer padding_;                 // A vector of borders.
   std::optional<Pointer> weights_;  // [vector][tap][input of the group][channel of the vector]
 };
-
-// Whether a convolution's groups are so narrow that this tile suits it better than a product's.
-bool suits_window_tile(const Target& target, const ConvStage& stage);
 
 }  // namespace gw::codegen

@@ -1,7 +1,9 @@
-// A task is one panel of filters for a block of squares of the output.
-#include "codegen/cpu/winograd.h"
-
+// Convolutions with fewer multiplications: squares of the input are transformed, multiplied by
+// transformed weights at each point, and transformed back. A task is one panel of filters for a
+// block of squares.
+#include "schedule/cpu/winograd.h"
 #include "codegen/common/sliding.h"
+#include "codegen/cpu/emitters.h"
 #include "codegen/cpu/tile.h"
 #include "codegen/cpu/winograd_weights.h"
 #include "codegen/ir/loops.h"
@@ -10,49 +12,42 @@
 namespace gw::codegen {
 namespace {
 
-// With fewer, a block would wait for its weights. With more, it would leave the core's cache.
-constexpr int64_t block_squares = 32;
-
 class WinogradEmitter {
  public:
-  WinogradEmitter(Frame& frame, const ConvStage& stage, const WinogradChoice& choice)
+  WinogradEmitter(Frame& frame, const ConvStage& stage, const cpu::WinogradSchedule& schedule,
+                  const WinogradFilters& filters)
       : frame_(frame),
         builder_(frame.builder),
         stage_(stage),
         input_(stage.input),
-        axes_(choice.axes),
+        axes_(filters.axes),
         down_(axes_[0]),
         across_(axes_[1]),
-        points_(choice.points()),
-        channels_(choice.channels()),
-        filters_(std::ssize(choice.weights.columns)),
+        points_(filters.points()),
+        channels_(filters.channels()),
+        filters_(std::ssize(filters.weights.columns)),
         grid_{input_.output_shape[0], ceil_div(input_.output_shape[1], down_.outputs),
               ceil_div(input_.output_shape[2], across_.outputs)},
-        block_(shared_block(product(grid_), block_squares)),
-        tiling_(choose_tiling(frame.target, DType::F32, filters_, ceil_div(product(grid_), block_),
-                              Dot::Plain,
-                              is_static(grid_) ? most_spaced_rows : most_scattered_rows)),
-        lanes_{tiling_.lanes},
-        width_(tiling_.panel_width()),
-        row_tiles_(tiling_, block_, product(grid_)),
+        tile_(schedule.tile),
+        blocks_(frame, product(grid_), 1, schedule.blocking,
+                ceil_div(filters_, tile_.panel_width())),
+        lanes_{tile_.lanes},
+        width_(tile_.panel_width()),
+        row_tiles_(tile_, blocks_.rows()),
         point_pitch_(odd_pitch(frame.target, DType::F32, channels_)),
         inputs_pitch_(odd_pitch(frame.target, DType::F32, points_ * point_pitch_)),
         products_pitch_(odd_pitch(frame.target, DType::F32, points_ * width_)),
-        weights_(frame.weight(transformed_weights(choice, width_), DType::F32)),
+        weights_(frame.weight(transformed_weights(filters, width_), DType::F32)),
         patch_(scratch(points_ * channels_)),
-        inputs_(scratch(block_ * inputs_pitch_)),
-        products_(scratch(block_ * products_pitch_)),
+        inputs_(scratch(blocks_.most_cells() * inputs_pitch_)),
+        products_(scratch(blocks_.most_cells() * products_pitch_)),
         results_(scratch(down_.outputs * across_.outputs * width_)) {}
 
   Size emit() {
     const Size panels = ceil_div(filters_, width_);
-    const Size squares = product(grid_);
     for_each_run(builder_, builder_.first_task(), builder_.end_task(), panels,
                  [&](const Size& block, const Size& first_panel, const Size& end_panel) {
-                   const Size first = builder_.let(block * block_);
-                   const Size count = builder_.is_multiple(squares, block_)
-                                          ? block_
-                                          : builder_.let(min(block_, squares - first));
+                   const auto [first, count] = blocks_.cells_of(block);
                    frame_.unless_prepared(block, [&] {
                      builder_.loop(0, count, [&](const Size& i) {
                        transform_square_of_input(first + i, settle(inputs_ + i * inputs_pitch_));
@@ -65,7 +60,7 @@ class WinogradEmitter {
                      });
                    });
                  });
-    return ceil_div(squares, block_) * panels;
+    return blocks_.fixed_count() * panels;
   }
 
  private:
@@ -164,36 +159,36 @@ class WinogradEmitter {
     });
   }
 
-  Pointer strip(const Size& panel, const Size& point) const {
+  Pointer micropanel(const Size& panel, const Size& point) const {
     return weights_ + (panel * points_ + point) * channels_ * width_;
   }
 
   void multiply(const Size& count, const Size& panel) {
     const int64_t line = frame_.target.cache_line_bytes / byte_width(DType::F32);
     const Size step =
-        builder_.let(min(ceil_div(words_per_lookahead * width_, row_tiles_.count(count)), line));
+        builder_.let(min(ceil_div(tile_.unrolled_words * width_, row_tiles_.count(count)), line));
     builder_.loop(0, points_, [&](const Size& point) {
       row_tiles_.for_each(builder_, count, [&](const Size& number, const Range& tile) {
-        const Size fetched = number * step * (channels_ / words_per_lookahead);
+        const Size fetched = number * step * (channels_ / tile_.unrolled_words);
         TileProduct product{
-            .panel = settle(strip(panel, point)),
+            .panel = settle(micropanel(panel, point)),
             .depth = {{0, 1}, channels_},
             .sums = settle(products_ + (tile.first * products_pitch_ + point * width_)),
             .sums_pitch = products_pitch_,
             .adds_to_sums = {false, {}},
-            .lookahead = Lookahead{settle(strip(panel, point + 1) + fetched), step}};
+            .lookahead = Lookahead{settle(micropanel(panel, point + 1) + fetched), step}};
         const Pointer first = settle(inputs_ + (tile.first * inputs_pitch_ + point * point_pitch_));
         row_tiles_.with_height(builder_, tile.count, [&](int height) {
           product.lhs.clear();
           for (int row = 0; row < height; ++row) product.lhs.push_back(first + row * inputs_pitch_);
-          multiply_tile(tiling_, product);
+          multiply_tile(frame_.target, tile_, product);
         });
       });
     });
   }
 
   void finish(const Size& square, const Size& panel, const Pointer& products) {
-    const Variable doubt = builder_.variable(zeros(builder_, DType::F32, lanes_.width));
+    const Variable nan_probe = builder_.variable(zeros(builder_, DType::F32, lanes_.width));
     builder_.loop(0, width_, lanes_.width, [&](const Size& column) {
       const Pointer from = settle(products + column);
       const Pointer to = settle(results_ + column);
@@ -209,10 +204,10 @@ class WinogradEmitter {
               return position == 0 || position == axis.outputs - 1;
             };
             if (is_edge(row, down_) && is_edge(across, across_))
-              doubt.set(doubt.get() + value * real_like(value, 0));
+              nan_probe.set(nan_probe.get() + value * real_like(value, 0));
           });
     });
-    builder_.when({{}, reduce_lanes(Fn::Or, apply(Fn::IsNan, {doubt.get()}))},
+    builder_.when({{}, reduce_lanes(Fn::Or, apply(Fn::IsNan, {nan_probe.get()}))},
                   [&] { convolve_directly(square, panel); });
     emit_epilogue(square, panel);
   }
@@ -222,9 +217,9 @@ class WinogradEmitter {
     const Patch patch = fetch(square);
     fill(results_, down_.outputs * across_.outputs * width_, builder_.real(DType::F32, 0),
          lanes_.width);
-    builder_.loop(0, channels_ * tiling_.vectors, [&](const Size& number) {
-      const std::vector<Size> place = digits_of(builder_, number, {channels_, tiling_.vectors});
-      const Pointer points = settle(strip(panel, 0) + number * lanes_.width);
+    builder_.loop(0, channels_ * tile_.vectors, [&](const Size& number) {
+      const std::vector<Size> place = digits_of(builder_, number, {channels_, tile_.vectors});
+      const Pointer points = settle(micropanel(panel, 0) + number * lanes_.width);
       std::vector<Val> taps;
       transform_square(
           axes_, &WinogradTransform::recover_taps,
@@ -289,8 +284,8 @@ class WinogradEmitter {
   int64_t channels_;
   int64_t filters_;
   Shape grid_;  // Of squares: [images, rows, columns].
-  Size block_;
-  Tiling tiling_;
+  const Tile& tile_;
+  Blocks blocks_;
   Lanes lanes_;
   int64_t width_;
   RowTiles row_tiles_;
@@ -307,9 +302,15 @@ class WinogradEmitter {
 
 }  // namespace
 
-std::optional<Size> emit_winograd(Frame& frame, const ConvStage& stage) {
-  const std::optional<WinogradChoice> choice = choose_winograd(frame, stage);
-  return choice ? std::optional(WinogradEmitter(frame, stage, *choice).emit()) : std::nullopt;
+Size emit(Frame& frame, const ConvStage& stage, const cpu::WinogradSchedule& schedule) {
+  const auto along = [&](int axis) {
+    return WinogradTransform{schedule.outputs[axis],
+                             static_cast<int>(stage.input.geometry.window[axis])};
+  };
+  return WinogradEmitter(
+             frame, stage, schedule,
+             {{along(0), along(1)}, cpu::winograd_weights(stage, frame.storages).value()})
+      .emit();
 }
 
 }  // namespace gw::codegen

@@ -3,32 +3,17 @@
 #include "codegen/cpu/winograd_transform.h"
 
 #include <cmath>
-#include <map>
 #include <optional>
 #include <span>
 
 #include "codegen/maths/arithmetic.h"
+#include "schedule/cpu/winograd.h"
 
 namespace gw::codegen {
 namespace {
 
-struct PointSet {
-  std::vector<double> pairs;
-  double amplification;
-};
-
-// By the number of points. Of the numbers with few bits, whose powers are exact, these round least.
-const std::map<int, PointSet>& point_sets() {
-  static const std::map<int, PointSet> sets{{1, {{}, 1}},
-                                            {4, {{1}, 1.7}},
-                                            {6, {{0.625, 1.5}, 2.9}},
-                                            {8, {{0.5, 1, 2}, 5.5}},
-                                            {10, {{0.375, 0.875, 1.25, 2}, 13.4}}};
-  return sets;
-}
-
 const std::vector<double>& pairs_of(const WinogradTransform& transform) {
-  return point_sets().at(transform.points()).pairs;
+  return cpu::winograd_pairs(transform.points());
 }
 
 // The product of s - p^2 over the pairs but `skipped`, as a polynomial in s. Lowest power first.
@@ -70,11 +55,6 @@ Val every_other(const std::vector<double>& weights, const std::vector<Val>& valu
 }
 
 }  // namespace
-
-double WinogradTransform::amplification() const {
-  const auto found = point_sets().find(points());
-  return found == point_sets().end() ? INFINITY : found->second.amplification;
-}
 
 std::vector<double> WinogradTransform::filter_row(int point) const {
   std::vector<double> row(taps);

@@ -16,9 +16,6 @@ struct WinogradTransform {
   int taps;
   int points() const { return outputs + taps - 1; }
 
-  // About how many times a direct sum's rounding error it makes. Infinite if it has too many
-  // points.
-  double amplification() const;
   // A point's value as a sum over the taps.
   std::vector<double> filter_row(int point) const;
 

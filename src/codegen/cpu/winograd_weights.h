@@ -1,14 +1,12 @@
-// Whether a convolution gains by Winograd's method, and its weights in that form.
+// A convolution's weights, transformed for Winograd's method.
 #pragma once
-
-#include <optional>
 
 #include "codegen/cpu/frame.h"
 #include "codegen/cpu/winograd_transform.h"
 
 namespace gw::codegen {
 
-struct WinogradChoice {
+struct WinogradFilters {
   WinogradAxes axes;
   ConstantView weights;  // A row for each tap and channel, and a column for each filter.
 
@@ -16,9 +14,8 @@ struct WinogradChoice {
   int points() const { return axes[0].points() * axes[1].points(); }
   int64_t channels() const { return std::ssize(weights.rows) / taps(); }
 };
-std::optional<WinogradChoice> choose_winograd(const Frame& frame, const ConvStage& stage);
 
 // As f32 [panel][point][channel][panel_width].
-PackedWeight transformed_weights(const WinogradChoice& choice, int64_t panel_width);
+PackedWeight transformed_weights(const WinogradFilters& filters, int64_t panel_width);
 
 }  // namespace gw::codegen

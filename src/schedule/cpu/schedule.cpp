@@ -1,11 +1,58 @@
 #include "schedule/cpu/schedule.h"
 
+#include <algorithm>
+
+#include "base/overloaded.h"
+#include "fusion/stages.h"
+#include "schedule/cpu/candidates.h"
+
 namespace gw {
 
-std::vector<Costed<CpuSchedule>> cpu_candidates(const Kernel&, const ScheduleContext&) {
-  return {{}};
+using namespace cpu;
+
+// The stages of a list hardly affect each other, so each candidate varies one of them.
+std::vector<Costed<CpuSchedule>> cpu_candidates(const Kernel& kernel,
+                                                const ScheduleContext& context) {
+  std::vector<Candidates> lists;
+  Costed<CpuSchedule> cheapest{};
+  for (size_t i = 0; i < kernel.stages.size(); ++i) {
+    const StageContext own{context, kernel.handoffs.empty()
+                                        ? std::nullopt
+                                        : std::optional(line_shape(kernel, i).rows)};
+    const Overloaded list{[](const CallStage&) { return Candidates(); },
+                          [&](const auto& stage) { return candidates(stage, own); }};
+    Candidates& listed = lists.emplace_back(std::visit(list, kernel.stages[i]));
+    const auto best = std::ranges::min_element(listed, {}, &Costed<StageSchedule>::cost);
+    std::rotate(listed.begin(), best, best + 1);
+    cheapest.schedule.stages.push_back(listed[0].schedule);
+    cheapest.cost += listed[0].cost;
+  }
+
+  std::vector<Costed<CpuSchedule>> all{cheapest};
+  for (size_t i = 0; i < lists.size(); ++i) {
+    for (auto& [schedule, cost] : std::span(lists[i]).subspan(1)) {
+      all.push_back({cheapest.schedule, cheapest.cost + (cost - lists[i][0].cost)});
+      all.back().schedule.stages[i] = std::move(schedule);
+    }
+  }
+  return all;
 }
-std::string describe(const CpuSchedule&) { return "usual"; }
-std::vector<WeightLayout> weight_layouts(const CpuSchedule&) { return {}; }
+
+std::vector<WeightLayout> weight_layouts(const CpuSchedule& schedule) {
+  std::vector<WeightLayout> layouts;
+  const auto add = [&](const ProductSchedule& product) {
+    if (product.right != RightOperand::Evaluated)
+      layouts.push_back({product.tile.panel_width(), product.tile.unit()});
+  };
+  const Overloaded add_stage{
+      [&](const MatMulSchedule& matmul) { std::ranges::for_each(matmul.parts, add); },
+      [&](const DirectConvSchedule& conv) { add(conv.product); },
+      [&](const WinogradSchedule& conv) {
+        layouts.push_back({conv.tile.panel_width(), 1, conv.outputs});
+      },
+      [&](const WindowSchedule& window) { layouts.push_back({window.lanes}); }, [](const auto&) {}};
+  for (const StageSchedule& stage : schedule.stages) std::visit(add_stage, stage);
+  return layouts;
+}
 
 }  // namespace gw

@@ -2,10 +2,14 @@
 #pragma once
 
 #include "schedule/context.h"
+#include "schedule/cpu/stage_schedules.h"
 
 namespace gw {
 
-struct CpuSchedule {};
+// A kernel of several stages has a task for each line of its last stage.
+struct CpuSchedule {
+  std::vector<cpu::StageSchedule> stages;
+};
 
 std::vector<Costed<CpuSchedule>> cpu_candidates(const Kernel& kernel,
                                                 const ScheduleContext& context);

@@ -1,0 +1,36 @@
+// u8 times i8, two for each lane, as 16-bit numbers. Any target can do this.
+#include "codegen/cpu/instructions/product.h"
+#include "codegen/maths/arithmetic.h"
+
+namespace gw::codegen {
+namespace {
+
+class Pmaddwd final : public ProductInstruction {
+ public:
+  Pmaddwd()
+      : ProductInstruction({.name = "pmaddwd",
+                            .unit = 2,
+                            .left = DType::I16,
+                            .slots = 1.5,
+                            .spare_registers = 1}) {}
+
+  bool suits(const Target& /*target*/, const ProductOperands& operands) const override {
+    return !operands.byte_weights.empty();
+  }
+  Val load_right(const Pointer& from, int lanes) const override {
+    return cast(ProductInstruction::load_right(from, lanes), DType::I16);
+  }
+  Val step(const Target& target, const Val& left, const Val& right,
+           const Val& sums) const override {
+    return keep_in_order(target, sums + sum_pairs(target, left, right));
+  }
+};
+
+}  // namespace
+
+const Instruction* pmaddwd_instruction() {
+  static const Pmaddwd instruction;
+  return &instruction;
+}
+
+}  // namespace gw::codegen

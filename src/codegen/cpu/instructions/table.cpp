@@ -1,0 +1,23 @@
+// Every product instruction of a CPU. Each is defined in a file of its name.
+#include "codegen/codegen.h"
+#include "schedule/instruction.h"
+
+namespace gw {
+namespace codegen {
+
+const Instruction* fma_instruction();
+const Instruction* pmaddwd_instruction();
+const Instruction* pmaddubsw_instruction();
+const Instruction* vpdpbusd_instruction();
+const Instruction* sdot_instruction();
+
+}  // namespace codegen
+
+std::span<const Instruction* const> product_instructions() {
+  using namespace codegen;
+  static const std::array table{fma_instruction(), pmaddwd_instruction(), pmaddubsw_instruction(),
+                                vpdpbusd_instruction(), sdot_instruction()};
+  return table;
+}
+
+}  // namespace gw

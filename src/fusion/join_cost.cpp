@@ -1,0 +1,70 @@
+#include "fusion/join_cost.h"
+
+#include <algorithm>
+
+#include "fusion/cost.h"
+#include "fusion/stages.h"
+
+namespace gw {
+namespace {
+
+// A smaller tensor stays in the cores' caches as it is.
+constexpr double least_bytes = 1 << 20;
+// A shorter line fills few register tiles, and fewer lines leave threads idle.
+constexpr int64_t shortest_line = 24;
+constexpr double fewest_lines = 16;
+// Each line reads all the weights again. So many stay in cache meanwhile.
+constexpr double most_cached_weights = 16'384;
+// Each run of lines that a thread takes makes the lines under its first window again.
+constexpr double typical_runs = 8;
+constexpr double cost_of_a_flop = 0.25;
+
+double cost_of_rereading_weights(const Stage& stage) {
+  double weights = 0;
+  for (const Products* products : products_of(stage)) {
+    for (const Formula& matrix : products->rhs)
+      weights += estimate(matrix.extent(row_coordinate) * matrix.extent(column_coordinate));
+  }
+  return weights * (weights <= most_cached_weights ? load_cost : 4 * round_trip_cost);
+}
+
+// It makes several lines at once, and gains only where there are channels to sum over.
+bool may_gain_by_winograd(const Stage& stage) {
+  const auto* conv = std::get_if<ConvStage>(&stage);
+  return conv && conv->groups == 1 && conv->products.dtype == DType::F32 &&
+         conv->input.geometry.strides == Dims{1, 1} &&
+         estimate(conv->input.input_shape.back()) >= typical_lanes;
+}
+
+}  // namespace
+
+std::optional<std::string> why_joining_costs_more(const Kernel& producer, const Kernel& consumer,
+                                                  Value image, const FusionOptions& options) {
+  const Stage& last = producer.stages.back();
+  const Stage& next = consumer.stages.front();
+  const double count = estimate(image.count());
+  const double lines = estimate(image.size(0) * image.size(1));
+  if (count * byte_width(image.dtype()) < least_bytes) return "it is small enough to stay in cache";
+  if (!image.size(2).is_constant())
+    return "its lines may turn out too short to fill register tiles";
+  if (image.size(2).constant() < shortest_line)
+    return "its lines are too short to fill register tiles";
+  if (lines < fewest_lines) return "it has too few lines to share between threads";
+  if (options.winograd && (may_gain_by_winograd(last) || may_gain_by_winograd(next)))
+    return "a convolution that runs line by line can't use Winograd's method";
+
+  const SlidingInput* window = sliding_input(next);
+  const int64_t stride = window ? window->geometry.strides[0] : 1;
+  const int64_t overlap = window ? std::max<int64_t>(window->geometry.span(0) - stride, 0) : 0;
+  const double remaking =
+      estimate(producer.flops) * cost_of_a_flop * overlap * typical_runs / lines;
+  const double rereading =
+      lines * ((producer.handoffs.empty() ? cost_of_rereading_weights(last) : 0) +
+               cost_of_rereading_weights(next) / stride);
+  if (remaking + rereading < count * round_trip_cost) return std::nullopt;
+  return remaking > rereading
+             ? "making the lines that windows share again costs more than storing it"
+             : "reading the weights again for each line costs more than storing it";
+}
+
+}  // namespace gw

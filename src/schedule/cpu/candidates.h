@@ -1,0 +1,25 @@
+// The legal schedules of each kind of stage, with their costs in cycles of one core.
+#pragma once
+
+#include "schedule/context.h"
+#include "schedule/cpu/stage_schedules.h"
+
+namespace gw::cpu {
+
+struct StageContext : ScheduleContext {
+  // Set for one of several stages, which makes a line of so many rows at a time.
+  std::optional<Size> line_rows;
+};
+
+using Candidates = std::vector<Costed<StageSchedule>>;
+
+Candidates candidates(const LoopStage& stage, const StageContext& context);
+Candidates candidates(const ReduceStage& stage, const StageContext& context);
+Candidates candidates(const ScanStage& stage, const StageContext& context);
+Candidates candidates(const ScatterStage& stage, const StageContext& context);
+Candidates candidates(const MatMulStage& stage, const StageContext& context);
+Candidates candidates(const ConvStage& stage, const StageContext& context);
+Candidates candidates(const WindowStage& stage, const StageContext& context);
+Candidates candidates(const AttentionStage& stage, const StageContext& context);
+
+}  // namespace gw::cpu

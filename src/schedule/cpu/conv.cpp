@@ -1,0 +1,152 @@
+// Schedules of dense and grouped convolutions: direct, by Winograd's method, or as a window.
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/checked.h"
+#include "fusion/stages.h"
+#include "schedule/cpu/cost.h"
+#include "schedule/cpu/products.h"
+#include "schedule/cpu/tiles.h"
+#include "schedule/cpu/winograd.h"
+
+namespace gw::cpu {
+namespace {
+
+// With fewer, a block would wait for its weights. With more, it would leave the core's cache.
+constexpr int64_t fitting_pixels = 224;
+constexpr int64_t fitting_squares = 32;
+constexpr double cycles_for_a_transformed_vector = 5;
+// Networks narrow their images as they widen their channels, which keeps this about the same.
+constexpr double typical_pixels_times_weights = 1 << 24;
+
+// The output's batch and spatial sizes, with guesses for the open ones. An open batch is most
+// often 1, and a schedule that suits one image suits more.
+Dims likely_output(const ConvStage& stage) {
+  const Shape& shape = stage.input.output_shape;
+  const Shape sizes = spatial(shape);
+  double pixels =
+      typical_pixels_times_weights / likely(stage.input.input_shape.back()) / likely(shape.back());
+  int open = 0;
+  for (const Size& size : sizes) size.is_constant() ? pixels /= likely(size) : ++open;
+  Dims dims{shape[0].is_constant() ? likely(shape[0]) : 1};
+  // A multiple of any square's side favours none.
+  for (const Size& size : sizes)
+    dims.push_back(size.is_constant()
+                       ? likely(size)
+                       : 4 * static_cast<int64_t>(std::ceil(std::pow(pixels, 1.0 / open) / 4)));
+  return dims;
+}
+
+void add_direct(const ConvStage& stage, const StageContext& context, Candidates& found) {
+  const DepthShape depth = depth_of(stage);
+  const ProductChoices choices(stage.products, depth, stage.groups, context);
+  const Dims output = likely_output(stage);
+  const int64_t pixels = element_count(output) / output[0];
+  const double weights = choices.likely_depth() * likely(choices.columns()) * stage.groups;
+  // For each pixel and step of the depth. Neighbouring windows share the copy of the input.
+  const Geometry& geometry = stage.input.geometry;
+  const double copying = cycles_to_pack(stage.input.source, context.target) *
+                         element_count(geometry.strides) / element_count(geometry.window);
+
+  for (const Instruction* instruction :
+       instructions_for({&stage.products, 1}, depth.segments, context)) {
+    for (const auto& [tile, step] : tiles(*instruction, stage.products.dtype, choices.columns(),
+                                          most_scattered_rows, context.target)) {
+      const double steps = choices.likely_depth() * element_count(output) * stage.groups;
+      const double cycles = time_with_weights(step * steps, weights) + copying * steps;
+      const int64_t panels = ceil_divide(likely(choices.columns()), tile.panel_width());
+      const BlockWork work{.rows = product(spatial(stage.input.output_shape)),
+                           .cell_rows = pixels / output[1],
+                           .likely_rows = pixels,
+                           .repeats = output[0] * stage.groups,
+                           .panels = panels,
+                           .tile_rows = tile.rows,
+                           .fitting_rows = fitting_pixels,
+                           .task_cost = choices.task_cost(*instruction),
+                           .prepare_cost = static_cast<float>(copying / step * panels)};
+      const std::vector<Costed<Blocking>> cuts = blockings(work, context);
+      std::set<std::array<int64_t, 3>> seen;
+      for (const auto& [product, slowdown] : choices.with(tile)) {
+        if (!seen.insert(blocks_of(product)).second) continue;
+        for (const auto& [blocking, sharing] : cuts)
+          found.push_back({DirectConvSchedule{product, blocking}, cycles * slowdown * sharing});
+      }
+    }
+  }
+}
+
+void add_winograd(const ConvStage& stage, const std::array<int, 2>& outputs,
+                  const StageContext& context, Candidates& found) {
+  const Shape& shape = stage.input.output_shape;
+  const Dims& window = stage.input.geometry.window;
+  const Size squares = shape[0] * ceil_div(shape[1], outputs[0]) * ceil_div(shape[2], outputs[1]);
+  const Dims output = likely_output(stage);
+  const int64_t likely_squares =
+      output[0] * ceil_divide(output[1], outputs[0]) * ceil_divide(output[2], outputs[1]);
+  const double points = (outputs[0] + window[0] - 1) * (outputs[1] + window[1] - 1);
+  const double channels = likely(stage.input.input_shape.back());
+  const double filters = likely(shape.back());
+  const double lanes = context.target.lanes(DType::F32);
+  // For each square and point.
+  const double transforming_inputs = std::ceil(channels / lanes) * cycles_for_a_transformed_vector;
+  const double transforming_results = std::ceil(filters / lanes) * cycles_for_a_transformed_vector;
+  const double weights = points * channels * filters;
+  const int most_rows = squares.is_constant() ? most_spaced_rows : most_scattered_rows;
+
+  for (const Instruction* instruction : float_instructions(context)) {
+    for (const auto& [tile, step] :
+         tiles(*instruction, DType::F32, shape.back(), most_rows, context.target)) {
+      const double cycles = time_with_weights(points * likely_squares * channels * step, weights) +
+                            points * likely_squares * (transforming_inputs + transforming_results);
+      const int64_t panels = ceil_divide(likely(shape.back()), tile.panel_width());
+      const BlockWork work{
+          .rows = squares,
+          .likely_rows = likely_squares,
+          .repeats = 1,
+          .panels = panels,
+          .tile_rows = tile.rows,
+          .fitting_rows = fitting_squares,
+          .task_cost =
+              weights * sizeof(float) <= context.target.core_cache_bytes / 2.0 ? 1.0F : 2.0F,
+          .prepare_cost = static_cast<float>(transforming_inputs * panels /
+                                             (channels * step + transforming_results))};
+      for (const auto& [blocking, sharing] : blockings(work, context))
+        found.push_back({WinogradSchedule{outputs, tile, blocking}, cycles * sharing});
+    }
+  }
+}
+
+// Whether whole groups fit a vector, as a window's tile needs.
+bool has_narrow_groups(const ConvStage& stage, const Target& target) {
+  const Size& inputs = stage.input.input_shape.back();
+  const Size& outputs = stage.input.output_shape.back();
+  const auto fits = [&](const Size& channels) {
+    return channels.is_constant() && channels != 0 &&
+           channels.constant() <= stage.groups * target.lanes(stage.products.dtype);
+  };
+  return stage.groups > 1 && is_float(stage.products.dtype) && fits(inputs) && fits(outputs) &&
+         inputs.constant() <= outputs.constant();
+}
+
+}  // namespace
+
+Candidates candidates(const ConvStage& stage, const StageContext& context) {
+  Candidates found;
+  add_direct(stage, context, found);
+  if (has_narrow_groups(stage, context.target)) {
+    // Copying so few channels for each pixel, and storing so few, outweighs the arithmetic.
+    const Candidates as_windows = candidates(as_window(stage), context);
+    const auto cost = &Costed<StageSchedule>::cost;
+    const double least = std::ranges::min(as_windows, {}, cost).cost;
+    for (auto& direct : found) direct.cost += least;
+    found.insert(found.end(), as_windows.begin(), as_windows.end());
+  }
+  if (context.allows_winograd && !context.line_rows) {
+    for (const std::array<int, 2>& outputs : winograd_squares(stage, context.storages))
+      add_winograd(stage, outputs, context, found);
+  }
+  return found;
+}
+
+}  // namespace gw::cpu

@@ -1,0 +1,85 @@
+// Schedules in words, for `explain` and for the tuner's records.
+#include <fmt/format.h>
+
+#include "schedule/cpu/schedule.h"
+
+namespace gw {
+namespace {
+
+using namespace cpu;
+
+std::string text_of(const TaskSize& task) { return fmt::format("task work {}", task.work); }
+
+std::string text_of(const Tile& tile) {
+  return fmt::format("instruction {}, tile {}x{}", tile.instruction->facts.name, tile.rows,
+                     tile.panel_width());
+}
+
+std::string text_of(const Blocking& blocking) {
+  return fmt::format("block rows {}", blocking.most_rows);
+}
+
+std::string text_of(const ProductSchedule& product) {
+  return fmt::format("{}, block depth {}, group panels {}", text_of(product.tile),
+                     product.block_segments * product.block_length, product.group_panels);
+}
+
+std::string text_of(const LoopSchedule& loop) {
+  return fmt::format("algorithm loop, lanes {}, {}, prefetch {}", loop.lanes, text_of(loop.task),
+                     loop.prefetch_elements);
+}
+
+std::string text_of(const ReduceSchedule& reduce) {
+  return fmt::format("algorithm reduce, lanes {}, direction {}, {}, kept values {}", reduce.lanes,
+                     reduce.lanes_across_rows ? "across" : "along", text_of(reduce.task),
+                     reduce.kept.size());
+}
+
+std::string text_of(const ScanSchedule& scan) {
+  return fmt::format("algorithm scan, lanes {}, {}", scan.lanes, text_of(scan.task));
+}
+
+std::string text_of(const ScatterSchedule& scatter) {
+  return fmt::format("algorithm scatter, lanes {}, {}", scatter.lanes, text_of(scatter.task));
+}
+
+std::string text_of(const MatMulSchedule& matmul) {
+  std::string text = "algorithm matmul";
+  for (const ProductSchedule& part : matmul.parts) text += ", " + text_of(part);
+  return fmt::format("{}, {}, left {}{}", text, text_of(matmul.blocking),
+                     matmul.packs_left ? "packed" : "in-place",
+                     matmul.is_serial ? ", threads 1" : "");
+}
+
+std::string text_of(const DirectConvSchedule& conv) {
+  return fmt::format("algorithm direct, {}, {}", text_of(conv.product), text_of(conv.blocking));
+}
+
+std::string text_of(const WinogradSchedule& conv) {
+  return fmt::format("algorithm winograd, square {}x{}, {}, {}", conv.outputs[0], conv.outputs[1],
+                     text_of(conv.tile), text_of(conv.blocking));
+}
+
+std::string text_of(const WindowSchedule& window) {
+  return fmt::format("algorithm window, tile {}x{}, unrolled taps {}, block channels {}, {}",
+                     window.pixels, window.lanes, window.unrolled_taps, window.block_channels,
+                     text_of(window.task));
+}
+
+std::string text_of(const AttentionSchedule& attention) {
+  return fmt::format("algorithm attention, {}, {}, block keys {}", text_of(attention.tile),
+                     text_of(attention.blocking), attention.block_keys);
+}
+
+}  // namespace
+
+std::string describe(const CpuSchedule& schedule) {
+  std::string text;
+  for (const StageSchedule& stage : schedule.stages) {
+    if (!text.empty()) text += "; ";
+    text += std::visit([](const auto& own) { return text_of(own); }, stage);
+  }
+  return text;
+}
+
+}  // namespace gw

@@ -1,0 +1,139 @@
+// Schedules of matrix products.
+#include <algorithm>
+#include <set>
+
+#include "fusion/cost.h"
+#include "fusion/stages.h"
+#include "schedule/cpu/cost.h"
+#include "schedule/cpu/products.h"
+#include "schedule/cpu/tiles.h"
+
+namespace gw::cpu {
+namespace {
+
+// With this many rows, fetching stored weights once for each block costs nothing that shows.
+constexpr int64_t rows_for_each_weight = 192;
+// A product stays on one thread if it takes a few microseconds: this many steps of one row along
+// one matrix's panel. However few its rows, fetching the weights costs as much as some.
+constexpr int64_t most_serial_steps = 4096;
+constexpr int64_t rows_worth_a_fetch = 8;
+
+class MatMulChoices {
+ public:
+  MatMulChoices(const MatMulStage& stage, const StageContext& context)
+      : stage_(stage),
+        context_(context),
+        batches_(stage.lhs.extent(batch_coordinate)),
+        rows_(stage.lhs.extent(row_coordinate)),
+        depth_(stage.lhs.extent(column_coordinate)) {
+    for (const Products& part : stage.parts)
+      parts_.emplace_back(part, DepthShape{1, depth_}, 1, context);
+  }
+
+  // The parts take their best tiles together, then their second best, and so on.
+  void add(const Instruction& instruction, Candidates& found) const {
+    std::vector<std::vector<Costed<Tile>>> by_part;
+    by_part.reserve(parts_.size());
+    for (const ProductChoices& part : parts_)
+      by_part.push_back(tiles(instruction, stage_.parts[0].dtype, part.columns(),
+                              most_scattered_rows, context_.target));
+    for (size_t rank = 0; rank < by_part[0].size(); ++rank) {
+      std::vector<Costed<Tile>> chosen;
+      chosen.reserve(by_part.size());
+      for (const auto& listed : by_part) chosen.push_back(listed[rank]);
+      if (can_read_in_place(chosen[0].schedule)) add(chosen, /*packs_left=*/false, found);
+      add(chosen, /*packs_left=*/true, found);
+    }
+  }
+
+ private:
+  // A row's last word mustn't reach past it.
+  bool can_read_in_place(const Tile& tile) const {
+    return value_type(stage_.lhs) == tile.left_type() && exact_div(depth_, tile.unit()) &&
+           contiguous_load(stage_.lhs);
+  }
+
+  int64_t fitting_rows(const Tile& tile, bool packs_left) const {
+    const auto is = [&](RightOperand kind) {
+      return
+          [&, kind](const ProductChoices& part) { return part.right(*tile.instruction) == kind; };
+    };
+    // Narrow weights are decoded for each block, much as other operands are packed.
+    const int64_t rows = std::ranges::all_of(parts_, is(RightOperand::Stored))
+                             ? rows_for_each_weight
+                             : rows_for_each_packing;
+    if (!packs_left || !depth_.is_constant() ||
+        std::ranges::any_of(parts_, is(RightOperand::Evaluated)))
+      return rows;
+    const int64_t packed =
+        context_.target.core_cache_bytes / 2 / (likely(depth_) * byte_width(tile.left_type()));
+    return std::min(rows, std::max(packed, rows_for_each_weight / 2));
+  }
+
+  void add(const std::vector<Costed<Tile>>& chosen, bool packs_left, Candidates& found) const {
+    const Tile& first = chosen[0].schedule;
+    std::vector<std::vector<Costed<ProductSchedule>>> by_part;
+    Size panels;
+    Size micropanels;
+    double step = 0;
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      by_part.push_back(parts_[i].with(chosen[i].schedule));
+      const Size own = ceil_div(parts_[i].columns(), chosen[i].schedule.panel_width());
+      panels += own;
+      micropanels += own * parts_[i].matrices();
+      step += chosen[i].cost * parts_[i].matrices();
+    }
+    const double packing = packs_left ? cycles_to_pack(stage_.lhs, context_.target) : 0;
+    const double cycles = (step + packing) * likely(batches_) * likely(rows_) * likely(depth_);
+    const bool is_small = provably_at_most(
+        batches_ * max(rows_, rows_worth_a_fetch) * (depth_ + 1) * micropanels, most_serial_steps);
+    const BlockWork work{.rows = rows_,
+                         .likely_rows = likely(rows_),
+                         .repeats = likely(batches_),
+                         .panels = likely(panels),
+                         .tile_rows = first.rows,
+                         .fitting_rows = fitting_rows(first, packs_left),
+                         .task_cost = parts_[0].task_cost(*first.instruction),
+                         .prepare_cost = static_cast<float>(packing / step * likely(panels))};
+    const std::vector<Costed<Blocking>> cuts = blockings(work, context_);
+
+    std::set<std::vector<std::array<int64_t, 3>>> seen;
+    for (size_t way = 0; way < by_part[0].size(); ++way) {
+      MatMulSchedule schedule{.packs_left = packs_left};
+      std::vector<std::array<int64_t, 3>> blocks;
+      for (const auto& listed : by_part) {
+        schedule.parts.push_back(listed[way].schedule);
+        blocks.push_back(blocks_of(listed[way].schedule));
+      }
+      if (!seen.insert(std::move(blocks)).second) continue;
+      const double alone = cycles * by_part[0][way].cost;
+      for (const auto& [blocking, sharing] : cuts) {
+        schedule.blocking = blocking;
+        found.push_back({schedule, alone * (sharing + (is_small && !context_.line_rows ? 1 : 0))});
+      }
+      if (!is_small || context_.line_rows) continue;
+      schedule.blocking = cuts[0].schedule;
+      schedule.is_serial = true;
+      found.push_back({schedule, alone});
+    }
+  }
+
+  const MatMulStage& stage_;
+  const StageContext& context_;
+  Size batches_;
+  Size rows_;
+  Size depth_;
+  std::vector<ProductChoices> parts_;
+};
+
+}  // namespace
+
+Candidates candidates(const MatMulStage& stage, const StageContext& context) {
+  const MatMulChoices choices(stage, context);
+  Candidates found;
+  for (const Instruction* instruction : instructions_for(stage.parts, 1, context))
+    choices.add(*instruction, found);
+  return found;
+}
+
+}  // namespace gw::cpu

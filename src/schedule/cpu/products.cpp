@@ -1,0 +1,132 @@
+#include "schedule/cpu/products.h"
+
+#include <algorithm>
+
+#include "base/checked.h"
+#include "fusion/cost.h"
+#include "fusion/stages.h"
+#include "schedule/cpu/cost.h"
+
+namespace gw::cpu {
+namespace {
+
+// So deep a block of a tile's rows and of a panel stays in the nearest cache. Blocks also keep the
+// rounding error of long sums small.
+constexpr int64_t fitting_words = 256;
+// What it costs to take a tile's sums out of the registers and back, counted in words of depth.
+constexpr double words_for_a_block = 4;
+// With more columns in a group, the sums of a block of rows leave the core's cache.
+constexpr int64_t fitting_columns = 256;
+// What it costs to read a tile's rows again for another group, counted in columns.
+constexpr double columns_for_a_group = 0.5;
+constexpr int decode_prefetch_bytes = 1024;
+
+// The instructions that decode narrow weights fill the core's queues, so that its own loads don't
+// run far enough ahead to keep the memory busy.
+constexpr Streaming streaming{
+    .most_rows = 2, .block_depth = 256, .least_sums = 6, .far_bytes = 16'384, .near_bytes = 4096};
+
+}  // namespace
+
+DepthShape depth_of(const ConvStage& stage) {
+  const Geometry& geometry = stage.input.geometry;
+  const int64_t taps = element_count(geometry.window);
+  const int64_t together = geometry.dilations.back() == 1 ? geometry.window.back() : 1;
+  return {taps / together,
+          together * floor_div(stage.products.rhs[0].extent(row_coordinate), taps)};
+}
+
+double cycles_to_pack(const Formula& formula, const Target& target) {
+  return (1 + cost_of(formula, formula.values) / 2) / target.lanes(value_type(formula));
+}
+
+ProductChoices::ProductChoices(const Products& products, DepthShape depth, int64_t groups,
+                               const StageContext& context)
+    : products_(products),
+      depth_(std::move(depth)),
+      groups_(groups),
+      columns_(floor_div(products.epilogue.extent(column_coordinate), groups)),
+      target_(context.target),
+      weights_(constant_weights(products.rhs, context.storages)) {
+  if (weights_) rows_together_ = weights_->rows_together();
+}
+
+double ProductChoices::likely_depth() const {
+  return static_cast<double>(depth_.segments) * likely(depth_.length);
+}
+
+RightOperand ProductChoices::right(const Instruction& instruction) const {
+  if (!weights_) return RightOperand::Evaluated;
+  if (instruction.facts.left || weights_->are_plain(products_.dtype)) return RightOperand::Stored;
+  return products_.dtype == DType::F32 ? RightOperand::Decoded : RightOperand::Evaluated;
+}
+
+float ProductChoices::task_cost(const Instruction& instruction) const {
+  if (right(instruction) != RightOperand::Stored) return 6;
+  const double bytes =
+      likely_depth() * likely(columns_) * groups_ * matrices() * byte_width(weights_->dtype());
+  return bytes <= target_.core_cache_bytes / 2.0 ? 1 : 3;
+}
+
+// A block may be half as deep again, where that saves cutting a segment.
+void ProductChoices::block_depth(ProductSchedule& schedule, int64_t words) const {
+  const Tile& tile = schedule.tile;
+  const int64_t usual = words * tile.unit();
+  const int64_t deepest = usual * 3 / 2;
+  const Size length = round_up(depth_.length, tile.unit());
+  schedule.block_segments = 1;
+  if (!length.is_constant()) {
+    schedule.block_length = usual;
+  } else if (length.constant() > deepest) {
+    const int together = schedule.right == RightOperand::Evaluated ? 1 : rows_together_;
+    schedule.block_length =
+        round_up(even_block(length, usual), std::max(tile.unrolled_words * tile.unit(), together))
+            .constant();
+  } else {
+    schedule.block_length = length.constant();
+    for (int64_t count = 2; count <= depth_.segments && count * length.constant() <= deepest;
+         ++count) {
+      if (depth_.segments % count == 0) schedule.block_segments = count;
+    }
+  }
+}
+
+bool ProductChoices::stays_in_cache(const Tile& tile) const {
+  const double bits = likely_depth() * likely(round_up(columns_, tile.panel_width())) * groups_ *
+                      matrices() * bit_width(weights_->dtype());
+  return bits / 8 <= target_.core_cache_bytes / 8.0;
+}
+
+std::vector<Costed<ProductSchedule>> ProductChoices::with(const Tile& tile) const {
+  ProductSchedule schedule{.tile = tile,
+                           .right = right(*tile.instruction),
+                           .decode_prefetch_bytes = decode_prefetch_bytes};
+  if (schedule.right != RightOperand::Evaluated) {
+    schedule.prefetches_next_block = !stays_in_cache(tile);
+    if (is_float(tile.dtype) && depth_.segments == 1) schedule.streaming = streaming;
+  }
+  const Size panels = ceil_div(columns_, tile.panel_width());
+  const int64_t columns = matrices() * tile.panel_width();
+
+  std::vector<Costed<ProductSchedule>> found;
+  for (const int64_t words : {fitting_words, fitting_words / 2, fitting_words * 2, int64_t{8}}) {
+    block_depth(schedule, words);
+    const double by_depth =
+        (1 + words_for_a_block / words) * overflow(static_cast<double>(words) / fitting_words);
+    // A group's block, and the next one that is being fetched, take half of the core's cache.
+    const int64_t panel_bytes =
+        std::max<int64_t>(schedule.block_segments * schedule.block_length, 1) * columns *
+        (tile.instruction->facts.left ? 1 : byte_width(tile.dtype));
+    const int64_t fit = std::max<int64_t>(
+        std::min(target_.core_cache_bytes / 4 / panel_bytes, fitting_columns / columns), 1);
+    for (const int64_t limit : {fit, ceil_divide(fit, 2), 2 * fit, int64_t{1}}) {
+      schedule.group_panels = panels.is_constant() ? even_block(panels, limit).constant() : limit;
+      const double share = static_cast<double>(limit) / fit;
+      const double by_group = (1 + columns_for_a_group / fitting_columns / share) * overflow(share);
+      found.push_back({schedule, by_depth * by_group});
+    }
+  }
+  return found;
+}
+
+}  // namespace gw::cpu

@@ -1,0 +1,56 @@
+// Schedules for a block of rows times some right operands, which matmuls and convolutions share.
+#pragma once
+
+#include "schedule/cpu/candidates.h"
+#include "schedule/cpu/weights.h"
+
+namespace gw::cpu {
+
+// The depth as the left operand lies in memory: in equal segments, each of them contiguous.
+struct DepthShape {
+  int64_t segments;
+  Size length;
+};
+// A convolution's taps along the last axis are one segment where they lie side by side.
+DepthShape depth_of(const ConvStage& stage);
+
+class ProductChoices {
+ public:
+  ProductChoices(const Products& products, DepthShape depth, int64_t groups,
+                 const StageContext& context);
+
+  // The ways to block the depth and to group the panels for a tile, best first, each with how much
+  // slower than the tile alone it is. There are equally many for any tile and any products, so some
+  // may be equal.
+  std::vector<Costed<ProductSchedule>> with(const Tile& tile) const;
+
+  RightOperand right(const Instruction& instruction) const;
+  // What a task costs beside its rows, counted in rows.
+  float task_cost(const Instruction& instruction) const;
+  // Of one group.
+  const Size& columns() const { return columns_; }
+  int64_t matrices() const { return std::ssize(products_.rhs); }
+  double likely_depth() const;
+
+ private:
+  void block_depth(ProductSchedule& schedule, int64_t words) const;
+  bool stays_in_cache(const Tile& tile) const;
+
+  const Products& products_;
+  DepthShape depth_;
+  int64_t groups_;
+  Size columns_;
+  const Target& target_;
+  std::optional<ConstantWeights> weights_;
+  int rows_together_ = 1;
+};
+
+// What tells a tile's schedules apart.
+inline std::array<int64_t, 3> blocks_of(const ProductSchedule& schedule) {
+  return {schedule.block_segments, schedule.block_length, schedule.group_panels};
+}
+
+// The cycles to evaluate an element of a formula into a packed block.
+double cycles_to_pack(const Formula& formula, const Target& target);
+
+}  // namespace gw::cpu

@@ -1,0 +1,140 @@
+// The schedule of each kind of stage on a CPU. docs/architecture.md defines the terms.
+#pragma once
+
+#include <array>
+#include <map>
+#include <variant>
+
+#include "fusion/kernel.h"
+#include "schedule/instruction.h"
+
+namespace gw::cpu {
+
+// How much each task of a simple stage holds.
+struct TaskSize {
+  int64_t work;  // In simple operations.
+  Size rows;     // What that comes to.
+};
+
+struct LoopSchedule {
+  int lanes;
+  TaskSize task;
+  int64_t prefetch_elements;  // How far ahead it fetches, or 0.
+};
+
+struct ReduceSchedule {
+  bool lanes_across_rows;
+  int lanes;
+  TaskSize task;
+  // The costly values that are kept for later passes, with the pass that computes each.
+  std::map<ExprId, int> kept;
+};
+
+struct ScanSchedule {
+  int lanes;  // Across the rows.
+  TaskSize task;
+};
+
+struct ScatterSchedule {
+  int lanes;
+  TaskSize task;
+};
+
+// The sums that stay in registers: a few rows times one panel of columns.
+struct Tile {
+  const Instruction* instruction;
+  DType dtype;  // Of the sums.
+  int lanes;
+  int vectors;  // Across a panel.
+  int rows;
+  int unrolled_words;  // A tile can prefetch one line for each so many.
+  int prefetch_bytes;  // How far ahead it fetches its own panel into the nearest cache, or 0.
+
+  int panel_width() const { return lanes * vectors; }
+  int unit() const { return instruction->facts.unit; }
+  DType left_type() const { return instruction->facts.left.value_or(dtype); }
+};
+
+// The limits within which a run cuts rows into blocks. The costs are those of a plan's Grid, for a
+// cell of one row.
+struct Blocking {
+  int64_t most_rows;
+  int64_t least_rows;
+  float task_cost = 0;
+  float prepare_cost = 0;
+};
+
+// A product of very few rows reads each weight once, and so runs at the memory's speed.
+struct Streaming {
+  int most_rows;
+  int64_t block_depth;  // Sums go in blocks, which keeps their rounding error small.
+  int least_sums;       // So many independent ones hide a multiply-add's latency.
+  // How far ahead each line is fetched into the second cache, and then into the nearest.
+  int64_t far_bytes;
+  int64_t near_bytes;
+};
+
+// Where a tile finds its panel.
+enum class RightOperand : uint8_t {
+  Stored,     // In the file, ready to multiply.
+  Decoded,    // In the file, in a narrow form that is widened for each block of rows.
+  Evaluated,  // Its formula is packed for each block of rows.
+};
+
+// A block of rows times the panels of some right operands.
+struct ProductSchedule {
+  Tile tile;
+  RightOperand right;
+  // A block of the depth is several whole segments, or a part of one.
+  int64_t block_segments;
+  int64_t block_length;
+  int64_t group_panels;  // These are multiplied together, while they stay in cache.
+  bool prefetches_next_block;
+  int decode_prefetch_bytes;
+  std::optional<Streaming> streaming;
+};
+
+struct MatMulSchedule {
+  std::vector<ProductSchedule> parts;
+  Blocking blocking;
+  bool packs_left;  // Otherwise the left operand is read where it lies.
+  bool is_serial;
+};
+
+struct DirectConvSchedule {
+  ProductSchedule product;
+  Blocking blocking;
+};
+
+struct WinogradSchedule {
+  std::array<int, 2> outputs;  // Of a square, along each axis.
+  Tile tile;
+  Blocking blocking;  // A row is a square.
+};
+
+// Pooling, and convolutions whose groups fit a vector.
+struct WindowSchedule {
+  int64_t pixels;  // Neighbours in a line, which share their loads.
+  int lanes;       // Along the channels.
+  int64_t unrolled_taps;
+  int64_t most_edge_tiles;  // Up to so many tiles at a line's ends get code of their own.
+  int64_t block_channels;   // Their epilogue runs together.
+  TaskSize task;
+  // Where rows are too few for many threads, a run may also cut the channels into cells of so many.
+  std::optional<int64_t> cell_channels;
+  float cell_task_cost = 0;
+};
+
+struct AttentionSchedule {
+  Tile tile;          // Of both products, so that the scores pass from one to the other in place.
+  Blocking blocking;  // Of the queries.
+  int64_t block_keys;
+  int64_t prefetch_keys;
+  int bound_lanes;  // For the search for the largest element, by which masked keys are skipped.
+};
+
+using StageSchedule =
+    std::variant<LoopSchedule, ReduceSchedule, ScanSchedule, ScatterSchedule, MatMulSchedule,
+                 DirectConvSchedule, WinogradSchedule, WindowSchedule, AttentionSchedule>;
+
+}  // namespace gw::cpu

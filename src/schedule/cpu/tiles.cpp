@@ -1,0 +1,83 @@
+#include "schedule/cpu/tiles.h"
+
+#include <algorithm>
+
+#include "schedule/cpu/cost.h"
+
+namespace gw::cpu {
+namespace {
+
+constexpr int most_vectors = 6;
+// Enough independent sums to keep two multiply-add units with a latency of four cycles busy.
+constexpr double sums_in_flight = 8;
+constexpr int unrolled_words = 4;
+constexpr int panel_prefetch_bytes = 512;
+
+std::vector<const Instruction*> suiting(const ProductOperands& operands,
+                                        const ScheduleContext& context) {
+  std::vector<const Instruction*> found;
+  std::ranges::copy_if(
+      context.instructions, std::back_inserter(found),
+      [&](const Instruction* instruction) { return instruction->suits(context.target, operands); });
+  return found;
+}
+
+// A core makes two loads and two multiply-adds a cycle.
+double cycles_for_a_step(const Tile& tile, const Size& columns) {
+  const double sums = tile.rows * tile.vectors;
+  const double loads = tile.rows + tile.vectors;
+  // Among equals, a taller tile reads the panel fewer times.
+  const double efficiency =
+      sums / std::max({sums, loads, sums_in_flight}) * (1 - 0.1 / tile.rows - 0.5 / sums);
+  const double covered =
+      likely(columns.is_constant() ? round_up(columns, tile.panel_width()) : columns);
+  const Instruction::Facts& facts = tile.instruction->facts;
+  return covered / tile.lanes * facts.slots / facts.unit / 2 / efficiency;
+}
+
+}  // namespace
+
+std::vector<const Instruction*> instructions_for(std::span<const Products> parts, int64_t segments,
+                                                 const ScheduleContext& context) {
+  const DType sums = parts[0].dtype;
+  ProductOperands operands{sums};
+  for (const Products& part : parts) {
+    for (const Formula& matrix : part.rhs) {
+      if (sums != DType::I32 || !matrix.plain_load()) return suiting({sums}, context);
+      const std::optional<ConstantView> view = view_of(matrix, matrix.values[0], context.storages);
+      if (!view || view->tensor.dtype() != DType::I8) return suiting({sums}, context);
+      operands.byte_weights.push_back(view->padded(segments, 4));
+    }
+  }
+  return suiting(operands, context);
+}
+
+std::vector<const Instruction*> float_instructions(const ScheduleContext& context) {
+  return suiting({DType::F32}, context);
+}
+
+std::vector<Costed<Tile>> tiles(const Instruction& instruction, DType dtype, const Size& columns,
+                                int most_rows, const Target& target) {
+  const Instruction::Facts& facts = instruction.facts;
+  // At a cache line for each vector, the hardware's own prefetching falls behind.
+  const bool reads_lines = facts.unit == 1 && target.vector_bytes >= target.cache_line_bytes;
+  std::vector<Costed<Tile>> found;
+  for (int vectors = 1; vectors <= most_vectors; ++vectors) {
+    // Registers hold the sums, a row of the panel, and one element of the left operand.
+    const int rows = (target.vector_registers - vectors - 1 - facts.spare_registers) / vectors -
+                     facts.spare_rows;
+    if (rows < 1) break;
+    const Tile tile{&instruction,
+                    dtype,
+                    target.lanes(dtype),
+                    vectors,
+                    std::min(rows, most_rows),
+                    unrolled_words,
+                    reads_lines ? panel_prefetch_bytes : 0};
+    const double cycles = cycles_for_a_step(tile, columns);
+    found.insert(std::ranges::upper_bound(found, cycles, {}, &Costed<Tile>::cost), {tile, cycles});
+  }
+  return found;
+}
+
+}  // namespace gw::cpu
