@@ -59,6 +59,7 @@ Value call_step(Draw& draw, Value x);
 Value reduce_step(Draw& draw, Value x);
 Value matmul_step(Draw& draw, Value x);
 Value sliding_step(Draw& draw, Value x);
+Value network_step(Draw& draw, Value x);
 Value attention_step(Draw& draw, Value x);
 Value weights_step(Draw& draw, Value x);
 

@@ -33,7 +33,7 @@ Value next_value(Draw& draw) {
                   pointwise_step, view_step,      view_step,      view_step,      view_step,
                   view_step,      pad_step,       concat_step,    concat_step,    gather_step,
                   reduce_step,    reduce_step,    matmul_step,    matmul_step,    sliding_step,
-                  sliding_step,   attention_step, scatter_step,   call_step,      weights_step});
+                  sliding_step,   attention_step, scatter_step,   call_step,      weights_step, network_step});
   return step(draw, x);
 }
 

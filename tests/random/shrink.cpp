@@ -57,6 +57,8 @@ class Shrinker {
     attempt([](Trial& next) { next.builds[0].disable.clear(); });
     attempt([](Trial& next) { next.builds[0].arch = "native"; });
     attempt([](Trial& next) { next.builds[0].split_reduce_size.reset(); });
+    attempt([](Trial& next) { next.builds[0].pick_schedule = nullptr; });
+    attempt([](Trial& next) { next.builds[0].joins_all_stages = false; });
   }
 
   bool shrink_graph() {

@@ -118,6 +118,25 @@ Value sliding_step(Draw& draw, Value x) {
   return transposes ? transpose(result, inverse(perm)) : result;
 }
 
+// A few layers of an image network in a row, which can become the stages of one kernel.
+Value network_step(Draw& draw, Value x) {
+  x = draw.as_float(x.rank() == 4 ? x : draw.with_rank(x, 4));
+  for (int left = draw.between(2, 4); left > 0; --left) {
+    const int kind = draw.below(6);
+    if (kind == 0) {
+      x = draw.one_in(2) ? ops::softmax(x, {3}) : x - ops::mean(x, {3});
+    } else if (kind == 1 || !x.size(-1).is_constant()) {
+      x = draw.graph.add(Window{draw.among({Reduction::Max, Reduction::Sum}), geometry_for(draw, x)}, {x});
+    } else if (kind == 2) {
+      x = checked_matmul(draw, x, draw.leaf(x.dtype(), {x.size(-1), draw.extent()}));
+    } else {
+      x = convolved(draw, x, geometry_for(draw, x));
+    }
+    if (draw.one_in(3)) x = pointwise(Fn::Max, {x, scalar_like(x, 0)});
+  }
+  return x;
+}
+
 Value attention_step(Draw& draw, Value x) {
   x = draw.as_float(x.rank() < 2 ? draw.with_rank(x, 3) : x);
   Shape keys = x.shape();

@@ -8,6 +8,7 @@
 #include "fusion/group.h"
 #include "graph/text.h"
 #include "runtime/context.h"
+#include "schedule/schedule.h"
 #include "target/target.h"
 #include "tests/random/bounds.h"
 #include "tests/random/generator.h"
@@ -45,6 +46,12 @@ std::vector<Tensor> run_guarded(Context& context, const Run& run, Side side) {
   return outputs;
 }
 
+std::string schedules_of(const Plan& plan) {
+  std::string text;
+  for_each_launch(plan, [&](const Launch& launch) { text += "\n# " + launch.schedule; });
+  return text;
+}
+
 void check_build(const Graph& graph, const CompileOptions& options, const std::vector<Run>& runs) {
   const Program program =
       Program::load(compile(graph, for_tested_arch(options)).package, {.threads = 1});
@@ -54,7 +61,7 @@ void check_build(const Graph& graph, const CompileOptions& options, const std::v
     const std::vector<Tensor> outputs = run_guarded(alone, run, Side::End);
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (const auto problem = disagreement(outputs[i], run.outputs[i])) {
-        fail("run {}, output {}: {}", &run - runs.data(), i, *problem);
+        fail("run {}, output {}: {}{}", &run - runs.data(), i, *problem, schedules_of(program.plan()));
       }
     }
     ensure(run_guarded(team, run, Side::Start) == outputs, "1 and 3 threads give different bits");
@@ -68,6 +75,12 @@ bool has_gpu_kernels(const Graph& graph) {
   });
 }
 
+std::string unusual_arch(Dice& dice) {
+  const Target native = find_target(tested_arch());
+  if (dice.one_in(2) || native.machine != "x86_64") return "native";
+  return native.has("avx512f") && dice.one_in(2) ? "x86-64-v3" : "x86-64";
+}
+
 CompileOptions unusual_options(Dice& dice) {
   CompileOptions options;
   if (dice.one_in(2)) {
@@ -78,10 +91,18 @@ CompileOptions unusual_options(Dice& dice) {
     if (dice.one_in(5)) options.disable.emplace_back(name);
   }
   options.split_reduce_size = dice.among({2, 5, 16, 64});
-  const Target native = find_target(tested_arch());
-  if (dice.one_in(2) && native.machine == "x86_64") {
-    options.arch = native.has("avx512f") && dice.one_in(2) ? "x86-64-v3" : "x86-64";
-  }
+  options.arch = unusual_arch(dice);
+  return options;
+}
+
+// Small graphs reach the code for big sizes through the candidates with small blocks.
+CompileOptions random_schedules(Dice& dice) {
+  CompileOptions options{.arch = unusual_arch(dice)};
+  if (dice.one_in(4)) options.split_reduce_size = dice.among({2, 16});
+  options.joins_all_stages = !dice.one_in(4);
+  options.pick_schedule = [seed = dice.bits()](const Kernel& kernel, const ScheduleContext&, const std::vector<Candidate>& candidates) {
+    return Dice(seed + kernel.members.size() + kernel.results.size() * 1000 + candidates.size() * 1'000'000).bits() % candidates.size();
+  };
   return options;
 }
 
@@ -92,7 +113,7 @@ Trial random_trial(uint64_t seed) {
   for (uint64_t retry = 1; is_testing_a_gpu() && !has_gpu_kernels(drawn.graph); ++retry)
     drawn = random_graph(seed + (retry << 40), most_steps);
   Dice dice(~seed);
-  return {std::move(drawn.graph), std::move(drawn.runs), {{}, unusual_options(dice)}, seed};
+  return {std::move(drawn.graph), std::move(drawn.runs), {{}, unusual_options(dice), random_schedules(dice)}, seed};
 }
 
 std::optional<std::string> find_fault(const Trial& trial, Tally& tally) {
@@ -121,7 +142,8 @@ std::string to_text(const Trial& trial) {
     if (options.split_reduce_size) {
       text += fmt::format(" --split-reduce-size {}", *options.split_reduce_size);
     }
-    text += "\n";
+    if (options.joins_all_stages) text += ", joining all stages";
+    text += options.pick_schedule ? ", with schedules drawn at random\n" : "\n";
   }
   return text + gw::to_text(trial.graph, 64);
 }

@@ -16,7 +16,8 @@ struct Trial {
   uint64_t data_seed;  // Of the first run. The next runs count on from it.
 };
 
-// A random graph, to be built with the default options and with less fusion or another target.
+// A random graph, to be built with the default options, with less fusion or another target, and
+// with schedules drawn at random.
 Trial random_trial(uint64_t seed);
 
 // How strict the comparisons were.

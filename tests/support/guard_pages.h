@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "format/tasks.h"
 #include "runtime/context.h"
 
 namespace gw {
@@ -28,12 +29,13 @@ inline Tensor guarded(DType dtype, const Dims& dims, Side side) {
 }
 
 // Repeats a launch that has just run, on guarded copies of its weights, temporaries, inputs,
-// outputs and scratch memory. It must leave the same bytes.
+// outputs and scratch memory. It must leave the same bytes, though one side takes the fewest blocks
+// that a run may choose in one call, and the other the most, with its tasks in two calls out of order.
 inline void repeat_guarded(const Context& context, const LaunchEvent& event, Side side) {
   const Plan& plan = context.program().plan();
   const Launch& launch = plan.launches[event.launch];
   const Bindings& sizes = context.bindings();
-  if (launch.call || context.program().resident() || evaluate(launch.tasks, sizes) <= 0) return;
+  if (launch.call || context.program().resident() || arguments_for(launch, sizes, 1).tasks <= 0) return;
 
   const auto memory = [&](const Size& bytes) {
     return guarded(DType::U8, {std::max<int64_t>(evaluate(bytes, sizes), 0)}, side);
@@ -48,11 +50,19 @@ inline void repeat_guarded(const Context& context, const LaunchEvent& event, Sid
   }
   Tensor scratch = memory(launch.scratch_bytes);
   std::fill_n(scratch.mutable_data(), sizeof(int64_t), std::byte{0});
-  context.program().function(launch)(addresses.data(), evaluate(launch.sizes, sizes).data(), 0,
-                                     evaluate(launch.tasks, sizes), scratch.mutable_data());
+  std::vector<int64_t> arguments = evaluate(launch.sizes, sizes);
+  int64_t tasks = evaluate(launch.tasks, sizes);
+  if (const std::optional<Grid>& grid = launch.grid) {
+    arguments.push_back(evaluate(side == Side::End ? grid->least_blocks : grid->most_blocks, sizes));
+    tasks *= arguments.back();
+  }
+  const int64_t middle = side == Side::End ? 0 : tasks / 2;
+  for (const auto& [begin, end] : {std::pair(middle, tasks), std::pair(int64_t{0}, middle)}) {
+    if (begin < end) context.program().function(launch)(addresses.data(), arguments.data(), begin, end, scratch.mutable_data());
+  }
   for (size_t i = 0; i < copies.size(); ++i) {
     ensure(copies[i] == Tensor(DType::U8, copies[i].dims(), event.buffers[launch.buffers[i]], {}),
-           "a kernel gives other bits when it is repeated in one call");
+           "a kernel gives other bits when it is repeated with other tasks");
   }
 }
 
