@@ -88,9 +88,9 @@ class Program:
         """Writes a self-contained .weld file. A failure leaves an existing file as it was."""
         self._runnable.save(os.fsdecode(path))
 
-    def explain(self, **sizes: Unpack[SizeKeywords]) -> Explanation:
+    def explain(self, *, threads: int | None = None, **sizes: Unpack[SizeKeywords]) -> Explanation:
         """Lists the kernels and the declined fusions. See `graphweld.explain`."""
-        return explain(self, **sizes)
+        return explain(self, threads=threads, **sizes)
 
     def verify(self, feeds: Arrays | None = None, **keywords: Any) -> Verification:
         """Checks the outputs. It takes the keywords of `graphweld.verify`."""
@@ -189,12 +189,15 @@ def _subject(model: Model | Program, options: Keywords) -> str | memoryview | _n
 
 
 def explain(model: Model | Program, **options: Unpack[Keywords]) -> Explanation:
-    """Says what was fused into what, what was declined, and why.
+    """Lists the kernels with their schedules and tasks, and the fusions that were declined.
 
     Args:
         model: What `compile` or `load` takes, or a program.
         options: Those of `compile`. For a compiled model, sizes only turn formulas into numbers.
+            Tasks are counted for `threads`, which by default are a program's own.
     """
+    if options.get("threads") is None and isinstance(model, Program):
+        options["threads"] = model._threads
     return Explanation._parse(*_native.explain(_subject(model, options), Options(**options)))
 
 

@@ -2,19 +2,24 @@
 
 import json
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """One launch. Its FLOPs and bytes are None while a size that they depend on is open."""
+    """One launch. Its FLOPs, bytes and tasks are None while a size that they depend on is open.
+
+    `schedule` says how it runs, and is None in a file from before schedules were recorded.
+    """
 
     name: str
     kind: str
     nodes: list[str]
     flops: int | None
     bytes: int | None
+    schedule: str | None = None
+    tasks: int | None = None
 
 
 @dataclass(frozen=True)
@@ -34,16 +39,18 @@ class Explanation:
     scratch_bytes: int | None
     weight_bytes: int
     text: str = field(repr=False)
+    threads: int = 1  # For which the kernels' tasks are counted.
 
     @classmethod
     def _parse(cls, text: str, encoded: str) -> Self:
         report = json.loads(encoded)
         kernels = [
-            Kernel(each["name"], each["kind"], each["nodes"], each["flops"], each["bytes"])
+            Kernel(**{key.name: each[key.name] for key in fields(Kernel)})
             for each in report["kernels"]
         ]
         declined = [Declined(each["nodes"], each["reason"]) for each in report["declined"]]
-        return cls(kernels, declined, report["scratch_bytes"], report["weight_bytes"], text)
+        sizes = report["scratch_bytes"], report["weight_bytes"]
+        return cls(kernels, declined, *sizes, text, report["threads"])
 
     def __str__(self) -> str:
         return self.text

@@ -173,7 +173,7 @@ void add_perf(CLI::App& app, Arguments& to) {
 
 void add_explain(CLI::App& app, Arguments& to) {
   Options options(app, to, Command::Explain, "explain",
-                  "Show what was fused into what, what was declined, and why",
+                  "Show the kernels, their schedules, and the fusions that were declined",
                   "  graphweld explain model.onnx --batch 1\n"
                   "  graphweld explain model.onnx --html model.html\n"
                   "  graphweld explain model.onnx --emit mlir");
@@ -184,6 +184,7 @@ void add_explain(CLI::App& app, Arguments& to) {
   options.value("--emit", "graph|mlir|asm", to.emit, "Print a stage of the compiler instead")
       ->check(CLI::IsMember({"graph", "mlir", "asm"}).description(""))
       ->excludes(json, html);
+  options.value("--threads", "N", to.threads, "Count each kernel's tasks for so many threads");
   options.sizes().compiling();
 }
 

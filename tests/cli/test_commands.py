@@ -155,6 +155,21 @@ def test_explain(graphweld):
     assert len(graphweld.json("explain", "dense.onnx", "--disable", "fusion")["kernels"]) > 1
 
 
+def test_explain_shows_schedules_and_the_tasks_that_a_run_has(graphweld):
+    graphweld("compile", models.dense(), "-o", "dense.weld")
+    words = ["--batch", 200_000, "--threads", 3]
+    for model in ("dense.onnx", "dense.weld"):
+        report = graphweld.json("explain", model, *words)
+        [kernel] = report["kernels"]
+        [timed] = graphweld.json("perf", model, *words, "--kernels", "-n", 1)["kernels"]
+        assert report["threads"] == 3
+        assert (kernel["schedule"], kernel["tasks"]) == (timed["schedule"], timed["tasks"])
+        assert kernel["tasks"] > 1
+        text = graphweld("explain", model, *words).stdout
+        assert f", {kernel['tasks']} tasks\n  schedule: {kernel['schedule']}\n" in text
+    assert graphweld.json("explain", "dense.weld")["kernels"][0]["tasks"] is None
+
+
 @pytest.mark.parametrize(
     ("stage", "text"), [("graph", "matmul"), ("mlir", "func"), ("asm", ".text")]
 )

@@ -135,6 +135,10 @@ def test_explains_as_the_command_does(dense, graphweld):
     assert (kernel.kind, kernel.nodes) == ("matmul", ["matmul", "add", "relu"])
     assert len(gw.explain("dense.onnx", disable=["fusion"]).kernels) == 3
     assert dense.explain().kernels[0].flops is None
+    assert f"schedule: {kernel.schedule}\n" in str(explanation)
+    assert dense.explain().kernels[0].tasks is None
+    assert dense.explain(batch=200_000, threads=3).kernels[0].tasks > 1
+    assert gw.compile("dense.onnx", threads=5).explain().threads == 5
     assert dense.explain(batch=2).kernels[0].flops == kernel.flops
     with pytest.raises(gw.Error, match="disable applies when compiling"):
         gw.explain(dense, disable=["fusion"])

@@ -154,6 +154,15 @@ def test_pan_and_zoom(open_page):
     assert box(page, "product0")["width"] == pytest.approx(before["width"] * 1.4, rel=0.01)
 
 
+def test_a_kernel_shows_its_schedule_and_tasks(graphweld, open_page):
+    save([("Relu", ["x"], "y")], {"x": [1000, 1000]}, "y")
+    [kernel] = graphweld.json("explain", "model.onnx", "--threads", 3)["kernels"]
+    page = open_page("--threads", "3")
+    page.click("#kernels summary")
+    assert texts(page, "#kernels .schedule") == [f"Schedule: {kernel['schedule']}"]
+    assert texts(page, "#kernels .tasks") == [f"{kernel['tasks']} tasks on 3 threads"]
+
+
 def test_declined_fusions_give_their_reasons(graphweld, open_page):
     save_layers(1)
     page = open_page("--disable", "epilogue")

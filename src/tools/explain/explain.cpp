@@ -1,15 +1,33 @@
 #include "tools/explain/explain.h"
 
+#include "format/tasks.h"
 #include "graph/text.h"
 #include "runtime/arena.h"
+#include "runtime/host.h"
 
 namespace gw {
+
+std::optional<int64_t> count_tasks(Launch launch, const Bindings& bindings, int threads) {
+  if (launch.call) return 1;
+  Shape needed{launch.tasks};
+  if (const std::optional<Grid>& grid = launch.grid)
+    needed.insert(needed.end(), {grid->cells, grid->least_blocks, grid->panels});
+  for (const Size& size : needed) {
+    if (!is_known(size, bindings)) return std::nullopt;
+  }
+  launch.sizes.clear();  // They may be open, and don't bear on the count.
+  return arguments_for(launch, bindings, threads).tasks;
+}
 
 Explanation explain(Model& model) {
   const Plan& plan = model.plan();
   Bindings bindings = spread_by_name(plan.inputs, model.chosen_sizes().bindings());
   Explanation explanation{.declined = plan.declined, .weight_bytes = model.weight_bytes()};
-  for_each_launch(plan, [&](const Launch& launch) { explanation.kernels.push_back(launch); });
+  const int threads = model.options().load.threads;
+  explanation.threads = threads > 0 ? threads : default_thread_count();
+  for_each_launch(plan, [&](const Launch& launch) {
+    explanation.kernels.push_back({launch, count_tasks(launch, bindings, explanation.threads)});
+  });
 
   const std::map<std::string, Size> values(bindings.begin(), bindings.end());
   Substitution with_values(values);

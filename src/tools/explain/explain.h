@@ -10,9 +10,14 @@
 
 namespace gw {
 
+// Its FLOPs and bytes are constants where the sizes are known, and otherwise formulas.
+struct ExplainedKernel : Launch {
+  std::optional<int64_t> task_count;  // Nothing while a size that it depends on is open.
+};
+
 struct Explanation {
-  // Their FLOPs and bytes are constants where the sizes are known, and otherwise formulas.
-  std::vector<Launch> kernels;
+  std::vector<ExplainedKernel> kernels;
+  int threads = 1;  // For which the tasks are counted.
   std::vector<Declined> declined;
   std::vector<std::string> open_sizes;
   // The arena and one thread's scratch. Nothing while sizes are open.
@@ -20,7 +25,11 @@ struct Explanation {
   int64_t weight_bytes = 0;
 };
 
+// Counts tasks for the threads of the model's load options.
 Explanation explain(Model& model);
+
+// The tasks that a run on so many threads shares out. A routine of the runtime is one task.
+std::optional<int64_t> count_tasks(Launch launch, const Bindings& bindings, int threads);
 
 enum class Stage : uint8_t { Graph, Mlir, Assembly };
 

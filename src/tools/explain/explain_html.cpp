@@ -31,7 +31,8 @@ size_t width_of(const Drawing::Box& box) {
 }
 
 // The list also has the launches inside branches and loops, which aren't drawn.
-void renumber_kernels(Drawing& drawing, const Plan& plan, const std::vector<Launch>& list) {
+void renumber_kernels(Drawing& drawing, const Plan& plan,
+                      const std::vector<ExplainedKernel>& list) {
   for (Drawing::Box& box : drawing.boxes) {
     if (box.kernel == Drawing::no_kernel) continue;
     const auto listed = std::ranges::find(list, plan.launches[box.kernel].name, &Launch::name);
@@ -39,7 +40,7 @@ void renumber_kernels(Drawing& drawing, const Plan& plan, const std::vector<Laun
   }
 }
 
-std::string to_dot(const Drawing& drawing, const std::vector<Launch>& kernels) {
+std::string to_dot(const Drawing& drawing, const std::vector<ExplainedKernel>& kernels) {
   // The limits on iterations keep a large model's layout to seconds.
   std::string text =
       "digraph { ranksep=0.2; nodesep=0.25; nslimit=4; mclimit=0.5; fontname=Courier;\n"
@@ -71,14 +72,21 @@ std::string amount(const Size& size, std::string_view unit) {
   return printable(fmt::format("{} {}", to_string(size), unit));
 }
 
+std::string tasks_text(const ExplainedKernel& kernel, int threads) {
+  if (!kernel.task_count) return "";
+  return fmt::format("{} on {}", counted(*kernel.task_count, "task"), counted(threads, "thread"));
+}
+
 Json describe(const Explanation& explanation, const Drawing& drawing) {
   Json page{{"kernels", Json::array()}, {"declined", Json::array()}, {"boxes", Json::array()}};
   Size flops;
-  for (const Launch& kernel : explanation.kernels) {
+  for (const ExplainedKernel& kernel : explanation.kernels) {
     flops += kernel.flops;
     page["kernels"].push_back({{"name", kernel.name},
                                {"kind", kernel.kind},
                                {"nodes", names(kernel.nodes)},
+                               {"schedule", printable(kernel.schedule)},
+                               {"tasks", tasks_text(kernel, explanation.threads)},
                                {"flops", amount(kernel.flops, "FLOP")},
                                {"bytes", amount(kernel.bytes, "B")}});
   }

@@ -193,6 +193,8 @@ function addRow(list, entry, name, figures) {
   const summary = add(entry.row, "summary");
   add(summary, "span", {class: "name"}, name);
   if (figures) add(summary, "span", {class: "figures"}, figures);
+  if (entry.schedule) add(entry.row, "p", {class: "schedule"}, `Schedule: ${entry.schedule}`);
+  if (entry.tasks) add(entry.row, "p", {class: "tasks"}, entry.tasks);
   const nodes = add(entry.row, "ul");
   for (const node of entry.nodes) add(nodes, "li", {}, node);
   summary.onclick = (event) => {

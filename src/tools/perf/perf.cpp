@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "runtime/context.h"
+#include "tools/explain/explain.h"
 
 namespace gw {
 namespace {
@@ -62,7 +63,8 @@ std::vector<KernelTiming> time_kernels(Context& context, int64_t runs, const Pro
     std::ranges::sort(samples[index]);
     kernels.push_back({launch, median_of_sorted(samples[index]),
                        evaluate(launch.flops, context.bindings()),
-                       evaluate(launch.bytes, context.bindings())});
+                       evaluate(launch.bytes, context.bindings()),
+                       count_tasks(launch, context.bindings(), context.program().threads())});
   }
   return kernels;
 }

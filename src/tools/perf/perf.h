@@ -20,6 +20,7 @@ struct KernelTiming {
   double median_ms;
   int64_t flops;
   int64_t bytes;
+  std::optional<int64_t> tasks;
 
   double gflops() const { return static_cast<double>(flops) / median_ms / 1e6; }
   double gigabytes_a_second() const { return static_cast<double>(bytes) / median_ms / 1e6; }

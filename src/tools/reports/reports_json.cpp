@@ -30,16 +30,18 @@ Json port_json(const ModelSummary::Port& port) {
           {"shape", port.sizes ? array_of(*port.sizes, number_or_name) : Json()}};
 }
 
-Json kernel_json(const Launch& kernel) {
+Json kernel_json(const Launch& kernel, std::optional<int64_t> tasks) {
   return {{"name", kernel.name},
           {"kind", kernel.kind},
           {"nodes", kernel.nodes},
           {"flops", number_or_null(kernel.flops)},
-          {"bytes", number_or_null(kernel.bytes)}};
+          {"bytes", number_or_null(kernel.bytes)},
+          {"schedule", kernel.schedule.empty() ? Json() : Json(kernel.schedule)},
+          {"tasks", tasks ? Json(*tasks) : Json()}};
 }
 
 Json timed_kernel_json(const KernelTiming& kernel) {
-  Json json = kernel_json(kernel.launch);
+  Json json = kernel_json(kernel.launch, kernel.tasks);
   json.update({{"flops", kernel.flops},
                {"bytes", kernel.bytes},
                {"median_ms", kernel.median_ms},
@@ -114,11 +116,15 @@ std::string json_report(const Timing& timing) {
 }
 
 std::string json_report(const Explanation& explanation) {
+  const auto explained_json = [](const ExplainedKernel& kernel) {
+    return kernel_json(kernel, kernel.task_count);
+  };
   const auto declined_json = [](const Declined& declined) {
     return Json{{"nodes", declined.nodes}, {"reason", declined.reason}};
   };
   return dump(
-      {{"kernels", array_of(explanation.kernels, kernel_json)},
+      {{"kernels", array_of(explanation.kernels, explained_json)},
+       {"threads", explanation.threads},
        {"declined", array_of(explanation.declined, declined_json)},
        {"scratch_bytes", explanation.scratch_bytes ? Json(*explanation.scratch_bytes) : Json()},
        {"weight_bytes", explanation.weight_bytes}});

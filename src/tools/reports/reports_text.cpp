@@ -83,6 +83,34 @@ std::string kernel_timings(const std::vector<KernelTiming>& kernels) {
   return table("<<>>>><", std::move(rows)) + '\n';
 }
 
+std::string kernel_text(const ExplainedKernel& kernel) {
+  std::string text =
+      printable(fmt::format("{} ({}): {}, {}", kernel.name, kernel.kind,
+                            amount_text(kernel.flops, "FLOP"), amount_text(kernel.bytes, "B")));
+  if (kernel.task_count) text += ", " + counted(*kernel.task_count, "task");
+  text += '\n';
+  if (!kernel.schedule.empty()) text += fmt::format("  schedule: {}\n", printable(kernel.schedule));
+  for (const std::string& node : kernel.nodes) text += fmt::format("  {}\n", printable(node));
+  return text;
+}
+
+// Each reason once, in the order of first use, over the fusions that were declined for it.
+std::vector<Row> declined_rows(const std::vector<Declined>& declined) {
+  std::vector<std::string> reasons;
+  std::map<std::string, std::vector<Row>> fusions;
+  for (const auto& [nodes, reason] : declined) {
+    if (!fusions.contains(reason)) reasons.push_back(reason);
+    fusions[reason].push_back({"  " + listed(nodes)});
+  }
+  std::vector<Row> rows;
+  for (const std::string& reason : reasons) {
+    const std::vector<Row>& group = fusions.at(reason);
+    rows.push_back({fmt::format("{} ({})", reason, counted(group.size(), "fusion"))});
+    rows.insert(rows.end(), group.begin(), group.end());
+  }
+  return rows;
+}
+
 Row summary_row(const std::string& name, const Tensor& tensor) {
   Row row{name, describe_type(tensor.dtype(), to_shape(tensor.dims()))};
   if (tensor.count() == 0) return row;
@@ -162,23 +190,15 @@ std::string text_report(const Timing& timing) {
 
 std::string text_report(const Explanation& explanation) {
   std::string text;
-  for (const Launch& kernel : explanation.kernels) {
-    text += fmt::format("{} ({}): {}, {}\n", printable(kernel.name), printable(kernel.kind),
-                        printable(amount_text(kernel.flops, "FLOP")),
-                        printable(amount_text(kernel.bytes, "B")));
-    for (const std::string& node : kernel.nodes) text += fmt::format("  {}\n", printable(node));
-  }
-  std::vector<Row> declined;
-  for (const auto& [nodes, reason] : explanation.declined) {
-    declined.push_back({fmt::format("{}: {}", listed(nodes), reason)});
-  }
+  for (const ExplainedKernel& kernel : explanation.kernels) text += kernel_text(kernel);
   const std::string scratch =
       explanation.scratch_bytes
           ? byte_text(*explanation.scratch_bytes)
           : fmt::format("depends on {}: set sizes with --dim", listed(explanation.open_sizes));
-  return text + section("Declined fusions", "<", declined) +
+  return text + section("Declined fusions", "<", declined_rows(explanation.declined)) +
          section("In all", "<<",
                  {{"kernels", fmt::to_string(explanation.kernels.size())},
+                  {"threads", fmt::to_string(explanation.threads)},
                   {"weights", byte_text(explanation.weight_bytes)},
                   {"scratch", scratch}});
 }
