@@ -40,7 +40,7 @@ bool overlap(std::span<const std::byte> lhs, std::span<const std::byte> rhs) {
 }  // namespace
 
 Context::Context(const Program& program)
-    : resources_{program.require_runnable(), Team(program.threads(), program.worker_limit())},
+    : resources_(program.require_runnable()),
       execution_(resources_, program.plan()),
       inputs_(program.plan().inputs.size()),
       outputs_(program.plan().outputs.size()) {}
@@ -139,27 +139,41 @@ void* Context::place_output(size_t index, const Dims& dims) {
   return output.owned->mutable_data();
 }
 
+void Context::send_inputs() {
+  Device& device = *resources_.device;
+  for (size_t index = 0; index < inputs_.size(); ++index) {
+    InputSlot& input = inputs_[index];
+    execution_.set_input(index, device.send(input.memory.data(), input.memory.size(), input.spare));
+  }
+  if (program().plan().takes_random_key) {
+    random_key_ = random_key(random_);
+    ++random_.run;
+    execution_.set_input(inputs_.size(),
+                         device.send(random_key_.data(), sizeof(random_key_), spare_for_key_));
+  }
+}
+
 void Context::run(const LaunchObserver& after_each_launch) try {
   resources_.cancelled.store(false, std::memory_order_relaxed);
   has_results_ = false;
   prepare();
-  for (size_t index = 0; index < inputs_.size(); ++index)
-    execution_.set_input(index, inputs_[index].memory.data());
-  if (program().plan().takes_random_key) {
-    random_key_ = random_key(random_);
-    ++random_.run;
-    execution_.set_input(inputs_.size(), random_key_.data());
-  }
   for (OutputSlot& output : outputs_) output.bytes = 0;
   const AllowForks running;  // A run may be long, and takes no lock.
   const KernelFloatMode mode;
-  const auto disband = [](Team* team) { team->disband(); };
-  const std::unique_ptr<Team, decltype(disband)> until_the_run_ends(&resources_.team, disband);
+  const auto end_run = [](Device* device) { device->end_run(); };
+  const std::unique_ptr<Device, decltype(end_run)> device(resources_.device.get(), end_run);
+  device->start_run();
+  send_inputs();
   execution_.run(
       [this](size_t index, const Dims& dims) {
-        return outputs_[index].address = place_output(index, dims);
+        OutputSlot& output = outputs_[index];
+        output.address = place_output(index, dims);
+        return output.on_device =
+                   resources_.device->on_device(output.address, output.bytes, output.spare);
       },
       after_each_launch);
+  for (const OutputSlot& output : outputs_)
+    device->download(output.on_device, output.address, output.bytes);
   has_results_ = true;
 } catch (const SizeError& error) {
   blame(program().plan().assumptions, error);

@@ -60,6 +60,7 @@ class Context {
     Dims dims;
     std::span<const std::byte> memory;
     Tensor keep_alive;
+    DeviceMemory spare;
   };
   struct OutputSlot {
     size_t bytes = 0;  // 0 until it is placed in a run.
@@ -67,10 +68,13 @@ class Context {
     std::optional<Tensor> owned;
     std::optional<Tensor> previous;  // Kept while it is an input.
     void* address = nullptr;
+    Address on_device;
+    DeviceMemory spare;
   };
 
   void check_callers_output(size_t index) const;
   void* place_output(size_t index, const Dims& dims);
+  void send_inputs();
 
   Resources resources_;
   Execution execution_;
@@ -78,6 +82,7 @@ class Context {
   std::vector<OutputSlot> outputs_;
   RandomState random_;
   RandomKey random_key_{};
+  DeviceMemory spare_for_key_;
   bool is_prepared_ = false;
   bool has_results_ = false;
 };

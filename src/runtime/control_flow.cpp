@@ -28,15 +28,17 @@ void bind_new_sizes(const Shape& shape, const Dims& dims, Bindings& bindings) {
 
 }  // namespace
 
-ControlFlow::ControlFlow(Resources& resources, const Call& call)
+ControlFlow::ControlFlow(Resources& resources, const Launch& launch)
     : resources_(resources),
-      call_(call),
-      arguments_(call.operands.size() - 1),
-      outputs_(call.bodies[0].outputs.size()),
+      device_(*resources.device),
+      launch_(launch),
+      call_(*launch.call),
+      arguments_(call_.operands.size() - 1),
+      outputs_(call_.bodies[0].outputs.size()),
       earlier_outputs_(outputs_.size()),
-      stacks_(call.routine == Call::Routine::Loop ? call.results.size() - call.carried : 0),
-      results_(call.results.size()) {
-  for (const Plan& body : call.bodies) bodies_.emplace_back(resources, body);
+      stacks_(call_.routine == Call::Routine::Loop ? call_.results.size() - call_.carried : 0),
+      results_(call_.results.size()) {
+  for (const Plan& body : call_.bodies) bodies_.emplace_back(resources, body);
 }
 
 void ControlFlow::forget_sizes() {
@@ -58,19 +60,21 @@ void ControlFlow::run_body(Body& body, const Bindings& outer, std::vector<Owned>
       expect_sizes("the body's input", plan.inputs[i], dims[i], body.execution.bindings());
     body.bound_for = std::move(dims);
   }
-  for (size_t i = 0; i < arguments_.size(); ++i) body.execution.set_input(i, arguments_[i].data);
-  body.execution.run([&plan, &outputs](size_t index, const Dims& dims) {
-    outputs[index].dims = dims;
-    outputs[index].bytes.resize(byte_size(plan.outputs[index], dims));
-    return outputs[index].bytes.data();
-  });
+  for (size_t i = 0; i < arguments_.size(); ++i) body.execution.set_input(i, arguments_[i].address);
+  const auto place_output = [&](size_t index, const Dims& dims) {
+    Owned& output = outputs[index];
+    output.dims = dims;
+    output.bytes = byte_size(plan.outputs[index], dims);
+    return output.memory.extend(device_, output.bytes);
+  };
+  body.execution.run(std::ref(place_output));  // A copy would be allocated.
 }
 
 // With no trips, a size that only the body could give is 0.
 void ControlFlow::start_stacks(const Bindings& outer) {
   for (size_t i = 0; i < stacks_.size(); ++i) {
     const Shape& shape = call_.results[call_.carried + i].shape;
-    stacks_[i].bytes.clear();
+    stacks_[i].bytes = 0;
     stacks_[i].dims.assign(shape.size(), 0);
     for (size_t axis = 1; axis < shape.size(); ++axis) {
       const std::string* symbol = shape[axis].as_symbol();
@@ -91,44 +95,47 @@ void ControlFlow::push_on_stacks(std::span<const Owned> slices) {
       fail("the values that a loop stacks into '{}' change their sizes",
            call_.results[call_.carried + i].name);
     }
-    stack.bytes.insert(stack.bytes.end(), slices[i].bytes.begin(), slices[i].bytes.end());
+    const Address start = stack.memory.extend(device_, stack.bytes + slices[i].bytes, stack.bytes);
+    device_.copy(slices[i].memory.address(), start + static_cast<int64_t>(stack.bytes),
+                 slices[i].bytes);
+    stack.bytes += slices[i].bytes;
   }
 }
 
-void ControlFlow::run_loop(std::span<void* const> operands, const Bindings& outer) {
-  const int64_t most_trips = *static_cast<const int64_t*>(operands[0]);
-  bool go_on = *static_cast<const uint8_t*>(operands[1]) != 0;
+void ControlFlow::run_loop(int64_t most_trips, const Bindings& outer) {
+  bool go_on = device_.read<uint8_t>(arguments_[0].address) != 0;
   start_stacks(outer);
   for (int64_t trip = 0; go_on && trip < most_trips; ++trip) {
     resources_.stop_if_cancelled();
-    arguments_[0].data = &trip;
+    arguments_[0].address = device_.send(&trip, sizeof(trip), trip_);
     std::swap(outputs_, earlier_outputs_);
     run_body(bodies_[0], outer, outputs_);
-    go_on = outputs_[0].bytes[0] != std::byte{0};
+    go_on = device_.read<uint8_t>(outputs_[0].memory.address()) != 0;
     for (int i = 1; i <= call_.carried; ++i) {
       arguments_[i].dims = outputs_[i].dims;
-      arguments_[i].data = outputs_[i].bytes.data();
+      arguments_[i].address = outputs_[i].memory.address();
     }
     push_on_stacks(std::span(outputs_).subspan(1 + call_.carried));
   }
   std::copy_n(arguments_.begin() + 1, call_.carried, results_.begin());
   for (size_t i = 0; i < stacks_.size(); ++i)
-    results_[call_.carried + i] = {stacks_[i].dims, stacks_[i].bytes.data()};
+    results_[call_.carried + i] = {stacks_[i].dims, stacks_[i].memory.address()};
 }
 
-std::span<const int64_t> ControlFlow::run(std::span<void* const> operands, const Bindings& outer) {
+std::span<const int64_t> ControlFlow::run(std::span<const Address> buffers, const Bindings& outer) {
+  const auto operand = [&](size_t position) { return buffers[launch_.buffers[position]]; };
   for (size_t i = operand_dims_.size(); i < call_.operands.size(); ++i)
     operand_dims_.push_back(evaluate(call_.operands[i].shape, outer));
   for (size_t i = 0; i < arguments_.size(); ++i) {
     arguments_[i].dims = operand_dims_[i + 1];
-    arguments_[i].data = operands[i + 1];
+    arguments_[i].address = operand(i + 1);
   }
   if (call_.routine == Call::Routine::Loop) {
-    run_loop(operands, outer);
+    run_loop(device_.read<int64_t>(operand(0)), outer);
   } else {
-    run_body(bodies_[*static_cast<const uint8_t*>(operands[0]) != 0 ? 0 : 1], outer, outputs_);
+    run_body(bodies_[device_.read<uint8_t>(operand(0)) != 0 ? 0 : 1], outer, outputs_);
     for (size_t i = 0; i < results_.size(); ++i)
-      results_[i] = {outputs_[i].dims, outputs_[i].bytes.data()};
+      results_[i] = {outputs_[i].dims, outputs_[i].memory.address()};
   }
 
   defined_.clear();
@@ -140,12 +147,11 @@ std::span<const int64_t> ControlFlow::run(std::span<void* const> operands, const
   return defined_;
 }
 
-void ControlFlow::copy_result(size_t index, const Bindings& bindings, void* to) const {
+void ControlFlow::copy_result(size_t index, const Bindings& bindings, Address to) const {
   const TensorInfo& info = call_.results[index];
   const View& result = results_[index];
   expect_sizes("the result", info, result.dims, bindings);
-  std::copy_n(static_cast<const std::byte*>(result.data), byte_size(info, result.dims),
-              static_cast<std::byte*>(to));
+  device_.copy(result.address, to, byte_size(info, result.dims));
 }
 
 }  // namespace gw

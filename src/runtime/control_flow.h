@@ -11,23 +11,24 @@ namespace gw {
 
 class ControlFlow {
  public:
-  ControlFlow(Resources& resources, const Call& call);
+  ControlFlow(Resources& resources, const Launch& launch);
 
   // Call this when the sizes around it have changed.
   void forget_sizes();
-  // Returns the values of the sizes that the call defines.
-  std::span<const int64_t> run(std::span<void* const> operands, const Bindings& outer);
+  // Takes the address of each of the plan's buffers. Returns the sizes that the call defines.
+  std::span<const int64_t> run(std::span<const Address> buffers, const Bindings& outer);
   // Throws Error if the result doesn't have the sizes that the plan gives it.
-  void copy_result(size_t index, const Bindings& bindings, void* to) const;
+  void copy_result(size_t index, const Bindings& bindings, Address to) const;
 
  private:
   struct View {
     Dims dims;
-    const void* data = nullptr;
+    Address address;
   };
   struct Owned {
     Dims dims;
-    std::vector<std::byte> bytes;
+    DeviceMemory memory;
+    size_t bytes = 0;  // In use.
   };
   struct Body {
     Body(Resources& resources, const Plan& plan) : execution(resources, plan) {}
@@ -36,15 +37,18 @@ class ControlFlow {
   };
 
   void run_body(Body& body, const Bindings& outer, std::vector<Owned>& outputs);
-  void run_loop(std::span<void* const> operands, const Bindings& outer);
+  void run_loop(int64_t most_trips, const Bindings& outer);
   void start_stacks(const Bindings& outer);
   void push_on_stacks(std::span<const Owned> slices);
 
   Resources& resources_;
+  Device& device_;
+  const Launch& launch_;
   const Call& call_;
   std::deque<Body> bodies_;
   std::vector<Dims> operand_dims_;
   std::vector<View> arguments_;
+  DeviceMemory trip_;
   // A trip writes one set while it reads the carried values from the other.
   std::vector<Owned> outputs_;
   std::vector<Owned> earlier_outputs_;

@@ -1,14 +1,14 @@
 #include "runtime/execution.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <optional>
+#include <utility>
 
 #include "base/checked.h"
-#include "format/tasks.h"
 #include "runtime/arena.h"
 #include "runtime/control_flow.h"
 #include "runtime/selection.h"
+#include "runtime/task_board.h"
 
 namespace gw {
 namespace {
@@ -17,27 +17,23 @@ using Clock = std::chrono::steady_clock;
 
 constexpr int no_buffer = -1;
 
-std::string describe_nodes(const Launch& launch) {
-  return fmt::format("node{} '{}'", launch.nodes.size() == 1 ? "" : "s",
-                     fmt::join(launch.nodes, "', '"));
-}
-
-void check_status(const Launch& launch, KernelStatus status) {
-  if (status == KernelStatus::Ok) return;
-  if (status != KernelStatus::IndexOutOfRange) {
-    fail_internally("the kernel {} returned the status {}", launch.name, static_cast<int>(status));
-  }
-  fail("an index is out of range in the {}", describe_nodes(launch));
+// Rounds up, so that one thread's scratch starts well apart from what others write.
+int64_t apart(int64_t bytes) {
+  constexpr auto gap = static_cast<int64_t>(false_sharing_bytes);
+  return checked_mul(ceil_divide(bytes, gap), gap);
 }
 
 }  // namespace
 
 Execution::Execution(Resources& resources, const Plan& plan)
     : resources_(resources),
+      device_(*resources.device),
       plan_(plan),
       phases_(phases_of(plan)),
       arenas_(phases_.size()),
       addresses_(plan.buffers.size()),
+      host_copies_(plan.buffers.size()),
+      observed_(plan.buffers.size()),
       input_buffers_(plan.inputs.size() + plan.takes_random_key, no_buffer),
       output_buffers_(plan.outputs.size(), no_buffer),
       output_dims_(plan.outputs.size()),
@@ -46,22 +42,14 @@ Execution::Execution(Resources& resources, const Plan& plan)
     const Buffer& buffer = plan.buffers[index];
     if (buffer.kind == Buffer::Kind::Input) input_buffers_[buffer.index] = index;
     if (buffer.kind == Buffer::Kind::Output) output_buffers_[buffer.index] = index;
-    if (buffer.kind == Buffer::Kind::Weight) {
-      addresses_[index] =
-          const_cast<std::byte*>(resources.program.file().weights[buffer.index].data());
-    }
-  }
-  if (const gpu::Resident* resident = resources.program.resident()) {
-    gpu_.emplace(*resident, plan);
-    return;
+    if (buffer.kind == Buffer::Kind::Weight) addresses_[index] = device_.weight(buffer.index);
   }
   for (size_t index = 0; index < steps_.size(); ++index) {
     const Launch& launch = plan.launches[index];
-    steps_[index].buffers.resize(launch.buffers.size());
     if (!launch.call) {
-      steps_[index].call.function = resources.program.function(launch);
+      steps_[index].kernel = device_.kernel(launch);
     } else if (!launch.call->bodies.empty()) {
-      steps_[index].control = std::make_unique<ControlFlow>(resources, *launch.call);
+      steps_[index].control = std::make_unique<ControlFlow>(resources, launch);
     }
   }
 }
@@ -73,9 +61,8 @@ void Execution::bind(Bindings bindings) {
   plan_phase(0);
 }
 
-void Execution::set_input(size_t index, const void* data) {
-  if (input_buffers_[index] != no_buffer)
-    addresses_[input_buffers_[index]] = const_cast<void*>(data);
+void Execution::set_input(size_t index, Address address) {
+  if (input_buffers_[index] != no_buffer) addresses_[input_buffers_[index]] = address;
 }
 
 bool Execution::is_sized_on_entry(size_t output) const {
@@ -90,33 +77,23 @@ void Execution::plan_phase(size_t number) {
     output_dims_[output] = evaluate(plan_.outputs[output].shape, bindings_);
 
   const ArenaLayout layout = plan_arena(plan_, phase, bindings_);
-  if (gpu_) gpu_->plan(layout, bindings_);
-  // Beside a GPU's arena, only an observer ever makes these pages resident.
-  const size_t bytes =
-      checked_add(layout.bytes, checked_mul(layout.scratch_bytes, resources_.program.threads()));
-  if (bytes > arenas_[number].bytes().size()) arenas_[number] = Pages(bytes);
-  std::byte* arena = arenas_[number].bytes().data();
+  const int64_t scratch = apart(layout.bytes);
+  const int64_t stride = apart(layout.scratch_bytes);
+  const Address arena = arenas_[number].reserve(
+      device_, checked_add(scratch, checked_mul(stride, device_.scratch_threads())));
   for (const int buffer : phase.temporaries) addresses_[buffer] = arena + layout.offsets[buffer];
 
   for (size_t index = phase.first_launch; index < phase.end_launch; ++index) {
-    const Launch& launch = plan_.launches[index];
-    Step& step = steps_[index];
+    const Step& step = steps_[index];
     if (step.control) step.control->forget_sizes();
-    LaunchArguments arguments = arguments_for(launch, bindings_, resources_.program.threads());
-    step.sizes = std::move(arguments.sizes);
-    step.call = {.function = step.call.function,
-                 .buffers = step.buffers.data(),
-                 .sizes = step.sizes.data(),
-                 .tasks = arguments.tasks,
-                 .scratch = arena + layout.bytes,
-                 .scratch_stride = static_cast<size_t>(layout.scratch_bytes)};
+    if (step.kernel) step.kernel->prepare(bindings_, arena + scratch, stride);
   }
   planned_phases_ = number + 1;
 }
 
 void Execution::place_outputs(size_t phase, const OutputPlacer& place_output) {
   for (const size_t output : phases_[phase].outputs) {
-    void* address = place_output(output, output_dims_[output]);
+    const Address address = place_output(output, output_dims_[output]);
     if (output_buffers_[output] != no_buffer) addresses_[output_buffers_[output]] = address;
   }
 }
@@ -133,72 +110,93 @@ void Execution::define(std::span<const int64_t> values, const OutputPlacer& plac
   place_outputs(phase_, place_output);
 }
 
+// Sorting and suppression run on the host.
+void Execution::select(const Launch& launch) {
+  const Call& call = *launch.call;
+  const auto bytes_of = [&](const TensorInfo& info) {
+    return checked_mul(element_count(evaluate(info.shape, bindings_)), byte_width(info.dtype));
+  };
+  const auto operand = [&](size_t position) {
+    const TensorInfo& info = call.operands[position];
+    const int buffer = launch.buffers[position];
+    return Tensor(info.dtype, evaluate(info.shape, bindings_),
+                  device_.fetch(addresses_[buffer], bytes_of(info), host_copies_[buffer]), nullptr);
+  };
+  const int buffer = launch.buffers.back();
+  const size_t bytes = bytes_of(call.results[0]);
+  void* result = device_.on_host(addresses_[buffer], bytes, host_copies_[buffer]);
+  if (call.routine == Call::Routine::Suppress) {
+    suppress_boxes(operand(0), operand(1), operand(2).integer_at(0),
+                   operand(3).elements<float>()[0], static_cast<bool*>(result));
+  } else {
+    sort_rows(operand(0), call.routine == Call::Routine::SortDescending,
+              static_cast<int64_t*>(result));
+  }
+  device_.upload(result, addresses_[buffer], bytes);
+}
+
 void Execution::call(const Launch& launch, Step& step, const OutputPlacer& place_output) {
   const Call& call = *launch.call;
-  const auto operand = [&](size_t position) {
-    return Tensor(call.operands[position].dtype, evaluate(call.operands[position].shape, bindings_),
-                  step.buffers[position], nullptr);
-  };
+  const auto address = [&](size_t position) { return addresses_[launch.buffers[position]]; };
   switch (call.routine) {
     case Call::Routine::ReadSize: {
-      const int64_t size = *static_cast<int64_t*>(step.buffers[1]) =
-          *static_cast<const int64_t*>(step.buffers[0]);
+      const auto size = device_.read<int64_t>(address(0));
       if (size < 0) fail("{}: expected a size, but found {}", describe_nodes(launch), size);
+      device_.copy(address(0), address(1), sizeof(size));
       return define({&size, 1}, place_output);
     }
     case Call::Routine::SortAscending:
     case Call::Routine::SortDescending:
-      return sort_rows(operand(0), call.routine == Call::Routine::SortDescending,
-                       static_cast<int64_t*>(step.buffers[1]));
-    case Call::Routine::Suppress:
-      return suppress_boxes(operand(0), operand(1), operand(2).integer_at(0),
-                            operand(3).elements<float>()[0], static_cast<bool*>(step.buffers[4]));
+    case Call::Routine::Suppress: return select(launch);
     case Call::Routine::If:
     case Call::Routine::Loop:
       // The results get their memory only once their sizes are defined.
-      define(step.control->run(step.buffers, bindings_), place_output);
-      for (size_t i = 0; i < call.results.size(); ++i) {
-        step.control->copy_result(i, bindings_,
-                                  addresses_[launch.buffers[call.operands.size() + i]]);
-      }
+      define(step.control->run(addresses_, bindings_), place_output);
+      for (size_t i = 0; i < call.results.size(); ++i)
+        step.control->copy_result(i, bindings_, address(call.operands.size() + i));
   }
+}
+
+void Execution::run_step(size_t index, const OutputPlacer& place_output) {
+  Step& step = steps_[index];
+  step.kernel ? step.kernel->launch(addresses_) : call(plan_.launches[index], step, place_output);
 }
 
 void Execution::run(const OutputPlacer& place_output, const LaunchObserver& after_each_launch) {
   ensure(planned_phases_ > 0, "a plan runs before its sizes are bound");
   phase_ = 0;
   place_outputs(0, place_output);
-  if (gpu_) return run_on_gpu(after_each_launch);
+  if (after_each_launch) return run_observed(place_output, after_each_launch);
   for (size_t index = 0; index < steps_.size(); ++index) {
     resources_.stop_if_cancelled();
-    const auto start = after_each_launch ? Clock::now() : Clock::time_point();
-    const Launch& next = plan_.launches[index];
-    Step& step = steps_[index];
-    // Writing only what changed leaves the table in the workers' caches.
-    for (size_t position = 0; position < next.buffers.size(); ++position) {
-      void* address = addresses_[next.buffers[position]];
-      if (step.buffers[position] != address) step.buffers[position] = address;
-    }
-    next.call ? call(next, step, place_output) : check_status(next, resources_.team.run(step.call));
-    if (after_each_launch) after_each_launch({index, Clock::now() - start, addresses_});
+    run_step(index, place_output);
   }
 }
 
-void Execution::run_on_gpu(const LaunchObserver& after_each_launch) {
-  gpu_->start(addresses_);
+void Execution::run_observed(const OutputPlacer& place_output,
+                             const LaunchObserver& after_each_launch) {
+  const auto show = [&](int number, int64_t bytes) {
+    const Buffer& buffer = plan_.buffers[number];
+    observed_[number] =
+        buffer.kind == Buffer::Kind::Weight
+            ? const_cast<std::byte*>(resources_.program.file().weights[buffer.index].data())
+            : device_.fetch(addresses_[number], std::max<int64_t>(bytes, 0), host_copies_[number]);
+  };
+  std::optional<size_t> shown_phase;
   for (size_t index = 0; index < steps_.size(); ++index) {
     resources_.stop_if_cancelled();
     const auto start = Clock::now();
-    gpu_->launch(index, steps_[index].call.tasks, steps_[index].sizes);
-    if (!after_each_launch) continue;
-    gpu_->wait();
+    run_step(index, place_output);
+    device_.wait();
     const auto time = Clock::now() - start;
-    gpu_->mirror(index, addresses_);
-    after_each_launch({index, time, addresses_});
+    // Every buffer gets its address, but only those of this launch are worth a copy.
+    if (std::exchange(shown_phase, phase_) != phase_) {
+      for (int buffer = 0; buffer < plan_.buffers.size(); ++buffer) show(buffer, 0);
+    }
+    for (const int buffer : plan_.launches[index].buffers)
+      show(buffer, evaluate(plan_.buffers[buffer].bytes, bindings_));
+    after_each_launch({index, time, observed_});
   }
-  const std::span<const KernelStatus> statuses = gpu_->finish(addresses_);
-  for (size_t index = 0; index < statuses.size(); ++index)
-    check_status(plan_.launches[index], statuses[index]);
 }
 
 }  // namespace gw

@@ -1,5 +1,5 @@
-// One plan on its way: a whole model's, or a body's. It keeps the sizes and the memory of the last
-// run, and works them out again only when a size changes.
+// One plan on its way: a whole model's, or a body's, on any device. It keeps the sizes and the
+// memory of the last run, and works them out again only when a size changes.
 #pragma once
 
 #include <atomic>
@@ -11,10 +11,9 @@
 
 #include "base/error.h"
 #include "base/tensor.h"
-#include "runtime/gpu/workspace.h"
+#include "runtime/device.h"
 #include "runtime/phase.h"
 #include "runtime/program.h"
-#include "runtime/team.h"
 
 namespace gw {
 
@@ -33,8 +32,11 @@ using LaunchObserver = std::function<void(const LaunchEvent&)>;
 
 // What the executions of one run share.
 struct Resources {
+  explicit Resources(Program runnable)
+      : program(std::move(runnable)), device(open_device(program)) {}
+
   Program program;
-  Team team;
+  std::unique_ptr<Device> device;
   std::atomic<bool> cancelled = false;
   Progress progress;
 
@@ -49,7 +51,7 @@ class ControlFlow;
 class Execution {
  public:
   // Gives the memory for an output, once its sizes are known.
-  using OutputPlacer = std::function<void*(size_t index, const Dims& dims)>;
+  using OutputPlacer = std::function<Address(size_t index, const Dims& dims)>;
 
   Execution(Resources& resources, const Plan& plan);
   ~Execution();
@@ -58,7 +60,8 @@ class Execution {
 
   // Takes the sizes that are known on entry. Throws Error if they don't suit the plan.
   void bind(Bindings bindings);
-  void set_input(size_t index, const void* data);
+  void set_input(size_t index, Address address);
+  // The device may still be working when this returns.
   void run(const OutputPlacer& place_output, const LaunchObserver& after_each_launch = {});
 
   const Plan& plan() const { return plan_; }
@@ -69,9 +72,7 @@ class Execution {
 
  private:
   struct Step {
-    std::vector<void*> buffers;
-    std::vector<int64_t> sizes;
-    KernelCall call{};
+    std::unique_ptr<DeviceKernel> kernel;
     std::unique_ptr<ControlFlow> control;
   };
 
@@ -79,22 +80,27 @@ class Execution {
   void place_outputs(size_t phase, const OutputPlacer& place_output);
   // Starts the next phase, with values for its new sizes.
   void define(std::span<const int64_t> values, const OutputPlacer& place_output);
-  void run_on_gpu(const LaunchObserver& after_each_launch);
   void call(const Launch& launch, Step& step, const OutputPlacer& place_output);
+  void select(const Launch& launch);
+  void run_step(size_t index, const OutputPlacer& place_output);
+  void run_observed(const OutputPlacer& place_output, const LaunchObserver& after_each_launch);
 
   Resources& resources_;
+  Device& device_;
   const Plan& plan_;
   std::vector<Phase> phases_;
-  std::vector<Pages> arenas_;  // For each phase.
+  std::vector<DeviceMemory> arenas_;  // For each phase.
   size_t planned_phases_ = 0;
   size_t phase_ = 0;
   Bindings bindings_;
-  std::vector<void*> addresses_;
+  std::vector<Address> addresses_;
+  // For each buffer, where the host has to read it and can't do so in place.
+  std::vector<std::vector<std::byte>> host_copies_;
+  std::vector<void*> observed_;
   std::vector<int> input_buffers_;
   std::vector<int> output_buffers_;
   std::vector<Dims> output_dims_;
   std::vector<Step> steps_;
-  std::optional<gpu::Workspace> gpu_;
 };
 
 }  // namespace gw

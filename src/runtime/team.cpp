@@ -1,91 +1,69 @@
 #include "runtime/team.h"
 
 #include <algorithm>
+#include <chrono>
+#include <thread>
+#include <utility>
+
+#include "runtime/spin.h"
 
 namespace gw {
 namespace {
 
-void start_scratch(const KernelCall& call, int slot) {
-  if (call.scratch_stride > 0)
-    std::fill_n(call.scratch + slot * call.scratch_stride, sizeof(int64_t), std::byte{0});
-}
+// Few tasks take longer, so the worker that is awaited has probably lost its core.
+constexpr auto longest_spin = std::chrono::milliseconds(1);
+constexpr auto nap = std::chrono::microseconds(20);
 
 }  // namespace
 
-Team::Team(int threads, int worker_limit) : shares_(threads), worker_limit_(worker_limit) {
+Team::Team(int threads, int worker_limit) : threads_(threads), worker_limit_(worker_limit) {
   workers_.reserve(threads - 1);
 }
 
 void Team::disband() {
   for (Worker* worker : workers_) worker->give_back();
   workers_.clear();
+  TaskBoard* board = std::exchange(board_, nullptr);
+  if (board && !board->is_used_up()) board->give_back();
 }
 
-int Team::recruit(int64_t tasks) {
-  const size_t wanted = std::min(shares_.size(), static_cast<size_t>(tasks));
-  while (workers_.size() + 1 < wanted) {
-    Worker* worker = Worker::borrow(worker_limit_);
+int Team::recruit(int wanted) {
+  if (board_ && board_->is_used_up()) disband();
+  if (!board_) board_ = &TaskBoard::borrow(threads_);
+  for (Worker* worker = nullptr; std::ssize(workers_) + 1 < wanted;) {
+    worker = Worker::borrow(worker_limit_, worker);
     if (!worker) break;
     workers_.push_back(worker);
+    worker->sit_at(board_->seat(static_cast<int>(workers_.size())));
   }
-  return static_cast<int>(std::min(wanted, workers_.size() + 1));
+  return std::min(wanted, static_cast<int>(workers_.size()) + 1);
 }
 
 KernelStatus Team::run(const KernelCall& call) {
   if (call.tasks <= 0) return KernelStatus::Ok;
-  const int members = recruit(call.tasks);
-  if (members == 1) {
-    start_scratch(call, 0);
-    return KernelStatus{call.function(call.buffers, call.sizes, 0, call.tasks, call.scratch)};
+  int threads = static_cast<int>(std::min<int64_t>({call.tasks, call.most_threads, threads_}));
+  if (threads > 1) threads = recruit(threads);
+  if (threads == 1) {
+    call.start_scratch(0);
+    return call.run(0, call.tasks, 0);
   }
+  TaskBoard::Member caller = board_->post(call, threads);
+  Worker::wake_children(*board_, caller);
+  finish(caller);
+  return board_->status();
+}
 
-  call_ = call;
-  members_ = members;
-  grain_ = (call.tasks >> 31) + 1;
-  status_.store(KernelStatus::Ok, std::memory_order_relaxed);
-  const int64_t units = (call.tasks - 1) / grain_ + 1;
-  const auto bound = [&](int slot) { return static_cast<uint32_t>(units * slot / members); };
-  for (int slot = 0; slot < members; ++slot) {
-    shares_[slot].range.store({bound(slot), bound(slot + 1)}, std::memory_order_relaxed);
-  }
-
-  const Worker::Job work = [](void* argument, int slot) {
-    Team& team = *static_cast<Team*>(argument);
-    start_scratch(team.call_, slot);
-    do {
-      team.drain(slot);
-    } while (team.steal(slot));
+void Team::finish(TaskBoard::Member& caller) {
+  auto victims = TaskBoard::Victims::Few;
+  const auto is_finished = [&] {
+    if (board_->is_finished()) return true;
+    return board_->work(caller, victims) && board_->is_finished();
   };
-  for (int slot = 1; slot < members; ++slot) workers_[slot - 1]->offer(work, this, slot);
-  work(this, 0);
-  for (int slot = 1; slot < members; ++slot) workers_[slot - 1]->withdraw_or_wait();
-  return status_.load(std::memory_order_relaxed);
-}
-
-void Team::drain(int slot) {
-  std::atomic<Range>& share = shares_[slot].range;
-  void* scratch = call_.scratch + slot * call_.scratch_stride;
-  for (Range left = share; left.begin < left.end; left = share) {
-    const uint32_t middle = left.end - (left.end - left.begin) / 2;
-    if (!share.compare_exchange_weak(left, {middle, left.end})) continue;
-    const KernelStatus status{call_.function(call_.buffers, call_.sizes, left.begin * grain_,
-                                             std::min(middle * grain_, call_.tasks), scratch)};
-    if (status != KernelStatus::Ok) status_ = status;
-  }
-}
-
-// The stolen tasks become the thief's share, from which they can be stolen again.
-bool Team::steal(int slot) {
-  for (int distance = 1; distance < members_; ++distance) {
-    std::atomic<Range>& victim = shares_[(slot + distance) % members_].range;
-    for (Range left = victim; left.begin < left.end;) {
-      const uint32_t middle = left.begin + (left.end - left.begin) / 2;
-      if (!victim.compare_exchange_weak(left, {left.begin, middle})) continue;
-      shares_[slot].range.store({middle, left.end}, std::memory_order_release);
-      return true;
-    }
-  }
-  return false;
+  if (spin(is_finished)) return;
+  victims = TaskBoard::Victims::All;  // A share may have no running worker that looks at it.
+  if (spin_for(longest_spin, is_finished)) return;
+  // Only an idle core takes over a thread that is queued at another, so yielding isn't enough.
+  while (!is_finished()) std::this_thread::sleep_for(nap);
 }
 
 }  // namespace gw

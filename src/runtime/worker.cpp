@@ -5,20 +5,22 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <memory>
 #include <system_error>
 #include <thread>
 
 #include "runtime/float_mode.h"
+#include "runtime/spin.h"
 
 namespace gw {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 // Bridges a serial kernel, or the caller's own work between two runs.
 constexpr auto spin_time = std::chrono::milliseconds(2);
+
+constexpr int children_per_slot = 4;
 
 // The list of workers only grows, and takes no lock that a fork could leave held.
 std::atomic<Worker*> first_worker = nullptr;
@@ -30,25 +32,10 @@ void forget_workers() {
 }
 [[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, forget_workers);
 
-// Polls for some microseconds, then lets any thread that shares this core have a turn.
-template <typename Condition>
-bool poll(const Condition& is_met) {
-  for (int attempt = 0; attempt < 512; ++attempt) {
-    if (is_met()) return true;
-#ifdef __x86_64__
-    _mm_pause();
-#else
-    asm volatile("isb");
-#endif
-  }
-  std::this_thread::yield();
-  return false;
-}
-
 }  // namespace
 
-Worker* Worker::borrow(int limit) {
-  for (Worker* worker = first_worker; worker; worker = worker->next_) {
+Worker* Worker::borrow(int limit, Worker* after) {
+  for (Worker* worker = after ? after->next_ : first_worker; worker; worker = worker->next_) {
     if (!worker->borrowed_.load(std::memory_order_relaxed) && !worker->borrowed_.exchange(true)) {
       return worker;
     }
@@ -75,46 +62,51 @@ Worker* Worker::start(int limit) {
   return worker.release();
 }
 
-void Worker::offer(Job job, void* argument, int slot) {
-  job_ = job;
-  argument_ = argument;
-  slot_ = slot;
-  if (state_.exchange(State::Offered) == State::Asleep) {
-    syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1);
-  }
+// Most runs seat the same workers as the last, and then write nothing that those are polling.
+void Worker::sit_at(TaskBoard::Seat& seat) {
+  if (seat.worker != this) seat.worker = this;
+  if (seat_ != &seat) seat_ = &seat;
 }
 
-void Worker::withdraw_or_wait() {
-  State state = state_;
-  if (state == State::Offered && state_.compare_exchange_strong(state, State::Idle)) return;
-  while (!poll([&] { return state_ != State::Running; })) {
+void Worker::wake_children(TaskBoard& board, const TaskBoard::Member& parent) {
+  const int first = parent.slot * children_per_slot + 1;
+  const int end = std::min<int>(first + children_per_slot, parent.notice.threads);
+  for (int slot = first; slot < end; ++slot) {
+    std::atomic<uint32_t>& asleep = board.seat(slot).worker.load()->asleep_;
+    if (asleep != 0 && asleep.exchange(0) != 0) syscall(SYS_futex, &asleep, FUTEX_WAKE_PRIVATE, 1);
   }
 }
 
 void Worker::serve() {
   pthread_setname_np(pthread_self(), "graphweld");
   const KernelFloatMode mode;
+  // Looking again at shares that were empty reads only this core's cache, until one is refilled.
+  const auto is_needed = [&] {
+    const bool has_joined = join_new_launch();
+    return (board_ && board_->work(member_, TaskBoard::Victims::Few)) || has_joined;
+  };
   while (true) {
-    await_offer();
-    State state = State::Offered;
-    if (!state_.compare_exchange_strong(state, State::Running)) continue;
-    job_(argument_, slot_);
-    state_.store(State::Idle, std::memory_order_release);
+    if (!spin_for(spin_time, is_needed)) sleep();
   }
 }
 
-// May also return when an offer has come and gone.
-void Worker::await_offer() {
-  const auto is_offered = [&] { return state_.load(std::memory_order_relaxed) == State::Offered; };
-  if (poll(is_offered)) return;
-  for (const auto deadline = Clock::now() + spin_time; Clock::now() < deadline;) {
-    if (poll(is_offered)) return;
-  }
-  State state = State::Idle;
-  state_.compare_exchange_strong(state, State::Asleep);
-  while (state_ == State::Asleep) {
-    syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, State::Asleep, nullptr);
-  }
+bool Worker::join_new_launch() {
+  const TaskBoard::Seat* seat = seat_;
+  if (!seat) return false;
+  const TaskBoard::Notice notice = seat->board->notice(seat->slot);
+  if (seat->board == board_ && notice.launch == member_.notice.launch) return false;
+  // The seat is checked after the notice is read, or two workers could take one launch's slot.
+  if (seat->slot >= notice.threads || seat->worker != this) return false;
+  board_ = seat->board;
+  member_ = {.slot = seat->slot, .notice = notice};
+  wake_children(*board_, member_);
+  return true;
+}
+
+void Worker::sleep() {
+  asleep_ = 1;
+  if (join_new_launch()) asleep_ = 0;  // It was posted too early for its caller to see the flag.
+  while (asleep_ != 0) syscall(SYS_futex, &asleep_, FUTEX_WAIT_PRIVATE, 1, nullptr);
 }
 
 }  // namespace gw

@@ -1,42 +1,44 @@
-// The process's worker threads, which callers borrow one by one.
+// The process's worker threads, which callers borrow for a run.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
 
-#include "format/pages.h"
+#include "runtime/task_board.h"
 
 namespace gw {
 
-// Workers spin for a while after each job, then sleep. They last as long as the process, and a
-// forked child starts its own.
+// A worker watches the board at which it was last seated. It spins for a while after each launch
+// that includes it, then sleeps. Workers last as long as the process, and a forked child starts its
+// own.
 class Worker {
  public:
-  using Job = void (*)(void* argument, int slot);
-
-  // An idle worker for the caller alone, or null if all are busy and there are `limit` already.
-  // It prefers the same workers each time, whose caches are warm.
-  static Worker* borrow(int limit);
+  // A worker for the caller alone, or null if all are busy and there are `limit` already. It
+  // prefers the same workers each time, whose caches are warm. The search starts behind `after`,
+  // if that isn't null, so that borrowing many takes one pass.
+  static Worker* borrow(int limit, Worker* after);
   void give_back() { borrowed_.store(false, std::memory_order_release); }
 
-  void offer(Job job, void* argument, int slot);
-  // Withdraws the offer if the worker hasn't taken it up, and otherwise waits for the job's end.
-  void withdraw_or_wait();
+  void sit_at(TaskBoard::Seat& seat);
+  // The slots form a tree, so that no thread has to wake more than a few others.
+  static void wake_children(TaskBoard& board, const TaskBoard::Member& parent);
 
  private:
-  enum class State : uint32_t { Idle, Asleep, Offered, Running };
-
   static Worker* start(int limit);
   void serve();
-  void await_offer();
+  bool join_new_launch();
+  void sleep();
 
-  alignas(cache_line_bytes) std::atomic<State> state_ = State::Idle;
-  Job job_ = nullptr;
-  void* argument_ = nullptr;
-  int slot_ = 0;
+  // Seldom written, so that polling them costs nothing.
+  alignas(false_sharing_bytes) std::atomic<TaskBoard::Seat*> seat_ = nullptr;
+  std::atomic<uint32_t> asleep_ = 0;
 
-  alignas(cache_line_bytes) std::atomic<bool> borrowed_ = true;
+  alignas(false_sharing_bytes) std::atomic<bool> borrowed_ = true;
   std::atomic<Worker*> next_ = nullptr;
+
+  // The thread's own. `board_` and `member_` are of the last launch that it joined.
+  alignas(false_sharing_bytes) TaskBoard* board_ = nullptr;
+  TaskBoard::Member member_;
 };
 
 }  // namespace gw

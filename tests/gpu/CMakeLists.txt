@@ -5,7 +5,7 @@ set(pocl ${PROJECT_SOURCE_DIR}/scripts/with-pocl.sh)
 foreach(arch subgroup32 subgroup64)
   # Chains are a fusion for CPUs only.
   add_test(NAME fusion_on_${arch} COMMAND ${pocl} $<TARGET_FILE:fusion_test> --gtest_filter=-Chains.*)
-  add_test(NAME kernels_on_${arch} COMMAND ${pocl} $<TARGET_FILE:gpu_test> --gtest_filter=OnDevice.*)
+  add_test(NAME kernels_on_${arch} COMMAND ${pocl} $<TARGET_FILE:gpu_test> --gtest_filter=OnDevice*)
   string(REPLACE subgroup "" width ${arch})
   add_test(NAME random_on_${arch} COMMAND ${pocl} $<TARGET_FILE:fuzz> ${width}000 40 1)
   set_tests_properties(fusion_on_${arch} kernels_on_${arch} random_on_${arch} PROPERTIES

@@ -79,11 +79,12 @@ TEST(Gpu, NamesEveryNodeThatHasNoKernel) {
   const std::string text = R"(
     x = input f64[9]
     slope = tanh x
-    order = sort x
-    return slope, order)";
-  EXPECT_THAT([&] { Compiled(text, {.arch = "gfx942"}); },
-              ThrowsMessage<Error>(HasSubstr(
-                  "hip has no kernel for sorting (node 'order'); tanh in float64 (node 'slope')")));
+    growth = exp x
+    return slope, growth)";
+  EXPECT_THAT(
+      [&] { Compiled(text, {.arch = "gfx942"}); },
+      ThrowsMessage<Error>(HasSubstr(
+          "hip has no kernel for exp in float64 (node 'growth'); tanh in float64 (node 'slope')")));
 }
 
 TEST(Gpu, ATargetAndAnArchitectureMustAgree) {

@@ -127,6 +127,14 @@ BOTH(cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync, void* to, void* from, size_t byte
   return note_on_device("download", bytes);
 }
 
+BOTH(cuMemcpyDtoDAsync_v2, hipMemcpyDtoDAsync, void* to, void* from, size_t bytes, void* stream) {
+  require(stream == blocks, "an unknown stream");
+  require_allocated(from, bytes);
+  require_allocated(to, bytes);
+  memcpy(to, from, bytes);
+  return note_on_device("copy", bytes);
+}
+
 BOTH(cuLaunchKernel, hipModuleLaunchKernel, void* function, unsigned groups_x, unsigned groups_y,
      unsigned groups_z, unsigned threads_x, unsigned threads_y, unsigned threads_z,
      unsigned shared_bytes, void* stream, void** arguments, void** extra) {

@@ -37,7 +37,8 @@ def test_weights_go_once_and_nothing_waits_between_kernels(graphweld, mock):
     lines = Path("log").read_text().splitlines()
     calls = [line.split()[0] for line in lines]
     assert lines.count(f"upload {WEIGHT_BYTES}") == 1
-    assert calls.count("allocate") == calls.count("free") == 2
+    # The weights, the arena, the statuses, two inputs and an output.
+    assert calls.count("allocate") == calls.count("free") == 6
     assert calls.count("load") == calls.count("unload")
     bursts = "".join("k" if call == "launch" else " " for call in calls).split()
     assert kernels > 1

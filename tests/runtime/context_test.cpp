@@ -48,7 +48,11 @@ bool is_right(const std::vector<Tensor>& outputs, int64_t count) {
   return outputs == std::vector{y, z};
 }
 
-Program sample(int threads = 2) { return Program::load(sample_package(), {.threads = threads}); }
+Program sample(int threads = 2) {
+  Package package = sample_package();
+  for (Launch& launch : package.plan.launches) launch.flops = 1'000'000'000;  // Worth every thread.
+  return Program::load(package, {.threads = threads});
+}
 
 TEST(Program, LoadsFromAFileFromBytesAndFromAPackage) {
   const ScratchFolder folder;
@@ -212,6 +216,18 @@ TEST(Context, SurvivesAFork) {
     context.run();
     const auto threads = std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
     _exit(is_right(context.outputs(), 6000) && threads == 2 ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+TEST(Context, ASmallKernelStartsNoMoreThreadsThanItIsWorth) {
+  const pid_t child = fork();
+  if (child == 0) {
+    const auto outputs = run(Program::load(sample_package(), {.threads = 64}), inputs_of(5000));
+    const auto threads = std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+    _exit(is_right(outputs, 5000) && threads == 2 ? 0 : 1);
   }
   int status = -1;
   waitpid(child, &status, 0);

@@ -9,13 +9,7 @@
 namespace gw::codegen {
 namespace {
 
-std::optional<std::string> missing_kernel(const Kernel& kernel, Value member) {
-  if (const auto* call = std::get_if<CallStage>(&kernel.stages.front());
-      call && call->call == member) {
-    if (member.as<Sort>()) return "sorting";
-    if (member.as<Suppress>()) return "non-maximum suppression";
-    return member.as<ReadSize>() ? "a size that depends on values" : "control flow";
-  }
+std::optional<std::string> missing_kernel(Value member) {
   const auto* pointwise = member.as<Pointwise>();
   if (pointwise && needs_library(pointwise->fn, member.dtype()))
     return fmt::format("{} in float64", to_string(pointwise->fn));
@@ -29,7 +23,7 @@ void check_gpu_support(const FusedGraph& fused, const Target& target) {
   std::map<std::string, std::set<std::string>> nodes;  // By what they need.
   for (const Kernel& kernel : fused.kernels) {
     for (const Value member : kernel.members) {
-      if (const auto missing = missing_kernel(kernel, member))
+      if (const auto missing = missing_kernel(member))
         nodes[*missing].insert(member.sources().begin(), member.sources().end());
     }
   }

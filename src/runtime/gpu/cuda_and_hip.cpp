@@ -36,6 +36,7 @@ class StreamDevice final : public Device {
     find(make_stream_, "cuStreamCreate", "hipStreamCreateWithFlags");
     find(destroy_stream_, "cuStreamDestroy_v2", "hipStreamDestroy");
     find(synchronise_, "cuStreamSynchronize", "hipStreamSynchronize");
+    find(copy_, "cuMemcpyDtoDAsync_v2", "hipMemcpyDtoDAsync");
     find(upload_, "cuMemcpyHtoDAsync_v2", "hipMemcpyHtoDAsync");
     find(download_, "cuMemcpyDtoHAsync_v2", "hipMemcpyDtoHAsync");
     find(launch_, "cuLaunchKernel", "hipModuleLaunchKernel");
@@ -76,23 +77,29 @@ class StreamDevice final : public Device {
       fail("a kernel needs {} workgroups, but a launch has at most {}", dispatch.workgroups, most);
     thread_local std::vector<const void*> arguments;
     arguments.clear();
-    for (const Place& place : dispatch.buffers)
-      arguments.insert(arguments.end(), {static_cast<const void*>(&place.block), &place.offset});
+    for (const Address& address : dispatch.buffers)
+      arguments.insert(arguments.end(),
+                       {static_cast<const void*>(&address.block), &address.offset});
     for (const int64_t& size : dispatch.sizes) arguments.push_back(&size);
     const Current current(*this);
     call(launch_, dispatch.kernel, static_cast<unsigned>(dispatch.workgroups), 1U, 1U,
          static_cast<unsigned>(dispatch.threads), 1U, 1U, 0U, queue, arguments.data(), nullptr);
   }
 
-  void upload(void* queue, std::span<const std::byte> from, Place to) override {
+  void copy(void* queue, Address from, Address to, size_t bytes) override {
     const Current current(*this);
-    call(upload_, address_of(to), from.data(), from.size(), queue);
+    call(copy_, pointer_to(to), pointer_to(from), bytes, queue);
+  }
+
+  void upload(void* queue, std::span<const std::byte> from, Address to) override {
+    const Current current(*this);
+    call(upload_, pointer_to(to), from.data(), from.size(), queue);
     call(synchronise_, queue);
   }
 
-  void download(void* queue, Place from, std::span<std::byte> to) override {
+  void download(void* queue, Address from, std::span<std::byte> to) override {
     const Current current(*this);
-    call(download_, to.data(), address_of(from), to.size(), queue);
+    call(download_, to.data(), pointer_to(from), to.size(), queue);
     call(synchronise_, queue);
   }
 
@@ -193,8 +200,8 @@ class StreamDevice final : public Device {
             }};
   }
 
-  static void* address_of(Place place) {
-    return static_cast<std::byte*>(place.block) + place.offset;
+  static void* pointer_to(Address address) {
+    return static_cast<std::byte*>(address.block) + address.offset;
   }
 
   bool is_cuda_;
@@ -210,6 +217,7 @@ class StreamDevice final : public Device {
   Entry<void**, unsigned> make_stream_{};
   Entry<void*> destroy_stream_{};
   Entry<void*> synchronise_{};
+  Entry<void*, void*, size_t, void*> copy_{};
   Entry<void*, const void*, size_t, void*> upload_{};
   Entry<void*, void*, size_t, void*> download_{};
   Entry<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,

@@ -7,19 +7,16 @@
 #include <span>
 #include <string>
 
+#include "runtime/device.h"
+
 namespace gw::gpu {
 
 // An object of the driver's, which is released with the last copy.
 using Handle = std::shared_ptr<void>;
 
-struct Place {
-  void* block = nullptr;
-  int64_t offset = 0;  // In bytes.
-};
-
 struct Dispatch {
   void* kernel;
-  std::span<const Place> buffers;
+  std::span<const Address> buffers;
   std::span<const int64_t> sizes;
   int64_t workgroups;
   int threads;
@@ -34,11 +31,12 @@ class Device {
   virtual Handle load_kernel(const std::string& name, const std::string& image, int threads) = 0;
   virtual Handle make_queue() = 0;
 
-  // Returns at once.
+  // These return at once.
   virtual void launch(void* queue, const Dispatch& dispatch) = 0;
+  virtual void copy(void* queue, Address from, Address to, size_t bytes) = 0;
   // These return when all that is queued has ended.
-  virtual void upload(void* queue, std::span<const std::byte> from, Place to) = 0;
-  virtual void download(void* queue, Place from, std::span<std::byte> to) = 0;
+  virtual void upload(void* queue, std::span<const std::byte> from, Address to) = 0;
+  virtual void download(void* queue, Address from, std::span<std::byte> to) = 0;
   virtual void wait(void* queue) = 0;
 };
 

@@ -34,6 +34,7 @@ struct Api {
   GW_FIND(clReleaseCommandQueue);
   GW_FIND(clSetKernelArg);
   GW_FIND(clEnqueueNDRangeKernel);
+  GW_FIND(clEnqueueCopyBuffer);
   GW_FIND(clEnqueueWriteBuffer);
   GW_FIND(clEnqueueReadBuffer);
   GW_FIND(clFinish);
@@ -122,9 +123,9 @@ class OpenClDevice final : public Device {
     const auto set = [&](const auto& argument) {
       check("clSetKernelArg", api_.clSetKernelArg(kernel, position++, sizeof(argument), &argument));
     };
-    for (const Place& place : dispatch.buffers) {
-      set(place.block);
-      set(place.offset);
+    for (const Address& address : dispatch.buffers) {
+      set(address.block);
+      set(address.offset);
     }
     for (const int64_t size : dispatch.sizes) set(size);
     check("clEnqueueNDRangeKernel",
@@ -132,7 +133,14 @@ class OpenClDevice final : public Device {
                                       &all_threads, &threads, 0, nullptr, nullptr));
   }
 
-  void upload(void* queue, std::span<const std::byte> from, Place to) override {
+  void copy(void* queue, Address from, Address to, size_t bytes) override {
+    check("clEnqueueCopyBuffer",
+          api_.clEnqueueCopyBuffer(static_cast<cl_command_queue>(queue),
+                                   static_cast<cl_mem>(from.block), static_cast<cl_mem>(to.block),
+                                   from.offset, to.offset, bytes, 0, nullptr, nullptr));
+  }
+
+  void upload(void* queue, std::span<const std::byte> from, Address to) override {
     check("clEnqueueWriteBuffer",
           api_.clEnqueueWriteBuffer(static_cast<cl_command_queue>(queue),
                                     static_cast<cl_mem>(to.block), CL_TRUE, to.offset, from.size(),
@@ -140,7 +148,7 @@ class OpenClDevice final : public Device {
     wait(queue);  // A blocking write only promises to have read its source.
   }
 
-  void download(void* queue, Place from, std::span<std::byte> to) override {
+  void download(void* queue, Address from, std::span<std::byte> to) override {
     check("clEnqueueReadBuffer",
           api_.clEnqueueReadBuffer(static_cast<cl_command_queue>(queue),
                                    static_cast<cl_mem>(from.block), CL_TRUE, from.offset, to.size(),

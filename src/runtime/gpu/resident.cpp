@@ -30,13 +30,14 @@ Resident::Resident(const WeldFile& file) : device_(device_for(file)) {
 
 void Resident::load_kernels(const WeldFile& file) {
   const Modules modules = decode_modules(file.code);
-  for (const Launch& launch : file.plan.launches) {
+  for_each_launch(file.plan, [&](const Launch& launch) {
+    if (launch.call) return;
     const auto module = modules.find(launch.function);
     if (module == modules.end() || launch.threads <= 0)
       fail("the GPU code has no kernel for '{}'", launch.name);
     Handle& kernel = kernels_[launch.function];
     if (!kernel) kernel = device_.load_kernel(launch.function, module->second, launch.threads);
-  }
+  });
 }
 
 // Weights that are neighbours in the file share a block.

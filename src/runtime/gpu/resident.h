@@ -21,7 +21,7 @@ class Resident {
 
   Device& device() const { return device_; }
   void* kernel(const Launch& launch) const { return kernels_.at(launch.function).get(); }
-  Place weight(int number) const { return weights_[number]; }
+  Address weight(int number) const { return weights_[number]; }
 
  private:
   void load_kernels(const WeldFile& file);
@@ -30,7 +30,7 @@ class Resident {
   Device& device_;
   std::map<std::string, Handle> kernels_;
   std::vector<Handle> blocks_;
-  std::vector<Place> weights_;
+  std::vector<Address> weights_;
 };
 
 }  // namespace gw::gpu
