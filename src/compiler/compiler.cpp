@@ -16,6 +16,7 @@ FusionOptions fusion_options(const CompileOptions& options, const Target& target
   FusionOptions fusion;
   disable_fusions(fusion, options.disable);
   fusion.split_reduce_size = options.split_reduce_size.value_or(target.split_reduce_size);
+  fusion.split_across_size = options.split_reduce_size.value_or(target.split_across_size);
   if (fusion.split_reduce_size < 0) fusion.split_reduce = false;
   fusion.is_for_gpu = target.gpu.has_value();
   fusion.joins_all_stages = options.joins_all_stages;

@@ -61,7 +61,7 @@ void append(Kernel kernel, const FusionOptions& options, FusedGraph& fused) {
       std::ranges::all_of(kernel.results, is_empty))
     return;
   if (!options.split_reduce) return fused.kernels.push_back(std::move(kernel));
-  std::ranges::move(split_reduction(std::move(kernel), options.split_reduce_size, fused.storages),
+  std::ranges::move(split_reduction(std::move(kernel), options, fused.storages),
                     std::back_inserter(fused.kernels));
 }
 

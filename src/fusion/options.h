@@ -22,6 +22,7 @@ struct FusionOptions {
   bool is_for_gpu = false;
   bool joins_all_stages = false;  // Whatever that costs.
   int64_t split_reduce_size = 0;
+  int64_t split_across_size = 0;  // For reductions whose rows lie side by side.
 };
 
 // Turns off fusions by the names that --disable takes. An unknown name is an Error.

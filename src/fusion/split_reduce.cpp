@@ -24,11 +24,12 @@ bool should_split(const ReduceStage& stage, int64_t least_length) {
 
 }  // namespace
 
-std::vector<Kernel> split_reduction(Kernel kernel, int64_t least_length,
+std::vector<Kernel> split_reduction(Kernel kernel, const FusionOptions& options,
                                     std::vector<Storage>& storages) {
-  least_length = std::max<int64_t>(least_length, 2);
   auto* stage = std::get_if<ReduceStage>(&kernel.stages.front());
-  if (!stage || !should_split(*stage, least_length)) return {std::move(kernel)};
+  if (!stage) return {std::move(kernel)};
+  const int64_t least_length = std::max<int64_t>(stage->lanes_across_rows ? options.split_across_size : options.split_reduce_size, 2);
+  if (!should_split(*stage, least_length)) return {std::move(kernel)};
 
   // A length known only at run time may turn out short, and then makes one chunk.
   const Size multiples =

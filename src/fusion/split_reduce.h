@@ -4,12 +4,13 @@
 #include <vector>
 
 #include "fusion/kernel.h"
+#include "fusion/options.h"
 
 namespace gw {
 
 // The launches that do the work of `kernel`: itself, unless it is such a reduction. Sizes alone
 // decide, so that the result has the same bits at any thread count.
-std::vector<Kernel> split_reduction(Kernel kernel, int64_t least_length,
+std::vector<Kernel> split_reduction(Kernel kernel, const FusionOptions& options,
                                     std::vector<Storage>& storages);
 
 }  // namespace gw

@@ -15,6 +15,7 @@ Target gpu_target(const std::string& name, const std::string& api, const Gpu& gp
           .cpu = api == "opencl" ? "" : name,
           .features = {name},
           .split_reduce_size = 8192,
+          .split_across_size = 8192,
           .gpu = gpu};
 }
 

@@ -15,7 +15,7 @@ struct Machine {
   int threads;
   double weight;
 };
-constexpr std::array<Machine, 2> machines{{{2, 1}, {16, 0}}};
+constexpr std::array<Machine, 2> machines{{{2, 0.9}, {16, 0.1}}};
 // Blocks can be cut finely enough to give each of so many threads a task.
 constexpr int64_t most_threads = 64;
 // A lower block would hardly be faster.
