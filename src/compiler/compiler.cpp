@@ -4,8 +4,8 @@
 #include "compiler/planner.h"
 #include "format/modules.h"
 #include "fusion/fuse.h"
-#include "fusion/half_products.h"
 #include "graph/verify.h"
+#include "passes/lossy.h"
 #include "passes/optimise.h"
 #include "target/target.h"
 
@@ -18,12 +18,12 @@ FusionOptions fusion_options(const CompileOptions& options, const Target& target
   fusion.split_reduce_size = options.split_reduce_size.value_or(target.split_reduce_size);
   if (fusion.split_reduce_size < 0) fusion.split_reduce = false;
   fusion.chains = !target.gpu;
+  fusion.rounds_operands = target.gpu && fusion.mma;
   return fusion;
 }
 
 // Takes a graph, and the bodies in it, from primitives to a plan.
 struct Lowering {
-  const Graph& source;
   const Target& target;
   const FusionOptions& fusion;
   const SchedulePicker& pick;
@@ -34,7 +34,9 @@ struct Lowering {
   void plan(const Graph& graph, Compilation& into) {
     progress("fusing", 0, 0);
     FusedGraph fused = fuse(graph, fusion);
-    if (target.gpu && fusion.mma) mark_half_products(source, fused);
+    if (!fusion.rounds_operands) {
+      for (Kernel& kernel : fused.kernels) kernel.half_operands.reset();
+    }
     Planner planner(graph, fused, library);
     const ScheduleContext context{target, fused.storages, product_instructions(), fusion.winograd,
                                   fusion.mma};
@@ -69,6 +71,20 @@ struct Lowering {
 
 }  // namespace
 
+Graph calibration_graph(const Graph& imported, const Progress& progress) {
+  return with_range_outputs(optimise(imported, progress));
+}
+
+Graph lossy_graph(const Graph& imported, const Recipe& recipe, const Progress& progress) {
+  Graph graph = optimise(imported, progress);
+  progress("quantising", 0, 0);
+  if (recipe.ranges) graph = quantise_products(graph, *recipe.ranges);
+  if (recipe.weights) graph = shrink_weights(graph, *recipe.weights, recipe.group_size);
+  graph.axis_names = imported.axis_names;
+  graph.assumptions = imported.assumptions;
+  return graph;
+}
+
 Compilation compile(const Graph& graph, const CompileOptions& options) {
   const Target target = find_target(options.arch);
   const FusionOptions fusion = fusion_options(options, target);
@@ -76,7 +92,7 @@ Compilation compile(const Graph& graph, const CompileOptions& options) {
 
   Compilation compilation{.optimised = optimise(graph, options.progress)};
 
-  Lowering lowering{graph, target, fusion, options.pick_schedule, options.progress, {}};
+  Lowering lowering{target, fusion, options.pick_schedule, options.progress, {}};
   lowering.plan(compilation.optimised, compilation);
   Plan& plan = compilation.package.plan;
   name_axes(graph.axis_names, plan.inputs, plan.outputs);

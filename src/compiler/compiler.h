@@ -9,6 +9,7 @@
 #include "base/progress.h"
 #include "format/plan.h"
 #include "graph/graph.h"
+#include "passes/recipe.h"
 #include "schedule/picker.h"
 
 namespace gw {
@@ -46,6 +47,12 @@ struct Compilation {
   std::string assembly;
 };
 
+// The pipeline's steps, in order. Only lossy options need the first two.
+
+// A graph whose outputs on typical inputs are a recipe's ranges: a least and a largest in turn.
+Graph calibration_graph(const Graph& imported, const Progress& progress);
+// What is compiled in place of `imported`, and what its code is verified against.
+Graph lossy_graph(const Graph& imported, const Recipe& recipe, const Progress& progress);
 Compilation compile(const Graph& graph, const CompileOptions& options = {});
 
 }  // namespace gw

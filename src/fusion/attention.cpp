@@ -1,10 +1,13 @@
 #include "fusion/attention.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <limits>
 #include <set>
 
 #include "fusion/matmul_roles.h"
+#include "fusion/softmax_between.h"
 #include "graph/builder.h"
 
 namespace gw {
@@ -24,9 +27,10 @@ class SoftmaxMatch {
   std::set<Value> nodes;
   ZeroRows zero_rows = ZeroRows::None;
 
-  // The operand of the softmax that `value` is.
-  std::optional<Value> operand_of(Value value) {
-    value = past_reshapes(past_guard(past_reshapes(value)));
+  // The operand of the softmax that `value` is. `rounding` is the type, if any, to which the kernel
+  // rounds the softmax's weights as it multiplies them.
+  std::optional<Value> operand_of(Value value, std::optional<DType> rounding = std::nullopt) {
+    value = past_conversions(past_guard(past_conversions(value, rounding)), rounding);
     if (!value.is(Fn::Div)) return std::nullopt;
     const Value exponentials = value.operand(0);
     if (!exponentials.is(Fn::Exp) || !exponentials.operand(0).is(Fn::Sub)) return std::nullopt;
@@ -42,8 +46,13 @@ class SoftmaxMatch {
   }
 
  private:
-  Value past_reshapes(Value value) {
-    for (; value.as<Reshape>(); value = value.operand(0)) nodes.insert(value);
+  // Reshapes, and casts to the type that the product rounds to anyway and back.
+  Value past_conversions(Value value, std::optional<DType> rounding) {
+    const auto is_passed = [&](Value step) {
+      if (!rounding || !step.is(Fn::Cast)) return step.as<Reshape>() != nullptr;
+      return std::set{step.dtype(), step.operand(0).dtype()} == std::set{*rounding, DType::F32};
+    };
+    for (; is_passed(value); value = value.operand(0)) nodes.insert(value);
     return value;
   }
 
@@ -116,6 +125,11 @@ std::optional<std::string> obstacle(const Attention& attention, Value second, co
   if (viewed(first.operand(1)).as<Constant>() && viewed(second.operand(1)).as<Constant>()) {
     return "constant keys and values are faster packed ahead of time, for separate matmuls";
   }
+  const auto is_cast = [](Value value) { return value.is(Fn::Cast); };
+  if (std::ranges::any_of(attention.softmax, is_cast) &&
+      operand_type_of(first.op()) != operand_type_of(second.op())) {
+    return "a cast rounds the softmax's weights, but the first matmul's operands must stay float32";
+  }
   std::set<Value> inner(attention.score.begin(), attention.score.end());
   inner.insert(attention.softmax.begin(), attention.softmax.end());
   const auto escapes = [&](Value value) {
@@ -126,34 +140,65 @@ std::optional<std::string> obstacle(const Attention& attention, Value second, co
   return std::nullopt;
 }
 
+// Why a softmax between two matmuls doesn't have the form of attention.
+std::string mismatch(const SoftmaxBetween& softmax, Value second, std::optional<DType> rounding) {
+  const auto& [first, sum, path] = softmax;
+  if (path.front() != second.operand(0)) return "the softmax is the second matmul's right operand";
+  if (sum.as<Reduce>()->axes != Axes{sum.rank() - 1})
+    return "the softmax doesn't run along the last axis alone";
+  const auto matched = std::ranges::find_if(
+      path, [&](Value value) { return SoftmaxMatch().operand_of(value, rounding).has_value(); });
+  if (matched == path.end()) return "the softmax isn't exp(x - max(x)) divided by its sum";
+  if (matched == path.begin()) {
+    return fmt::format(
+        "the scores must come from the first matmul through at most {} pointwise ops and "
+        "reshapes",
+        most_score_nodes);
+  }
+  const Value next = *std::prev(matched);
+  if (!next.is(Fn::Cast))
+    return fmt::format("the softmax is followed by '{}', which needs its finished weights",
+                       op_name(next.op()));
+  return fmt::format(
+      "a cast to {} rounds the softmax's finished weights, which the fused kernel never has",
+      long_name(next.dtype()));
+}
+
 }  // namespace
 
 std::map<Value, Attention> find_attention(const Graph& graph, const Uses& uses,
+                                          const FusionOptions& options,
                                           std::vector<Refusal>& refusals) {
   std::map<Value, Attention> found;
   for (const Value second : graph.values()) {
     if (!second.as<MatMul>()) continue;
+    const std::optional<DType> rounding =
+        options.rounds_operands ? operand_type_of(second.op()) : std::nullopt;
     SoftmaxMatch softmax;
-    const std::optional<Value> scores = softmax.operand_of(second.operand(0));
-    if (!scores) continue;
+    const std::optional<Value> scores = softmax.operand_of(second.operand(0), rounding);
+    const std::set<Value> ancestors = scores ? ordered_ancestors(*scores) : std::set<Value>();
 
-    const std::set<Value> ancestors = ordered_ancestors(*scores);
     std::optional<Refusal> refusal;
     for (const Value first : ancestors) {
-      if (!first.as<MatMul>() || found.contains(first)) continue;
+      if (!first.as<MatMul>()) continue;
       Attention attention{descendants(first, ancestors),
                           {softmax.nodes.begin(), softmax.nodes.end()},
                           softmax.zero_rows};
       if (attention.score.back() != *scores) continue;
-      if (const auto reason = obstacle(attention, second, uses)) {
-        refusal = {{first, second}, "not fused as attention: " + *reason};
-        continue;
+      std::optional<std::string> reason = obstacle(attention, second, uses);
+      if (found.contains(first)) reason = "the first matmul ends another attention";
+      if (!options.attention) reason = "this fusion is disabled";
+      if (!reason) {
+        found[second] = std::move(attention);
+        break;
       }
-      found[second] = std::move(attention);
-      refusal.reset();
-      break;
+      refusal = {{first, second}, *reason};
     }
-    if (refusal) refusals.push_back(*refusal);
+    if (found.contains(second)) continue;
+    if (const auto between = refusal ? std::nullopt : find_softmax_before(second))
+      refusal = {{between->first, second}, mismatch(*between, second, rounding)};
+    if (refusal)
+      refusals.push_back({refusal->values, "not fused as attention: " + refusal->reason});
   }
   return found;
 }

@@ -149,8 +149,7 @@ int time_of_sizes(const Shape& sizes, const std::map<std::string, int>& time_of_
 
 Grouping group_anchors(const Graph& graph, const Uses& uses, const FusionOptions& options,
                        std::vector<Refusal>& refusals) {
-  std::map<Value, Attention> attentions;
-  if (options.attention) attentions = find_attention(graph, uses, refusals);
+  const std::map<Value, Attention> attentions = find_attention(graph, uses, options, refusals);
   std::set<Value> inside_attention;
   for (const auto& [second, attention] : attentions) {
     inside_attention.insert(attention.score.begin(), attention.score.end());

@@ -8,6 +8,15 @@
 namespace gw {
 namespace {
 
+// A kernel's products round their operands only if they all may, and to one type.
+std::optional<DType> shared_operand_type(std::span<const Value> members) {
+  std::set<std::optional<DType>> types;
+  for (const Value member : members) {
+    if (is_product(member.op())) types.insert(operand_type_of(member.op()));
+  }
+  return types.size() == 1 ? *types.begin() : std::nullopt;
+}
+
 // Builds the formulas of one kernel.
 class Lowering {
  public:
@@ -330,13 +339,10 @@ class Lowering {
     for (const Result& result : results_)
       bytes += result.value.count() * byte_width(result.value.dtype());
     std::vector<Value> members(footprint_.computed.begin(), footprint_.computed.end());
-    return {{std::move(kind),
-             {std::move(stage)},
-             std::move(members),
-             std::move(results_),
-             flops,
-             bytes},
-            std::move(footprint_.irregular)};
+    Kernel kernel{
+        std::move(kind), {std::move(stage)}, std::move(members), std::move(results_), flops, bytes};
+    kernel.half_operands = shared_operand_type(kernel.members);
+    return {std::move(kernel), std::move(footprint_.irregular)};
   }
 
   // Slices and gathers read only what they pick.

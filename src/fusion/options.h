@@ -18,7 +18,8 @@ struct FusionOptions {
   bool attention = true;
   bool winograd = true;
   bool mma = true;
-  bool chains = true;  // They pass lines through a core's cache, which a GPU lacks.
+  bool rounds_operands = false;  // Whether products round their operands to their `operand_type`.
+  bool chains = true;            // They pass lines through a core's cache, which a GPU lacks.
   int64_t split_reduce_size = 0;
 };
 

@@ -2,7 +2,7 @@
 
 namespace gw {
 
-// Takes the formula apart from its root.
+// The passes have brought every spelling to this form, so it only has to be read, from its root.
 std::optional<WeightForm> weight_form(const Formula& matrix, std::span<const Storage> storages) {
   WeightForm form;
   ExprId id = matrix.values[0];

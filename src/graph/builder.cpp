@@ -115,16 +115,20 @@ Value reduce(Reduction reduction, Value value, Axes axes) {
   return value.graph().add(Reduce{reduction, std::move(axes)}, {value});
 }
 
-Value matmul(Value lhs, Value rhs) {
+Value matmul(Value lhs, Value rhs, const MatMul& op) {
   if (lhs.rank() == 0 || rhs.rank() == 0) fail("matmul doesn't take scalars");
-  if (rhs.rank() == 1) return without_axis(matmul(lhs, reshape(rhs, {rhs.size(0), 1})), 1);
-  if (lhs.rank() == 1) return without_axis(matmul(reshape(lhs, {1, lhs.size(0)}), rhs), 2);
+  if (rhs.rank() == 1) return without_axis(matmul(lhs, reshape(rhs, {rhs.size(0), 1}), op), 1);
+  if (lhs.rank() == 1) return without_axis(matmul(reshape(lhs, {1, lhs.size(0)}), rhs, op), 2);
   if (rhs.rank() > 2) {
     const Shape batch = broadcast_shapes(batch_of(lhs), batch_of(rhs));
     lhs = broadcast_batch(lhs, batch);
     rhs = broadcast_batch(rhs, batch);
   }
-  return lhs.graph().add(MatMul{}, {lhs, rhs});
+  return lhs.graph().add(op, {lhs, rhs});
+}
+
+MatMul widened_matmul(Value lhs, Value rhs) {
+  return {lhs.dtype() == rhs.dtype() ? as_operand_type(lhs.dtype()) : std::nullopt};
 }
 
 Value part(Value control, int index) {

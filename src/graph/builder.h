@@ -31,7 +31,9 @@ Shape operand_starts(Value concat);
 // The axes may be in any order, and keep a size of 1.
 Value reduce(Reduction reduction, Value value, Axes axes);
 // NumPy's matmul: batch axes broadcast, and vectors gain and lose an axis.
-Value matmul(Value lhs, Value rhs);
+Value matmul(Value lhs, Value rhs, const MatMul& op = {});
+// The op for an operator that widens these operands before it multiplies them.
+MatMul widened_matmul(Value lhs, Value rhs);
 
 // Result number `index` of an If or a Loop.
 Value part(Value control, int index);

@@ -186,8 +186,8 @@ class Inference {
     return windowed(window.geometry);
   }
 
-  Type operator()(const MatMul& /*matmul*/) {
-    const DType dtype = product_type();
+  Type operator()(const MatMul& matmul) {
+    const DType dtype = product_type(matmul.operand_type);
     const Shape& lhs = in_[0].shape;
     const Shape& rhs = in_[1].shape;
     const bool batches_match = rhs.size() == lhs.size() && rhs.size() > 2 &&
@@ -204,7 +204,7 @@ class Inference {
   }
 
   Type operator()(const Conv& conv) {
-    Type type{product_type(), windowed(conv.geometry).shape};
+    Type type{product_type(conv.operand_type), windowed(conv.geometry).shape};
     if (conv.fill != 0 && in_[0].dtype != DType::U8) fail("only a conv of u8 may have a fill");
     const Shape& weights = in_[1].shape;
     if (weights.size() != rank() || !is_static(weights) ||
@@ -358,8 +358,12 @@ class Inference {
     if (in_.size() != count) fail("{} takes {} operands, but got {}", name_, count, in_.size());
   }
 
-  DType product_type() const {
+  DType product_type(std::optional<DType> operand_type) const {
     expect_operands(2);
+    if (operand_type && (in_[0].dtype != DType::F32 || !as_operand_type(*operand_type))) {
+      fail("a {} of {} can't round its operands to {}", name_, to_string(in_[0].dtype),
+           to_string(*operand_type));
+    }
     if (in_[0].dtype == DType::U8 && in_[1].dtype == DType::I8) return DType::I32;
     expect_same_dtype(in_[0], in_[1]);
     expect_accepted(Fn::Mul, in_[0].dtype);

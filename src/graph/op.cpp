@@ -70,6 +70,26 @@ std::string_view op_name(const Op& op) {
   return op_names[op.index()];
 }
 
+bool is_product(const Op& op) {
+  return std::holds_alternative<MatMul>(op) || std::holds_alternative<Conv>(op);
+}
+
+std::optional<DType> operand_type_of(const Op& op) {
+  if (const auto* conv = std::get_if<Conv>(&op)) return conv->operand_type;
+  const auto* matmul = std::get_if<MatMul>(&op);
+  return matmul ? matmul->operand_type : std::nullopt;
+}
+
+Op with_operand_type(Op op, std::optional<DType> type) {
+  if (auto* conv = std::get_if<Conv>(&op)) conv->operand_type = type;
+  if (auto* matmul = std::get_if<MatMul>(&op)) matmul->operand_type = type;
+  return op;
+}
+
+std::optional<DType> as_operand_type(DType dtype) {
+  return dtype == DType::F16 || dtype == DType::BF16 ? std::optional(dtype) : std::nullopt;
+}
+
 const Control* control_of(const Op& op) {
   if (const auto* branch = std::get_if<If>(&op)) return branch;
   return std::get_if<Loop>(&op);

@@ -184,6 +184,8 @@ struct Window {
 // [batch..., m, k] x [batch..., k, n], or [rows..., k] x [k, n]. Here and in a Conv, both operands
 // have the result's type, except that u8 times i8 gives i32.
 struct MatMul {
+  // F16 or BF16, where a product of f32 may round its operands to that type. Its sums stay f32.
+  std::optional<DType> operand_type = std::nullopt;
   bool operator==(const MatMul&) const = default;
 };
 
@@ -192,6 +194,7 @@ struct Conv {
   Geometry geometry;
   int64_t groups = 1;
   uint8_t fill = 0;  // What padding reads as. Only a u8 input may have another than 0.
+  std::optional<DType> operand_type = std::nullopt;  // As a MatMul's.
   bool operator==(const Conv&) const = default;
 };
 
@@ -266,6 +269,15 @@ struct Part {
 using Op = std::variant<Input, Constant, Iota, SizeOf, Pointwise, Reshape, Transpose, Broadcast,
                         Slice, Pad, Concat, Gather, Reduce, Window, MatMul, Conv, Scatter, Scan,
                         Sort, Suppress, ReadSize, If, Loop, Part>;
+
+// Whether the op is a MatMul or a Conv.
+bool is_product(const Op& op);
+// A product's `operand_type`. Other ops have none, and stay as they are.
+std::optional<DType> operand_type_of(const Op& op);
+Op with_operand_type(Op op, std::optional<DType> type);
+// The `operand_type` for operands that are widened from `dtype`: nothing unless it is a 16-bit
+// float.
+std::optional<DType> as_operand_type(DType dtype);
 
 // The common part of an If or a Loop, or null.
 const Control* control_of(const Op& op);

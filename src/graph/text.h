@@ -11,7 +11,7 @@
 //   y = pad x 0 [0, 1, 1] [0, 2, 2]                                    fill, before, after
 //   y = concat a b c axis=1             y = gather data indices axis=0
 //   y = reduce sum x [1, 2]             sum, product, max or min
-//   y = matmul a b
+//   y = matmul a b operands=f16         here and on a conv, the type that f32 may be rounded to
 //   y = window max x [3, 3] strides=[2, 2] dilations=[1, 1] before=[1, 1] after=[1, 1]
 //   y = conv x w strides=[2, 2] dilations=[1, 1] before=[1, 1] after=[1, 1] groups=2 fill=0
 //   y = scatter data updates indices axis=0 reduction=sum
@@ -25,8 +25,9 @@
 //   metadata "key" "value"
 //   return y, x as copy
 //
-// Each `key=` may be left out: it is then 0 for an axis, padding or fill, and otherwise 1. A name
-// that isn't an identifier stands in double quotes, with \", \\ and \n as escapes.
+// Each `key=` may be left out: it is then 0 for an axis, padding or fill, nothing for `operands`,
+// and otherwise 1. A name that isn't an identifier stands in double quotes, with \", \\ and \n as
+// escapes.
 #pragma once
 
 #include <cstdint>

@@ -138,7 +138,7 @@ class Parser {
     if (op == "pad") return Pad{in_.shape(), in_.shape()};
     if (op == "concat") return Concat{axis()};
     if (op == "gather") return Gather{axis()};
-    if (op == "matmul") return MatMul{};
+    if (op == "matmul") return MatMul{option("operands") ? std::optional(dtype()) : std::nullopt};
     if (op == "scatter")
       return Scatter{axis(), option("reduction") ? std::optional(reduction()) : std::nullopt};
     if (op == "sort") return Sort{option("descending") && in_.integer() != 0};
@@ -187,6 +187,8 @@ class Parser {
         conv->groups = in_.integer();
       } else if (conv && option("fill")) {
         conv->fill = static_cast<uint8_t>(in_.integer());
+      } else if (conv && option("operands")) {
+        conv->operand_type = dtype();
       } else {
         return result;
       }

@@ -158,7 +158,10 @@ std::string to_text(const Graph& graph, int64_t most_elements) {
     if (const auto* op = value.as<Window>()) text += fmt::format(" {}", to_string(op->reduction));
     if (const auto* op = value.as<Scan>()) text += fmt::format(" {}", to_string(op->reduction));
     for (const Value operand : value.operands()) text += " " + names[operand.id()];
-    text += attributes_text(value, most_elements) + "\n";
+    text += attributes_text(value, most_elements);
+    if (const auto type = operand_type_of(value.op()))
+      text += fmt::format(" operands={}", to_string(*type));
+    text += "\n";
   }
 
   std::vector<std::string> returned;

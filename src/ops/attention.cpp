@@ -9,16 +9,19 @@
 namespace gw::ops {
 namespace {
 
-// Shared heads are a broadcast view, so a cache is never expanded.
+// Shared heads are a broadcast view, so a cache is never expanded. The right operand has the
+// model's type, and the left one is already wide.
 Value matmul_by_heads(Value lhs, Value rhs) {
+  const MatMul op{as_operand_type(rhs.dtype())};
+  rhs = widened(rhs);
   const Size& shared = rhs.size(1);
-  if (lhs.size(1) == shared) return matmul(lhs, rhs);
+  if (lhs.size(1) == shared) return matmul(lhs, rhs, op);
   if (lhs.size(1).is_constant() && shared.is_constant() && !exact_div(lhs.size(1), shared)) {
     fail("{} query heads can't share {} key and value heads", to_string(lhs.size(1)),
          to_string(shared));
   }
   const Value grouped = split_axis(lhs, 1, {shared, floor_div(lhs.size(1), shared)});
-  return merge_axes(matmul(grouped, unsqueeze(rhs, {2})), 1, 2);
+  return merge_axes(matmul(grouped, unsqueeze(rhs, {2}), op), 1, 2);
 }
 
 }  // namespace
@@ -34,7 +37,7 @@ Value split_heads(Value x, const Size& heads) {
 Value merge_heads(Value x) { return merge_axes(transpose(x, {0, 2, 1, 3}), 2, 2); }
 
 Value attention_scores(Value queries, Value keys, std::optional<double> scale) {
-  const Value products = matmul_by_heads(widened(queries), transpose(widened(keys), {0, 1, 3, 2}));
+  const Value products = matmul_by_heads(widened(queries), transpose(keys, {0, 1, 3, 2}));
   if (scale) return products * *scale;
   return products * (1 / sqrt(size_value(keys.graph(), keys.size(3), products.dtype())));
 }
@@ -55,8 +58,7 @@ Value attention_weights(Value scores) {
 }
 
 Value attend(Value weights, Value values) {
-  const Value wide = widened(values);
-  return cast(matmul_by_heads(cast(weights, wide.dtype()), wide), values.dtype());
+  return cast(matmul_by_heads(cast(weights, compute_type(values.dtype())), values), values.dtype());
 }
 
 Value rotate_pairs(Value x, Value cosines, Value sines, bool interleaved) {

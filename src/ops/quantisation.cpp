@@ -107,6 +107,7 @@ Value integer_conv(const Quantised& x, const Quantised& weights, Conv conv) {
   Quantised left = recoded(x, DType::U8);
   const Quantised right = recoded(weights, DType::I8);
   left.zero = reshape(left.zero, {});
+  conv.operand_type.reset();
   // The passes move a constant zero point back into the conv.
   const auto around_spatial = [](Shape amounts) {
     amounts.insert(amounts.begin(), 0);

@@ -54,7 +54,10 @@ Complex transform(Complex x, const Size& kept, int sign) {
   const Size length = x.real.size(-1);
   const int last = x.real.rank() - 1;
   const int64_t rows = factor_of(length);
-  if (rows == 1) return multiply(x, roots(graph, {length, kept}, length, sign), matmul);
+  if (rows == 1) {
+    return multiply(x, roots(graph, {length, kept}, length, sign),
+                    [](Value lhs, Value rhs) { return matmul(lhs, rhs); });
+  }
   const Size columns = floor_div(length, rows);
   const auto swapped = [&](Value part) { return move_axis(part, last, last + 1); };
   x = each(x, [&](Value part) { return swapped(split_axis(part, last, {rows, columns})); });

@@ -185,7 +185,8 @@ Value conv_by_columns(Value x, Value weights, const Blocks& blocks, int64_t grou
 }
 
 Value transposed_conv_by_columns(Value x, Value weights, const Conv& conv) {
-  const auto& [cut, groups, fill] = conv;
+  const Geometry& cut = conv.geometry;
+  const int64_t groups = conv.groups;
   if (groups < 1) fail("expected at least 1 group, but got {}", groups);
   x.graph().require({Requirement::Kind::Equal, x.size(1), weights.size(0)});
   const Shape none(cut.rank(), 0);

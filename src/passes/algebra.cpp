@@ -1,7 +1,6 @@
 // Identities of scalar functions. Each holds for NaN and infinity, so x * 0.0 and x - x stay.
 #include <cmath>
 
-#include "base/float_format.h"
 #include "graph/builder.h"
 #include "passes/constants.h"
 #include "passes/rules.h"
@@ -83,24 +82,6 @@ std::optional<Value> resolve_position_test(Value value) {
   const std::optional<double> bound = uniform_number(value.operand(0));
   if (!bound || *bound > 0) return std::nullopt;
   return broadcast_to(scalar_like(value, 1), value.shape());
-}
-
-// The binary digits of precision.
-int digits(DType dtype) {
-  switch (dtype) {
-    case DType::Bool: return 1;
-    case DType::F32: return 24;
-    case DType::F64: return 53;
-    default:
-      return is_float(dtype) ? float_format(dtype).fraction_bits + 1
-                             : bit_width(dtype) - (is_signed_integer(dtype) ? 1 : 0);
-  }
-}
-
-bool holds_every_value(DType wide, DType narrow) {
-  if (is_float(narrow)) return is_float(wide) && byte_width(wide) > byte_width(narrow);
-  const bool keeps_sign = !is_signed_integer(narrow) || is_signed_integer(wide) || is_float(wide);
-  return keeps_sign && digits(wide) >= digits(narrow);
 }
 
 // cast(cast(x, wider), t) -> cast(x, t), and cast(x, its own type) -> x

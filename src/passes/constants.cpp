@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/float_format.h"
 #include "reference/interpreter.h"
 
 namespace gw::passes {
@@ -19,9 +20,33 @@ std::vector<Value> view_chain(Value value) {
   return chain;
 }
 
+// The binary digits of precision.
+int digits(DType dtype) {
+  switch (dtype) {
+    case DType::Bool: return 1;
+    case DType::F32: return 24;
+    case DType::F64: return 53;
+    default:
+      return is_float(dtype) ? float_format(dtype).fraction_bits + 1
+                             : bit_width(dtype) - (is_signed_integer(dtype) ? 1 : 0);
+  }
+}
+
 }  // namespace
 
 Value view_root(Value value) { return view_chain(value).back(); }
+
+Value with_view_root(Value value, Value root) {
+  const std::vector<Value> chain = view_chain(value);
+  for (size_t i = chain.size() - 1; i-- > 0;) root = root.graph().add(chain[i].op(), {root});
+  return root;
+}
+
+bool holds_every_value(DType wide, DType narrow) {
+  if (is_float(narrow)) return is_float(wide) && byte_width(wide) > byte_width(narrow);
+  const bool keeps_sign = !is_signed_integer(narrow) || is_signed_integer(wide) || is_float(wide);
+  return keeps_sign && digits(wide) >= digits(narrow);
+}
 
 bool is_fixed(Value value) { return is_static(value.shape()) && is_static(sizes_in(value.op())); }
 

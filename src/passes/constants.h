@@ -13,6 +13,10 @@ inline constexpr int64_t small_constant = 4096;
 
 // What lies under the value's views.
 Value view_root(Value value);
+// The same views of another root, which has the sizes of the value's own.
+Value with_view_root(Value value, Value root);
+// Whether a cast from `narrow` to `wide` is always exact.
+bool holds_every_value(DType wide, DType narrow);
 // Whether the value's sizes, and those in its op, are constants.
 bool is_fixed(Value value);
 

@@ -4,6 +4,7 @@
 #include "graph/builder.h"
 #include "ops/quantisation.h"
 #include "passes/constants.h"
+#include "passes/quantised_weights.h"
 #include "passes/rules.h"
 
 namespace gw::passes {
@@ -19,25 +20,6 @@ struct Factor {
 Value under_broadcasts(Value value) {
   while (value.as<Broadcast>()) value = value.operand(0);
   return value;
-}
-
-// The bytes that a float was cast from. Every float that takes arithmetic holds them exactly.
-Value bytes_under(Value value) {
-  while (value.is(Fn::Cast) && is_float(value.dtype()) && !is_only_stored(value.dtype())) {
-    value = value.operand(0);
-  }
-  return value.dtype() == DType::U8 || value.dtype() == DType::I8 ? value : Value();
-}
-
-// The same for a zero point, whose cast may lie under views.
-Value zero_point_under(Value value) {
-  if (value.as<Broadcast>() || value.as<Reshape>()) {
-    const Value source = zero_point_under(value.operand(0));
-    return source ? value.graph().add(value.op(), {source}) : source;
-  }
-  if (!value.is(Fn::Cast) || is_only_stored(value.dtype())) return {};
-  return is_float(value.operand(0).dtype()) ? zero_point_under(value.operand(0))
-                                            : bytes_under(value);
 }
 
 // A parameter that varies at most along `axis`, as a scalar or a vector. Otherwise null.
@@ -58,27 +40,16 @@ std::optional<Factor> as_factor(Value value) {
     const auto* order = value.as<Transpose>();
     last_axis = order && last_axis ? std::optional(order->perm[*last_axis]) : std::nullopt;
   }
-  if (!value.is(Fn::Mul)) return std::nullopt;
-  const Value centred = value.operand(0);
-  const bool has_zero = centred.is(Fn::Sub);
-  Value codes = bytes_under(has_zero ? centred.operand(0) : centred);
-  if (!codes) return std::nullopt;
-  const Value scale = along(value.operand(1), last_axis);
-  Value zero = has_zero ? zero_point_under(centred.operand(1)) : scalar_like(codes, 0);
-  if (zero) zero = along(zero, last_axis);
+  const std::optional<ops::Quantised> parts = as_dequantised(value);
+  if (!parts || !parts->scale) return std::nullopt;
+  Value codes = parts->codes;
+  if (codes.dtype() != DType::U8 && codes.dtype() != DType::I8) return std::nullopt;
+  const Value scale = along(parts->scale, last_axis);
+  const Value zero = parts->zero ? along(parts->zero, last_axis) : scalar_like(codes, 0);
   if (!scale || !zero || zero.dtype() != codes.dtype()) return std::nullopt;
   std::for_each(views.rbegin(), views.rend(),
                 [&](Value view) { codes = codes.graph().add(view.op(), {codes}); });
   return Factor{{codes, scale, zero}, scale.rank() + zero.rank() > 0};
-}
-
-// Looks as far as the quantising of stored float weights reaches.
-bool follows_from_constants(Value value, int depth = 12) {
-  if (value.as<Constant>()) return true;
-  return depth > 0 && !value.operands().empty() &&
-         std::ranges::all_of(value.operands(), [&](Value operand) {
-           return follows_from_constants(operand, depth - 1);
-         });
 }
 
 }  // namespace
@@ -87,7 +58,7 @@ bool follows_from_constants(Value value, int depth = 12) {
 // conv
 std::optional<Value> multiply_as_integers(Value value) {
   const auto* conv = value.as<Conv>();
-  if ((!conv && !value.as<MatMul>()) || value.dtype() != DType::F32) return std::nullopt;
+  if (!is_product(value.op()) || value.dtype() != DType::F32) return std::nullopt;
   const std::optional<Factor> lhs = as_factor(value.operand(0));
   if (!lhs || lhs->is_per_column) return std::nullopt;
   const std::optional<Factor> rhs = as_factor(value.operand(1));

@@ -1,5 +1,6 @@
 #include "passes/optimise.h"
 
+#include "passes/quantised_weights.h"
 #include "passes/rules.h"
 #include "passes/widen.h"
 
@@ -7,8 +8,10 @@ namespace gw {
 
 Graph optimise(const Graph& graph, const Progress& progress) {
   using namespace passes;
-  const Graph typed = rewrite(widen_arithmetic(graph),
-                              std::vector<Rule>{fix_depth, multiply_as_integers}, progress);
+  // A product's arithmetic is settled first, as folding would make small weights floats.
+  const Graph typed =
+      rewrite(widen_arithmetic(graph),
+              std::vector<Rule>{fix_depth, normalise_weights, multiply_as_integers}, progress);
 
   std::vector<Rule> rules;
   for (const auto family :

@@ -22,7 +22,7 @@ std::vector<Rule> layout_rules();
 
 // Gives both operands of a product the depth that one of them has as a constant.
 std::optional<Value> fix_depth(Value value);
-// Runs a product of dequantised bytes as integers. It looks for the form that importers give.
+// Runs a product of dequantised bytes as integers.
 std::optional<Value> multiply_as_integers(Value value);
 // Turns a transpose that moves only axes of size 1 into a reshape.
 std::optional<Value> transpose_to_reshape(Value value);

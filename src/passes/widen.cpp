@@ -33,6 +33,7 @@ Graph widen_arithmetic(const Graph& graph) {
       if (is_half(declared))
         operands[i] = cast(operands[i], control_of(op) ? declared : DType::F32);
     }
+    if (is_half(original.dtype())) op = with_operand_type(std::move(op), original.dtype());
     const Value result = to.add(std::move(op), std::move(operands));
     // The reference rounds these too: an integer would show the difference.
     return truncated[original.id()] ? cast(result, original.dtype()) : result;

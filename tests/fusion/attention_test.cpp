@@ -1,5 +1,7 @@
 #include <limits>
 
+#include "fusion/fuse.h"
+#include "passes/optimise.h"
 #include "runtime/arena.h"
 #include "tests/support/compiled.h"
 
@@ -227,6 +229,73 @@ TEST(Attention, IsDeclinedWhenTheSoftmaxHasAnotherUser) {
       expect_kernels("matmul reduce matmul", attention(additive, "y = matmul p v\nreturn y, p"),
                      {{{"m", 9}, {"n", 21}}}, {.split_reduce_size = -1});
   EXPECT_THAT(compiled.reasons(), HasSubstr("not fused as attention: the scores or the softmax"));
+}
+
+TEST(Attention, SaysWhyItDeclines) {
+  const std::string scaled = "s = mul qk 0.5";
+  const std::string square = R"(
+    q = input f32[8, 8]
+    k = input f32[8, 8]
+    v = input f32[8, 8]
+    qk = matmul q k
+  )";
+  const std::string weighted = "y = matmul p v\nreturn y";
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {attention(scaled, "h = cast p f16\nw = cast h f32\ny = matmul w v\nreturn y"),
+       "a cast to float16 rounds the softmax's finished weights"},
+      {attention(scaled, "w = tanh p\ny = matmul w v\nreturn y"),
+       "the softmax is followed by 'tanh'"},
+      {square + softmax_text("p", "qk", 1) + "y = matmul v p\nreturn y",
+       "the softmax is the second matmul's right operand"},
+      {square + softmax_text("p", "qk", 0) + weighted,
+       "the softmax doesn't run along the last axis"},
+      {square + "e = exp qk\nt = reduce sum e [1]\np = div e t\n" + weighted,
+       "the softmax isn't exp(x - max(x))"},
+      {square + "s = transpose qk [1, 0]" + softmax_text("p", "s", 1) + weighted,
+       "the scores must come from the first matmul through"},
+      {square + softmax_text("a", "qk", 1) + "s = matmul a k" + softmax_text("p", "s", 1) +
+           weighted,
+       "the first matmul ends another attention"}};
+  const auto reasons = [](const std::string& text, const FusionOptions& options) {
+    const Graph graph = optimise(parse_graph(text));
+    std::string all;
+    for (const Refusal& refusal : fuse(graph, options).refusals) all += refusal.reason + "\n";
+    return all;
+  };
+  for (const auto& [text, reason] : cases)
+    EXPECT_THAT(reasons(text, {}), HasSubstr("not fused as attention: " + reason)) << text;
+  EXPECT_THAT(reasons(attention(scaled), {.attention = false}),
+              HasSubstr("not fused as attention: this fusion is disabled"));
+  EXPECT_THAT(reasons(attention(scaled), {}), testing::Not(HasSubstr("attention")));
+}
+
+TEST(Attention, TakesACastOnlyWhereItsProductsRoundToThatTypeAnyway) {
+  const auto operand_types = [](const char* scored, const char* rounded, bool rounds_operands) {
+    const Graph graph =
+        optimise(parse_graph(fmt::format(R"(
+      q = input {0}[9, 8]
+      k = input {0}[8, 20]
+      v = input f16[20, 8]
+      qk = matmul q k
+      s = cast qk f32
+      {2}
+      rounded = cast p {1}
+      w = cast rounded f16
+      y = matmul w v
+      return y)",
+                                         scored, rounded, softmax_text("p", "s", 1))));
+    std::vector<std::string> kernels;
+    for (const Kernel& kernel :
+         fuse(graph, {.rounds_operands = rounds_operands, .split_reduce_size = 1000}).kernels) {
+      kernels.push_back(
+          fmt::format("{} {}", kernel.kind, to_string(kernel.half_operands.value_or(DType::F32))));
+    }
+    return fmt::to_string(fmt::join(kernels, ", "));
+  };
+  EXPECT_EQ(operand_types("f16", "f16", true), "attention f16");
+  EXPECT_EQ(operand_types("f16", "f16", false), "matmul f16, reduce f32, matmul f16");
+  EXPECT_EQ(operand_types("f16", "bf16", true), "matmul f16, reduce f32, matmul f16");
+  EXPECT_EQ(operand_types("f32", "f16", true), "matmul f32, reduce f32, matmul f16");
 }
 
 TEST(Attention, IsNotASoftmaxOverTheQueries) {

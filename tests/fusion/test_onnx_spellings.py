@@ -195,12 +195,6 @@ def soft_cap(m):
     return attend(m, m.Add(m.Mul(m.Tanh(m.Div(scores(m), f32(5))), f32(5)), m.floats(3, 20, 20)))
 
 
-@case("attention")
-def softmax_in_float32_with_dropout(m):
-    p = m.Softmax(m.Cast(scores(m), to=TensorProto.FLOAT), axis=3)
-    return m.MatMul(m.Dropout(m.Cast(p, to=TensorProto.FLOAT)), m.floats(2, 3, 20, 12))
-
-
 @case("attention", (0,), (1,))
 def softmax_written_out(m, keep):
     def along_rows(reduction, x):
@@ -271,3 +265,37 @@ def test_kernels_and_values(graphweld, build, variant, kinds):
     assert covered | optional == {node.name for node in model.nodes}
     graphweld("verify", "model.onnx", "--inputs", "in.npz", "--tol", 2e-5)
     graphweld("verify", "model.onnx", "--inputs", "in.npz", "--expect", "peer.npz")
+
+
+@pytest.mark.parametrize("rounds_weights", [False, True])
+def test_softmax_in_float32_with_dropout(graphweld, rounds_weights):
+    """An fp16 model either rounds the softmax's weights to fp16, or widens its values."""
+    m = Model()
+    shapes = (2, 3, 20, 8), (2, 3, 8, 20), (2, 3, 20, 12)
+    q, k, v = (m.feed(m.weights(*shape).astype(np.float16)) for shape in shapes)
+    p = m.Softmax(m.Cast(m.MatMul(q, k), to=TensorProto.FLOAT), axis=3)
+    if rounds_weights:
+        y = m.MatMul(m.Dropout(m.Cast(p, to=TensorProto.FLOAT16)), v)
+    else:
+        y = m.MatMul(m.Dropout(p), m.Cast(v, to=TensorProto.FLOAT))
+    onnx.save(m.proto(m.Cast(y, to=TensorProto.FLOAT)), "model.onnx")
+    np.savez("in.npz", **m.feeds)
+
+    def kinds(explanation):
+        return " ".join(kernel["kind"] for kernel in explanation["kernels"])
+
+    on_cpu = graphweld.json("explain", "model.onnx")
+    assert kinds(on_cpu) == ("matmul reduce matmul" if rounds_weights else "attention")
+    assert ("a cast to float16 rounds" in str(on_cpu["declined"])) == rounds_weights
+    assert kinds(graphweld.json("explain", "model.onnx", "--arch", "sm_80")) == "attention"
+    graphweld("verify", "model.onnx", "--inputs", "in.npz")
+
+
+@pytest.mark.parametrize(("dtype", "count"), [(np.float16, 3), (np.float32, 0)])
+def test_operators_that_widen_keep_their_operand_type(graphweld, dtype, count):
+    m = Model(opset=24)
+    q, k, v = (m.feed(m.weights(1, 2, 5, 8).astype(dtype)) for _ in range(3))
+    rows = m.Reshape(m.Attention(q, k, v), ints(10, 8))
+    onnx.save(m.proto(m.Gemm(rows, m.weights(8, 4).astype(dtype), alpha=0.5)), "model.onnx")
+    graph = graphweld("explain", "model.onnx", "--emit", "graph").stdout
+    assert graph.count("operands=f16") == count

@@ -36,7 +36,9 @@ m = reduce product x [0, 2]
 pool = window max x [2] strides=[2] before=[1]
 u = transpose x [0, 2, 1]
 dot = matmul x u
+half_dot = matmul x u operands=f16
 y = conv x w dilations=[2] after=[n] groups=2
+half_conv = conv x w groups=2 operands=bf16
 put = scatter axis g "input:0" axis=2 reduction=sum
 running = scan max x axis=1
 order = sort x descending=1
@@ -91,6 +93,15 @@ TEST(Text, RandomConstantsAreSeededAndLargeOnesElided) {
   EXPECT_EQ(to_text(random(1)), "w = constant f32[8, 8] ...\n");
   EXPECT_EQ(parse_graph(to_text(random(1), 64)).values()[0].op(), random(1).values()[0].op());
   EXPECT_NE(random(1).values()[0].op(), random(2).values()[0].op());
+}
+
+TEST(Text, OnlyAProductOfF32HasAnOperandTypeWhichIsA16BitFloat) {
+  for (const auto& [type, operands] : {std::pair{"f32", "i8"}, {"f16", "f16"}, {"i32", "bf16"}}) {
+    const std::string text =
+        fmt::format("x = input {}[2, 2]\ny = matmul x x operands={}", type, operands);
+    EXPECT_THAT([&] { parse_graph(text); },
+                testing::ThrowsMessage<Error>(testing::HasSubstr("can't round its operands")));
+  }
 }
 
 TEST(Text, ErrorsNameTheLine) {

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "passes/optimise.h"
 #include "reference/interpreter.h"
 #include "runtime/context.h"
 #include "tools/model/importers.h"
@@ -99,15 +98,11 @@ void Model::adopt(Graph graph) {
   graph_ = std::move(graph);
   if (!options_.precision.is_given()) return;
   check(options_.precision);
-  apply(make_recipe(optimise(*graph_, progress()), options_.precision, options_.load.threads,
-                    progress()));
+  apply(make_recipe(*graph_, options_.precision, options_.load.threads, progress()));
 }
 
 void Model::apply(const Recipe& recipe) {
-  progress()("quantising", 0, 0);
-  Graph lossy = gw::apply(recipe, optimise(graph(), progress()));
-  lossy.axis_names = graph_->axis_names;
-  lossy.assumptions = graph_->assumptions;
+  Graph lossy = lossy_graph(graph(), recipe, progress());
   original_ = std::exchange(*graph_, std::move(lossy));
   recipe_ = to_text(recipe);
 }

@@ -1,10 +1,7 @@
 #include "tools/model/precision.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 #include <map>
-#include <sstream>
 
 #include "compiler/compiler.h"
 #include "import/common/context.h"
@@ -24,7 +21,7 @@ DType weight_type(const std::string& name) {
 
 std::vector<ValueRange> calibrate(const Graph& graph, const Calibration& data, int threads,
                                   const Progress& progress) {
-  const Graph watched = with_range_outputs(graph);
+  const Graph watched = calibration_graph(graph, progress);
   const Program program = Program::load(compile(watched, {.progress = progress}).package,
                                         {.threads = threads}, progress);
   std::vector<ValueRange> ranges(watched.outputs().size() / 2);
@@ -71,41 +68,6 @@ Recipe make_recipe(const Graph& graph, const PrecisionOptions& options, int thre
   if (options.weights) recipe.weights = weight_type(*options.weights);
   recipe.group_size = options.group_size.value_or(recipe.weights == DType::U4 ? 32 : 128);
   if (options.int8) recipe.ranges = calibrate(graph, *options.calibration, threads, progress);
-  return recipe;
-}
-
-Graph apply(const Recipe& recipe, Graph graph) {
-  if (recipe.ranges) graph = quantise_products(graph, *recipe.ranges);
-  if (recipe.weights) graph = shrink_weights(graph, *recipe.weights, recipe.group_size);
-  return graph;
-}
-
-std::string to_text(const Recipe& recipe) {
-  std::string text;
-  if (recipe.weights)
-    text += fmt::format("weights {} {}\n", to_string(*recipe.weights), recipe.group_size);
-  if (!recipe.ranges) return text;
-  text += "int8\n";
-  for (const auto& [least, most] : *recipe.ranges)
-    text += fmt::format("range {} {}\n", least, most);
-  return text;
-}
-
-Recipe parse_recipe(const std::string& text) {
-  Recipe recipe;
-  std::istringstream words(text);
-  for (std::string word; words >> word;) {
-    if (word == "weights" && words >> word >> recipe.group_size && recipe.group_size > 0) {
-      recipe.weights = parse_dtype(word);
-    } else if (word == "int8") {
-      recipe.ranges.emplace();
-    } else if (ValueRange range;
-               word == "range" && recipe.ranges && words >> range.least >> range.most) {
-      recipe.ranges->push_back(range);
-    } else {
-      fail("its note on lossy options can't be read at '{}'", word);
-    }
-  }
   return recipe;
 }
 

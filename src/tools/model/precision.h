@@ -1,4 +1,4 @@
-// The options that trade accuracy for size or speed, and what they do to a graph.
+// The options that trade accuracy for size or speed, and the recipe that they come to.
 #pragma once
 
 #include <functional>
@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/progress.h"
-#include "passes/lossy.h"
+#include "passes/recipe.h"
 #include "runtime/signature.h"
 
 namespace gw {
@@ -27,21 +27,10 @@ struct PrecisionOptions {
   bool is_given() const { return weights || group_size || int8 || calibration; }
 };
 
-// All that is needed to make the same lossy graph again.
-struct Recipe {
-  std::optional<DType> weights;
-  int64_t group_size = 0;
-  std::optional<std::vector<ValueRange>> ranges;
-};
-
 // Throws Error for options that are unknown or don't go together.
 void check(const PrecisionOptions& options);
-// These two take an optimised graph. Calibrating compiles and runs it.
+// For an imported graph, which calibrating compiles and runs.
 Recipe make_recipe(const Graph& graph, const PrecisionOptions& options, int threads,
                    const Progress& progress);
-Graph apply(const Recipe& recipe, Graph graph);
-
-std::string to_text(const Recipe& recipe);
-Recipe parse_recipe(const std::string& text);
 
 }  // namespace gw

@@ -37,7 +37,8 @@ Value apply(const Layer& layer, ops::Body& body, Value number, Value rows) {
         (layer.zeros ? codes - for_each_weight(layer.zeros) : codes - (1 << (layer.bits - 1))) *
         for_each_weight(layer.scales);
   }
-  const Value sums = matmul(rows, transpose(ops::widened(weights), {1, 0}));
+  const MatMul op{as_operand_type((layer.scales ? layer.scales : weights).dtype())};
+  const Value sums = matmul(rows, transpose(ops::widened(weights), {1, 0}), op);
   return layer.bias ? sums + ops::widened(own(layer.bias)) : sums;
 }
 
@@ -186,8 +187,10 @@ std::vector<Value> group_router(OnnxNode& node) {
   const Value x = node.input(0);
   expect_rank_at_least(x, 1);
   Value logits = ops::widened(ops::merge_axes(x, 0, x.rank() - 1));
-  if (node.optional_input(2))
-    logits = matmul(logits, transpose(ops::widened(node.input_of_rank(2, 2)), {1, 0}));
+  if (node.optional_input(2)) {
+    const Value weights = node.input_of_rank(2, 2);
+    logits = matmul(logits, transpose(ops::widened(weights), {1, 0}), widened_matmul(x, weights));
+  }
   const Value gates = ops::sigmoid(logits);
   const Value scores = gates + node.shaped(1, {logits.size(1)});
 

@@ -96,8 +96,11 @@ Value mix_after(OnnxNode& node) {
   const int axis = x.rank() - 2;
   const Value injected =
       mix_for(node, 2, x) * ops::unsqueeze(ops::widened(node.input_of_rank(1, axis + 1)), {axis});
-  if (node.optional_input(3))
-    x = matmul(ops::move_axis(ops::widened(node.input_of_rank(3, x.rank())), axis, axis + 1), x);
+  if (node.optional_input(3)) {
+    const Value mix = node.input_of_rank(3, x.rank());
+    x = matmul(ops::move_axis(ops::widened(mix), axis, axis + 1), x,
+               widened_matmul(mix, node.input(0)));
+  }
   return like_input(node, x + injected);
 }
 
