@@ -37,6 +37,7 @@ struct KernelCode {
 
 // The product instructions that there is code for, for the scheduler to choose among.
 std::span<const Instruction* const> product_instructions();
+std::span<const gpu_schedule::Instruction* const> gpu_product_instructions();
 
 // The code of each kernel. That of a call is empty.
 std::vector<KernelCode> generate(const FusedGraph& fused, std::span<const KernelSchedule> schedules,
@@ -45,6 +46,7 @@ std::vector<KernelCode> generate(const FusedGraph& fused, std::span<const Kernel
 struct Function {
   std::string symbol;
   std::string mlir;
+  int threads = 0;  // Of a GPU's workgroup.
 };
 
 struct MachineCode {

@@ -36,8 +36,8 @@ struct Lowering {
     FusedGraph fused = fuse(graph, fusion);
     if (target.gpu && fusion.mma) mark_half_products(source, fused);
     Planner planner(graph, fused, library);
-    const ScheduleContext context{target, fused.storages, product_instructions(), fusion.winograd,
-                                  fusion.mma};
+    const ScheduleContext context{target,          fused.storages, product_instructions(),
+                                  fusion.winograd, fusion.mma,     gpu_product_instructions()};
     const std::vector<KernelSchedule> schedules = schedule_kernels(fused.kernels, context, pick);
     std::vector<KernelCode> codes = generate(fused, schedules, target, progress);
     for (size_t i = 0; i < codes.size(); ++i) {

@@ -21,9 +21,9 @@ Call::Routine routine_of(Value call) {
 
 }  // namespace
 
-std::string Library::add_function(const std::string& name, std::string mlir) {
+std::string Library::add_function(const std::string& name, std::string mlir, int threads) {
   const auto [known, is_new] = symbols_.try_emplace(mlir, name);
-  if (is_new) functions.push_back({name, std::move(mlir)});
+  if (is_new) functions.push_back({name, std::move(mlir), threads});
   return known->second;
 }
 
@@ -95,7 +95,7 @@ Launch& Planner::start_launch(const Kernel& kernel) {
 
 void Planner::add_launch(const Kernel& kernel, KernelCode code) {
   Launch& launch = start_launch(kernel);
-  launch.function = library_.add_function(launch.name, std::move(code.mlir));
+  launch.function = library_.add_function(launch.name, std::move(code.mlir), code.threads);
   launch.sizes = std::move(code.sizes);
   launch.tasks = code.tasks;
   launch.scratch_bytes = code.scratch_bytes;

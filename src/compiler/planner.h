@@ -16,7 +16,7 @@ namespace gw {
 class Library {
  public:
   // The function's symbol.
-  std::string add_function(const std::string& name, std::string mlir);
+  std::string add_function(const std::string& name, std::string mlir, int threads);
   // The weight's number.
   int add_weight(PackedWeight weight);
   std::string next_launch_name(const std::string& kind);

@@ -9,6 +9,9 @@
 namespace gw {
 
 class Instruction;
+namespace gpu_schedule {
+struct Instruction;
+}
 
 struct ScheduleContext {
   const Target& target;
@@ -16,6 +19,7 @@ struct ScheduleContext {
   std::span<const Instruction* const> instructions;  // A CPU's, for products.
   bool allows_winograd = true;
   bool allows_mma = true;
+  std::span<const gpu_schedule::Instruction* const> gpu_instructions;  // The best first.
 };
 
 // A schedule, and the time that the cost model expects of it. Only one kernel's costs compare.

@@ -16,11 +16,6 @@ struct Gpu {
   int subgroup_width;
   int64_t shared_bytes;  // What one workgroup may use.
   bool has_mma = false;  // NVIDIA's mma.sync.
-  int threads = 256;     // Of a workgroup.
-  // The largest tile of a product, and how many workgroups it takes to fill a large device.
-  int tile_rows = 128;
-  int tile_columns = 64;
-  int64_t enough_workgroups = 256;
 };
 
 struct Target {

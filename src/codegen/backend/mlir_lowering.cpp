@@ -18,10 +18,18 @@
 #include <mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h>
 #include <mlir/Target/LLVMIR/Export.h>
 
-#include "base/error.h"
+#include "codegen/backend/refused_text.h"
 #include "codegen/gpu/dialects.h"
 
 namespace gw::codegen {
+namespace {
+
+Diagnostic located(const mlir::Diagnostic& problem) {
+  const auto place = problem.getLocation()->findInstanceOf<mlir::FileLineColLoc>();
+  return {problem.str(), place ? place.getLine() : 0, place ? place.getColumn() : 0};
+}
+
+}  // namespace
 
 std::unique_ptr<llvm::Module> lower_to_llvm(const std::string& mlir, const Target& target,
                                             llvm::LLVMContext& context) {
@@ -34,9 +42,11 @@ std::unique_ptr<llvm::Module> lower_to_llvm(const std::string& mlir, const Targe
   // Kernels are compiled side by side, each on one thread.
   mlir::MLIRContext mlir_context(registry, mlir::MLIRContext::Threading::DISABLED);
 
-  std::string problems;
-  const mlir::ScopedDiagnosticHandler handler(&mlir_context, [&](const mlir::Diagnostic& problem) {
-    llvm::raw_string_ostream(problems) << problem.getLocation() << ": " << problem << "\n";
+  mlir_context.printOpOnDiagnostic(false);  // The message quotes the text instead.
+  std::vector<Diagnostic> diagnostics;
+  const mlir::ScopedDiagnosticHandler handler(&mlir_context, [&](mlir::Diagnostic& problem) {
+    diagnostics.push_back(located(problem));
+    for (const mlir::Diagnostic& note : problem.getNotes()) diagnostics.push_back(located(note));
   });
   const auto module = mlir::parseSourceString<mlir::ModuleOp>(mlir, &mlir_context);
 
@@ -56,7 +66,7 @@ std::unique_ptr<llvm::Module> lower_to_llvm(const std::string& mlir, const Targe
     mlir::Operation* code = target.gpu ? gpu::lower_gpu_operations(*module, target) : *module;
     if (code) lowered = mlir::translateModuleToLLVMIR(code, context);
   }
-  if (!lowered) fail_internally("MLIR refused a kernel: {}", problems);
+  if (!lowered) fail_with_text(mlir, diagnostics);
   return lowered;
 }
 

@@ -84,13 +84,12 @@ void prepare(llvm::Module& module, const llvm::TargetMachine& machine, const Tar
   }
 }
 
-void prepare_gpu_kernel(llvm::Function& kernel, const Target& target) {
+void prepare_gpu_kernel(llvm::Function& kernel, int threads, const Target& target) {
   // PoCL gives each workgroup a shared array of its own only if it is named as Clang would name it.
   for (llvm::GlobalVariable& array : kernel.getParent()->globals()) {
     if (target.machine == "opencl") array.setName((kernel.getName() + "." + array.getName()).str());
   }
   // Registers are shared out by the size of the workgroup.
-  const int threads = target.gpu->threads;
   if (target.machine == "cuda") {
     kernel.addFnAttr("nvvm.reqntid", std::to_string(threads));
     kernel.addFnAttr("nvvm.minctasm", "1");  // Or ptxas would spill to fit in one more.
@@ -124,7 +123,7 @@ ObjectFile compile_function(const Function& function, const Target& target, bool
   kernel.setName(function.symbol);
   kernel.setCallingConv(flavour.convention);
   if (target.gpu) {
-    prepare_gpu_kernel(kernel, target);
+    prepare_gpu_kernel(kernel, function.threads, target);
   } else {
     module->getFunction("tasks")->setName(function.symbol + "_tasks");
   }

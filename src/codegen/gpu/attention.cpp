@@ -16,26 +16,24 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 
 class AttentionEmitter {
  public:
-  AttentionEmitter(Workgroup& group, const AttentionStage& stage, std::optional<DType> half)
+  AttentionEmitter(Workgroup& group, const AttentionStage& stage,
+                   const gpu_schedule::Attention& schedule)
       : group_(group),
         builder_(group.builder),
         stage_(stage),
-        width_(group.gpu.tile_columns),
-        pitch_(width_ + 1),
+        schedule_(schedule),
+        width_(schedule.tile.columns),
+        pitch_(score_pitch(schedule.tile)),
         queries_(stage.score.extent(row_coordinate)),
         keys_(stage.score.extent(column_coordinate)),
         columns_(stage.values.extent(column_coordinate)),
-        // A task that covered fewer columns would work out the same scores as its neighbour.
-        panels_(provably_at_most(columns_, width_) ? 1 : 2),
+        panels_(schedule.panels),
         column_tasks_(ceil_div(columns_, panels_ * width_)),
-        // The scores take registers too.
-        rows_(choose_tile_rows(group.gpu, queries_,
-                               stage.score.extent(batch_coordinate) * column_tasks_, panels_ + 1)),
+        rows_(schedule.tile.rows),
         scores_(group.shared(DType::F32, int64_t{rows_} * pitch_)),
         row_factors_(group.shared(DType::F32, rows_)),
-        tile_(group, {rows_, panels_, DType::F32, half},
-              int64_t{4} * rows_ * (pitch_ + 1) + group.gpu.threads),
-        sharers_(group.gpu.threads / rows_),
+        tile_(group, schedule.tile),
+        sharers_(group.threads / rows_),
         maximum_(builder_.variable(real(-infinity))),
         total_(builder_.variable(real(0))) {}
 
@@ -53,12 +51,12 @@ class AttentionEmitter {
     own_row_ = place[0];
     slot_ = place[1];
 
-    const std::vector<Tile::Sums> sums = tile_.zeros(panels_);
+    const std::vector<Sums> sums = tile_.zeros(panels_);
     for_each_block(builder_, 0, keys_, width_, [&](const Size& first, const Size& count) {
       score(lines_from(builder_, first, width_, keys_));
       const Val weights = weigh();
       builder_.when(counts(weights), [&] {
-        for (const Tile::Sums& panel : sums) tile_.scale_rows(panel, row_factors_);
+        for (const Sums& panel : sums) tile_.scale_rows(panel, row_factors_);
         add_values(first, count, sums);
       });
     });
@@ -70,16 +68,15 @@ class AttentionEmitter {
   Val real(double value) { return builder_.real(DType::F32, value); }
 
   void score(const Lines& keys) {
-    const Operand queries{query_lines_,
-                          !reads_better_along(stage_.queries, row_coordinate, column_coordinate),
+    const Operand queries{query_lines_, schedule_.queries_along_depth,
                           [&](const Size& query, const Size& depth) {
                             return element_of(group_, stage_.queries, batch_, query, depth).value();
                           }};
-    const RightOperand matrix(group_, stage_.keys, /*may_run_down=*/true);
-    const Operand right{keys, matrix.runs_down(), [&](const Size& key, const Size& depth) {
+    const RightOperand matrix(group_, stage_.keys, schedule_.keys);
+    const Operand right{keys, schedule_.keys.along_depth, [&](const Size& key, const Size& depth) {
                           return matrix.at(batch_, depth, key);
                         }};
-    const std::vector<Tile::Sums> products = tile_.zeros(1);
+    const std::vector<Sums> products = tile_.zeros(1);
     tile_.multiply(queries, {&right, 1}, stage_.queries.extent(column_coordinate), products);
 
     group_.publish([&] {
@@ -125,29 +122,30 @@ class AttentionEmitter {
   // Whether any thread has a weight that isn't 0. If none has, no maximum has grown either.
   Condition counts(const Val& weights) {
     if (stage_.score.values.size() == 1) return {true, {}};  // Only a mask gives it a second.
-    return {{}, group_.combine(Fn::Or, compare("une", weights, real(0)), group_.gpu.threads)};
+    return {{}, group_.combine(Fn::Or, compare("une", weights, real(0)), group_.threads)};
   }
 
   void set_row_factor(const Val& factor) {
     group_.only_if(builder_.equal(slot_, 0), [&] { row_factors_.set(own_row_, factor); });
   }
 
-  void add_values(const Size& first_key, const Size& keys, std::span<const Tile::Sums> sums) {
+  void add_values(const Size& first_key, const Size& keys, std::span<const Sums> sums) {
     const Operand weights{{0, rows_, rows_, true}, true, [&](const Size& row, const Size& key) {
                             return scores_.get(row * pitch_ + key);
                           }};
-    const RightOperand matrix(group_, stage_.values, /*may_run_down=*/true);
+    const RightOperand matrix(group_, stage_.values, schedule_.values);
     std::vector<Operand> panels;
     panels.reserve(panels_);
     for (const Lines& lines : column_lines_) {
-      panels.push_back({lines, matrix.runs_down(), [&](const Size& column, const Size& key) {
-                          return matrix.at(batch_, first_key + key, column);
-                        }});
+      panels.push_back(
+          {lines, schedule_.values.along_depth, [&](const Size& column, const Size& key) {
+             return matrix.at(batch_, first_key + key, column);
+           }});
     }
     tile_.multiply(weights, panels, keys, sums);
   }
 
-  void finish(std::span<const Tile::Sums> sums) {
+  void finish(std::span<const Sums> sums) {
     const Val own_total = group_.combine(Fn::Add, total_.get(), sharers_);
     group_.publish([&] { set_row_factor(own_total); });
     for (size_t panel = 0; panel < panels_; ++panel) {
@@ -165,6 +163,7 @@ class AttentionEmitter {
   Workgroup& group_;
   Builder& builder_;
   const AttentionStage& stage_;
+  const gpu_schedule::Attention& schedule_;
   int width_;
   int pitch_;
   Size queries_;
@@ -191,8 +190,8 @@ class AttentionEmitter {
 
 }  // namespace
 
-Size emit(Workgroup& group, const AttentionStage& stage, std::optional<DType> half) {
-  return AttentionEmitter(group, stage, half).emit();
+Size emit(Workgroup& group, const AttentionStage& stage, const gpu_schedule::Attention& schedule) {
+  return AttentionEmitter(group, stage, schedule).emit();
 }
 
 }  // namespace gw::codegen::gpu

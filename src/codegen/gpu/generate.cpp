@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
-#include "base/overloaded.h"
 #include "codegen/gpu/workgroup.h"
 #include "codegen/maths/arithmetic.h"
 
@@ -46,24 +45,23 @@ void check_gpu_support(const FusedGraph& fused, const Target& target) {
        fmt::join(items, "; "));
 }
 
+Size gpu::emit(Workgroup& group, const LoopStage& stage, const gpu_schedule::Loop&) {
+  return group.for_each_element(stage.body.extent(0), [&](const Size& element) {
+    group.point(stage.body).at(0, element).store_all();
+  });
+}
+
 KernelCode generate_for_gpu(const Surroundings& surroundings, const Kernel& kernel,
-                            const GpuSchedule&) {
-  gpu::Workgroup group(surroundings);
-  const Overloaded emit_stage{
-      [](const CallStage&) -> Size { fail_internally("a call reached a GPU"); },
-      [&](const LoopStage& stage) {
-        return group.for_each_element(stage.body.extent(0), [&](const Size& element) {
-          group.point(stage.body).at(0, element).store_all();
-        });
-      },
-      [&](const auto& stage) {
-        if constexpr (requires { gpu::emit(group, stage); }) {
-          return gpu::emit(group, stage);
-        } else {
-          return gpu::emit(group, stage, kernel.half_operands);
-        }
-      }};
-  KernelCode code = group.finish(std::visit(emit_stage, kernel.stages.front()));
+                            const GpuSchedule& schedule) {
+  gpu::Workgroup group(surroundings, schedule.threads);
+  const auto emit_stage = [&](const auto& stage, const auto& own) -> Size {
+    if constexpr (requires { gpu::emit(group, stage, own); }) {
+      return gpu::emit(group, stage, own);
+    } else {
+      fail_internally("a GPU's schedule is for another kind of stage");
+    }
+  };
+  KernelCode code = group.finish(std::visit(emit_stage, kernel.stages.front(), schedule.stage));
 
   // CUDA and HIP pass 4 KB of arguments.
   constexpr size_t most_words = 512;

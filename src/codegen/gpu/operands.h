@@ -13,21 +13,17 @@ inline Point element_of(Workgroup& group, const Formula& matrix, const Size& bat
       .at(column_coordinate, column);
 }
 
-// A right operand. Weights stay as the model stores them, unless neighbouring threads could then
-// not read neighbouring elements.
+// A right operand, whose constants are read as the model stores them or from row-major copies.
 class RightOperand {
  public:
-  // `may_run_down` says that threads can run down the columns as well as along the rows.
-  RightOperand(Workgroup& group, const Formula& matrix, bool may_run_down);
+  RightOperand(Workgroup& group, const Formula& matrix, const gpu_schedule::Right& schedule);
 
   Val at(const Size& batch, const Size& row, const Size& column) const;
-  // Whether neighbouring threads should read down a column.
-  bool runs_down() const;
 
  private:
   Workgroup* group_;
   const Formula* matrix_;
-  std::map<ExprId, Pointer> repacked_;  // Row-major copies.
+  std::map<ExprId, Pointer> copies_;
 };
 
 // The input's channel under one tap of an output pixel's window, or `border` in the padding.

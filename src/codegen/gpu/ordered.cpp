@@ -6,7 +6,7 @@
 
 namespace gw::codegen::gpu {
 
-Size emit(Workgroup& group, const ScanStage& stage) {
+Size emit(Workgroup& group, const ScanStage& stage, const gpu_schedule::Scan&) {
   return group.for_each_element(stage.body.extent(0), [&](const Size& row) {
     scan_rows(group.point(stage.body).at(0, row), stage);
   });
@@ -14,14 +14,12 @@ Size emit(Workgroup& group, const ScanStage& stage) {
 
 // A thread owns some elements of the result. It copies them, and then goes through all the
 // indices for the updates that land on them.
-Size emit(Workgroup& group, const ScatterStage& stage) {
+Size emit(Workgroup& group, const ScatterStage& stage, const gpu_schedule::Scatter& schedule) {
   Builder& builder = group.builder;
   const Size outer_count = stage.data.extent(0);
   const Size inner_count = stage.updates.extent(2);
   const Size rows = product(stage.extents);
-  const Size enough_threads = group.gpu.enough_workgroups * group.gpu.threads;
-  const Size owners =
-      max(min(floor_div(enough_threads, max(outer_count * inner_count, 1)), rows), 1);
+  const Size& owners = schedule.owners;
   const Shape threads{outer_count, owners, inner_count};
 
   return group.for_each_element(product(threads), [&](const Size& number) {

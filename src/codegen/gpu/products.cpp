@@ -13,43 +13,43 @@ void finish_element(Workgroup& group, const Formula& epilogue, const Size& batch
 }
 
 Size emit_products(Workgroup& group, const LeftOperand& lhs, std::span<const Products> parts,
-                   std::optional<DType> half) {
+                   const gpu_schedule::MatMul& schedule) {
   Builder& builder = group.builder;
-  const int width = group.gpu.tile_columns;
+  const int height = schedule.tile.rows;
+  const int width = schedule.tile.columns;
   const auto columns_of = [&](const Products& part) {
     return floor_div(part.epilogue.extent(column_coordinate), lhs.groups);
   };
   Size panels;
-  size_t most_matrices = 1;
-  for (const Products& part : parts) {
-    panels += ceil_div(columns_of(part), width);
-    most_matrices = std::max(most_matrices, part.rhs.size());
-  }
+  for (const Products& part : parts) panels += ceil_div(columns_of(part), width);
   const Size matrices = lhs.batches * lhs.groups;
-  Tile tile(group, {choose_tile_rows(group.gpu, lhs.rows, matrices * panels, most_matrices),
-                    most_matrices, parts[0].dtype, half});
+  Tile tile(group, schedule.tile);
 
-  const Shape tasks{matrices, ceil_div(lhs.rows, tile.rows()), panels};
+  const Shape tasks{matrices, ceil_div(lhs.rows, height), panels};
   const std::vector<Size> task = digits_of(builder, group.task(), tasks);
   const Size matrix = matrices == 1 ? Size(0) : task[0];
   const Size batch = lhs.groups == 1 ? matrix : Size(0);
-  const Lines rows = lines_from(builder, task[1] * tile.rows(), tile.rows(), lhs.rows);
-  const Operand left{rows, lhs.runs_along_depth, [&](const Size& row, const Size& depth) {
+  const Lines rows = lines_from(builder, task[1] * height, height, lhs.rows);
+  const Operand left{rows, schedule.left_along_depth, [&](const Size& row, const Size& depth) {
                        return lhs.at(matrix, row, depth);
                      }};
 
-  const auto emit_part = [&](const Products& part, const Size& panel) {
+  const auto emit_part = [&](size_t number, const Size& panel) {
+    const Products& part = parts[number];
+    auto next_right = schedule.rights.begin();
+    for (const Products& earlier : parts.first(number)) next_right += std::ssize(earlier.rhs);
     const Lines columns = lines_from(builder, panel * width, width, columns_of(part));
     const Size first_of_group = (matrix - batch) * columns.total;
     std::vector<Operand> rights;
     for (const Formula& formula : part.rhs) {
-      const RightOperand right(group, formula, /*may_run_down=*/true);
+      const gpu_schedule::Right& reading = *next_right++;
+      const RightOperand right(group, formula, reading);
       rights.push_back(
-          {columns, right.runs_down(), [&, right](const Size& column, const Size& depth) {
+          {columns, reading.along_depth, [&, right](const Size& column, const Size& depth) {
              return right.at(batch, depth, first_of_group + column);
            }});
     }
-    const std::vector<Tile::Sums> sums = tile.zeros(rights.size());
+    const std::vector<Sums> sums = tile.zeros(rights.size());
     tile.multiply(left, rights, lhs.depth, sums);
     tile.for_each_inside(sums, rows, columns,
                          [&](const Size& row, const Size& column, std::vector<Val> results) {
@@ -59,7 +59,7 @@ Size emit_products(Workgroup& group, const LeftOperand& lhs, std::span<const Pro
   };
   const std::function<void(size_t, const Size&)> choose_part = [&](size_t number,
                                                                    const Size& panel) {
-    const auto own = [&] { emit_part(parts[number], builder.let(panel)); };
+    const auto own = [&] { emit_part(number, builder.let(panel)); };
     if (number + 1 == parts.size()) return own();
     const Size count = ceil_div(columns_of(parts[number]), width);
     builder.when(builder.less(panel, count), own, [&] { choose_part(number + 1, panel - count); });
@@ -68,17 +68,16 @@ Size emit_products(Workgroup& group, const LeftOperand& lhs, std::span<const Pro
   return product(tasks);
 }
 
-Size emit(Workgroup& group, const MatMulStage& stage, std::optional<DType> half) {
+Size emit(Workgroup& group, const MatMulStage& stage, const gpu_schedule::MatMul& schedule) {
   const Formula& matrix = stage.lhs;
-  const LeftOperand lhs{
-      .batches = matrix.extent(batch_coordinate),
-      .groups = 1,
-      .rows = matrix.extent(row_coordinate),
-      .depth = matrix.extent(column_coordinate),
-      .at = [&](const Size& batch, const Size& row,
-                const Size& depth) { return element_of(group, matrix, batch, row, depth).value(); },
-      .runs_along_depth = !reads_better_along(matrix, row_coordinate, column_coordinate)};
-  return emit_products(group, lhs, stage.parts, half);
+  const LeftOperand lhs{.batches = matrix.extent(batch_coordinate),
+                        .groups = 1,
+                        .rows = matrix.extent(row_coordinate),
+                        .depth = matrix.extent(column_coordinate),
+                        .at = [&](const Size& batch, const Size& row, const Size& depth) {
+                          return element_of(group, matrix, batch, row, depth).value();
+                        }};
+  return emit_products(group, lhs, stage.parts, schedule);
 }
 
 }  // namespace gw::codegen::gpu

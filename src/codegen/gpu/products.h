@@ -13,12 +13,11 @@ struct LeftOperand {
   Size rows;
   Size depth;
   std::function<Val(const Size& matrix, const Size& row, const Size& depth)> at;
-  bool runs_along_depth;
 };
 
 // A task is one tile of one part. Returns their number.
 Size emit_products(Workgroup& group, const LeftOperand& lhs, std::span<const Products> parts,
-                   std::optional<DType> half);
+                   const gpu_schedule::MatMul& schedule);
 
 // Runs an epilogue on the anchor's results at one place.
 void finish_element(Workgroup& group, const Formula& epilogue, const Size& batch, const Size& row,

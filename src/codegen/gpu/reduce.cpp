@@ -1,6 +1,4 @@
 // Reductions. Some threads share each row, and a workgroup takes as many rows as it has room for.
-#include <bit>
-
 #include "codegen/common/reduce_passes.h"
 #include "codegen/gpu/workgroup.h"
 #include "codegen/ir/loops.h"
@@ -8,41 +6,23 @@
 namespace gw::codegen::gpu {
 namespace {
 
-// A power of two that isn't above `most`, and that covers the size if that is known.
-int threads_for(const Size& size, int most) {
-  if (!size.is_constant()) return most;
-  return static_cast<int>(std::bit_ceil(std::clamp<uint64_t>(size.constant(), 1, most)));
-}
-
-int choose_sharers(const Gpu& gpu, const ReduceStage& stage) {
-  constexpr int least_positions = 4;  // For each thread.
-  const Size rows = stage.body.extent(0);
-  const Size length = stage.body.extent(1);
-  int most = gpu.threads;
-  // Neighbouring threads read neighbouring rows, a memory transaction's worth.
-  if (stage.lanes_across_rows) most /= threads_for(rows, 32);
-  // With neither known, the rows are most likely tokens or pixels, and many.
-  if (!length.is_constant() && !rows.is_constant()) most = std::min(most, gpu.subgroup_width);
-  return threads_for(ceil_div(length, least_positions), most);
-}
-
 class ReduceEmitter final : public ReducePasses {
  public:
-  ReduceEmitter(Workgroup& group, const ReduceStage& stage, int sharers)
-      : ReducePasses(group, stage, 1, sharers),
+  ReduceEmitter(Workgroup& group, const ReduceStage& stage, const gpu_schedule::Reduce& schedule)
+      : ReducePasses(group, stage, 1, schedule.sharers),
         group_(group),
-        sharers_(sharers),
-        group_rows_(group.gpu.threads / sharers) {}
+        sharers_(schedule.sharers),
+        across_rows_(schedule.across_rows),
+        group_rows_(group.threads / sharers_) {}
 
   Size emit() {
     const Shape tasks{chunk_count(), ceil_div(rows_, group_rows_)};
     const std::vector<Size> task = digits_of(builder_, group_.task(), tasks);
-    const bool across = stage_.lanes_across_rows;
     const std::vector<Size> place =
-        digits_of(builder_, group_.thread, {0, across ? group_rows_ : sharers_});
-    slot_ = sharers_ == 1 ? Size(0) : place[across ? 0 : 1];
-    Size row =
-        builder_.let(task[1] * group_rows_ + (group_rows_ == 1 ? Size(0) : place[across ? 1 : 0]));
+        digits_of(builder_, group_.thread, {0, across_rows_ ? group_rows_ : sharers_});
+    slot_ = sharers_ == 1 ? Size(0) : place[across_rows_ ? 0 : 1];
+    Size row = builder_.let(task[1] * group_rows_ +
+                            (group_rows_ == 1 ? Size(0) : place[across_rows_ ? 1 : 0]));
     // Threads past the last row still take part in shuffles and barriers.
     if (!builder_.is_multiple(rows_, group_rows_)) {
       has_row_ = builder_.less(row, rows_);
@@ -66,7 +46,7 @@ class ReduceEmitter final : public ReducePasses {
   }
 
   Val combine_sharers(Fn fn, const Val& total) override {
-    return group_.combine(fn, total, sharers_, stage_.lanes_across_rows ? group_rows_ : 1);
+    return group_.combine(fn, total, sharers_, across_rows_ ? group_rows_ : 1);
   }
 
   void once_for_each_row(const Builder::Block& body) override {
@@ -75,6 +55,7 @@ class ReduceEmitter final : public ReducePasses {
 
   Workgroup& group_;
   int sharers_;
+  bool across_rows_;
   int group_rows_;
   Size slot_;  // Among the row's sharers.
   Condition has_row_{true, {}};
@@ -82,8 +63,8 @@ class ReduceEmitter final : public ReducePasses {
 
 }  // namespace
 
-Size emit(Workgroup& group, const ReduceStage& stage) {
-  return ReduceEmitter(group, stage, choose_sharers(group.gpu, stage)).emit();
+Size emit(Workgroup& group, const ReduceStage& stage, const gpu_schedule::Reduce& schedule) {
+  return ReduceEmitter(group, stage, schedule).emit();
 }
 
 }  // namespace gw::codegen::gpu

@@ -1,5 +1,5 @@
-// Pooling and convolutions. Those with wide groups are products whose left operand is found as it
-// is read. In the rest, a thread works out one element.
+// Pooling and convolutions. A tiled convolution is a product whose left operand is found as it is
+// read. In the rest, a thread works out one element.
 #include "codegen/gpu/products.h"
 #include "codegen/ir/loops.h"
 #include "codegen/maths/arithmetic.h"
@@ -7,17 +7,14 @@
 namespace gw::codegen::gpu {
 namespace {
 
-// A group with fewer filters would leave most of a tile idle.
-constexpr int64_t least_tiled_filters = 9;
-
 // Each result takes in the `inputs` channels of its group, which has `outputs` results.
-Size emit_direct(Workgroup& group, const WindowStage& stage, const Size& inputs,
-                 const Size& outputs) {
+Size emit_direct(Workgroup& group, const WindowStage& stage, const gpu_schedule::Window& schedule,
+                 const Size& inputs, const Size& outputs) {
   Builder& builder = group.builder;
   const SlidingInput& input = stage.input;
   const Val start = literal(builder, identity(stage.reduction, stage.dtype));
   std::optional<RightOperand> weights;
-  if (stage.weights) weights.emplace(group, *stage.weights, /*may_run_down=*/false);
+  if (stage.weights) weights.emplace(group, *stage.weights, schedule.weights);
   const Val border = weights ? cast(builder.integer(DType::U8, input.fill), stage.dtype) : start;
 
   return group.for_each_element(product(input.output_shape), [&](const Size& element) {
@@ -38,19 +35,20 @@ Size emit_direct(Workgroup& group, const WindowStage& stage, const Size& inputs,
 
 }  // namespace
 
-Size emit(Workgroup& group, const WindowStage& stage) { return emit_direct(group, stage, 1, 1); }
+Size emit(Workgroup& group, const WindowStage& stage, const gpu_schedule::Window& schedule) {
+  return emit_direct(group, stage, schedule, 1, 1);
+}
 
-Size emit(Workgroup& group, const ConvStage& stage, std::optional<DType> half) {
+Size emit(Workgroup& group, const ConvStage& stage, const gpu_schedule::Conv& schedule) {
   Builder& builder = group.builder;
   const SlidingInput& input = stage.input;
   const Products& products = stage.products;
   const Size inputs = floor_div(input.input_shape.back(), stage.groups);
   const Size filters = floor_div(input.output_shape.back(), stage.groups);
-  if (stage.groups > 1 && products.rhs.size() == 1 &&
-      provably_at_most(filters, least_tiled_filters - 1)) {
+  if (const auto* direct = std::get_if<gpu_schedule::Window>(&schedule.algorithm)) {
     return emit_direct(group,
                        {input, products.dtype, Reduction::Sum, products.rhs[0], products.epilogue},
-                       inputs, filters);
+                       *direct, inputs, filters);
   }
   const Val border = cast(builder.integer(DType::U8, input.fill), products.dtype);
   const LeftOperand windows{
@@ -58,13 +56,12 @@ Size emit(Workgroup& group, const ConvStage& stage, std::optional<DType> half) {
       .groups = stage.groups,
       .rows = products.epilogue.extent(row_coordinate),
       .depth = inputs * element_count(input.geometry.window),
-      .at =
-          [&](const Size& number, const Size& pixel, const Size& depth) {
-            const std::vector<Size> place = digits_of(builder, depth, {0, inputs});
-            return under_window(group, input, pixel, place[0], number * inputs + place[1], border);
-          },
-      .runs_along_depth = !provably_at_most(inputs, 4)};
-  return emit_products(group, windows, {&products, 1}, half);
+      .at = [&](const Size& number, const Size& pixel, const Size& depth) {
+        const std::vector<Size> place = digits_of(builder, depth, {0, inputs});
+        return under_window(group, input, pixel, place[0], number * inputs + place[1], border);
+      }};
+  return emit_products(group, windows, {&products, 1},
+                       std::get<gpu_schedule::MatMul>(schedule.algorithm));
 }
 
 }  // namespace gw::codegen::gpu

@@ -1,8 +1,8 @@
 // The tile of a product that one workgroup works out. Operands pass through shared memory a step of
-// the depth at a time, and the sums stay in registers, laid out as fragments for every type.
+// the depth at a time, and the sums stay in registers, where the instruction puts them.
 #pragma once
 
-#include "codegen/gpu/fragments.h"
+#include "codegen/gpu/instructions/instruction.h"
 
 namespace gw::codegen::gpu {
 
@@ -33,25 +33,11 @@ struct Operand {
   std::function<Val(const Size& line, const Size& depth)> at;
 };
 
-struct TileShape {
-  int rows;
-  size_t matrices;  // The most right operands that share a left one.
-  DType dtype;      // Of the sums.
-  std::optional<DType> half;
-};
-
-// As many as the registers hold, but fewer if that fills the device. Each block of rows makes
-// `tiles_across` tasks.
-int choose_tile_rows(const Gpu& gpu, const Size& rows, const Size& tiles_across, size_t matrices);
-
 class Tile {
  public:
-  using Sums = std::vector<SumFragment>;
   using Visit = std::function<void(const Size& row, const Size& column, std::vector<Val> sums)>;
 
-  // Leaves `spare_bytes` of shared memory.
-  Tile(Workgroup& group, const TileShape& shape, int64_t spare_bytes = 0);
-  int rows() const { return shape_.rows; }
+  Tile(Workgroup& group, const gpu_schedule::Tile& schedule);
 
   std::vector<Sums> zeros(size_t matrices);
   // Adds the product with each right operand to its sums.
@@ -69,32 +55,27 @@ class Tile {
   // The words of one operand that this thread brings from the device's memory to shared memory.
   struct Transfer {
     const Operand* operand;
-    Shared stage;
+    Shared buffer;
     std::vector<std::pair<Size, Size>> places;  // Line and word.
     std::vector<Variable> words;
   };
 
-  int unit() const { return shape_.half ? 2 : 1; }
-  DType word_type() const { return shape_.half ? DType::U32 : shape_.dtype; }
-  Transfer plan_transfer(const Operand& operand, const Shared& stage);
+  Transfer plan_transfer(const Operand& operand, const Shared& buffer);
   void fetch(const Transfer& transfer, const Size& first, const Size& depth);
-  void multiply_staged(const Operand& left, std::span<const Operand> rights, const Size& depth,
-                       std::span<const Sums> sums);
-  void step_by_fragments(const Shared& right, const Sums& sums);
-  void step_by_elements(std::span<const Sums> sums);
+  void multiply_buffered(const Operand& left, std::span<const Operand> rights, const Size& depth,
+                         std::span<const Sums> sums);
+  // The place in the tile of one of this thread's sums.
+  std::pair<Size, Size> place_of_sum(const Size& down, const Size& across, int number) const;
 
   Workgroup& group_;
   Builder& builder_;
-  TileShape shape_;
-  // A warp's fragments.
-  int down_;
-  int across_;
-  Size first_row_;
-  Size first_column_;
-  Size quad_;
-  Size member_;
-  Shared left_stage_;
-  std::vector<Shared> right_stages_;
+  const gpu_schedule::Tile& schedule_;
+  const ProductInstruction& instruction_;
+  DType dtype_;  // Of the sums.
+  int fragment_sums_;
+  Warp warp_;
+  Shared left_buffer_;
+  std::vector<Shared> right_buffers_;
 };
 
 }  // namespace gw::codegen::gpu

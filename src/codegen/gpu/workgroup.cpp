@@ -13,9 +13,10 @@ void Shared::set(const Size& index, const Val& value) const {
   store(value, start + index);
 }
 
-Workgroup::Workgroup(const Surroundings& surroundings)
+Workgroup::Workgroup(const Surroundings& surroundings, int thread_count)
     : KernelFrame(surroundings),
       gpu(*target.gpu),
+      threads(thread_count),
       thread(builder.symbol_for({&builder, "%thread", DType::I64})) {}
 
 Shared Workgroup::shared(DType dtype, int64_t count) {
@@ -46,11 +47,10 @@ void Workgroup::only_if(const Condition& condition, const Builder::Block& body) 
 }
 
 Size Workgroup::for_each_element(const Size& count, const std::function<void(const Size&)>& body) {
-  const Size element = builder.let(task() * gpu.threads + thread);
-  only_if(
-      builder.is_multiple(count, gpu.threads) ? Condition{true, {}} : builder.less(element, count),
-      [&] { body(element); });
-  return ceil_div(count, gpu.threads);
+  const Size element = builder.let(task() * threads + thread);
+  only_if(builder.is_multiple(count, threads) ? Condition{true, {}} : builder.less(element, count),
+          [&] { body(element); });
+  return ceil_div(count, threads);
 }
 
 Val Workgroup::shuffle(const char* mode, const Val& word, const Val& lane) {
@@ -87,7 +87,7 @@ Val Workgroup::combine(Fn fn, Val value, int count, int stride) {
     value = apply(fn, {value, from_partner(value, stride)});
   if (count == 1) return value;
 
-  const Shared parts = shared(value.dtype, gpu.threads);
+  const Shared parts = shared(value.dtype, threads);
   publish([&] { parts.set(thread, value); });
   const Size first =
       builder.let(thread - digits_of(builder, thread, {0, count, stride})[1] * stride);
@@ -142,10 +142,10 @@ KernelCode Workgroup::finish(const Size& tasks) {
                                 ? fmt::format("attributes {{intel_reqd_sub_group_size = {} : i32}}",
                                               gpu.subgroup_width)
                                 : "",
-                            gpu.threads, task_bound, places, shared_addresses_, text.body,
+                            threads, task_bound, places, shared_addresses_, text.body,
                             text.can_fail ? report : ""),
                 tasks);
-  code.threads = gpu.threads;
+  code.threads = threads;
   return code;
 }
 

@@ -19,7 +19,7 @@ struct Shared {
 
 class Workgroup final : public KernelFrame {
  public:
-  explicit Workgroup(const Surroundings& surroundings);
+  Workgroup(const Surroundings& surroundings, int thread_count);
 
   const Size& task() const { return builder.first_task(); }
   Shared shared(DType dtype, int64_t count);
@@ -41,6 +41,7 @@ class Workgroup final : public KernelFrame {
   KernelCode finish(const Size& tasks);
 
   const Gpu& gpu;
+  const int threads;
   const Size thread;
 
  private:
@@ -57,13 +58,13 @@ class Workgroup final : public KernelFrame {
 };
 
 // Each emits what one workgroup does for an anchor, and returns the number of workgroups.
-Size emit(Workgroup& group, const ReduceStage& stage);
-Size emit(Workgroup& group, const ScanStage& stage);
-Size emit(Workgroup& group, const ScatterStage& stage);
-Size emit(Workgroup& group, const WindowStage& stage);
-// `half` is the type to which operands are rounded, if any.
-Size emit(Workgroup& group, const MatMulStage& stage, std::optional<DType> half);
-Size emit(Workgroup& group, const ConvStage& stage, std::optional<DType> half);
-Size emit(Workgroup& group, const AttentionStage& stage, std::optional<DType> half);
+Size emit(Workgroup& group, const LoopStage& stage, const gpu_schedule::Loop& schedule);
+Size emit(Workgroup& group, const ReduceStage& stage, const gpu_schedule::Reduce& schedule);
+Size emit(Workgroup& group, const ScanStage& stage, const gpu_schedule::Scan& schedule);
+Size emit(Workgroup& group, const ScatterStage& stage, const gpu_schedule::Scatter& schedule);
+Size emit(Workgroup& group, const WindowStage& stage, const gpu_schedule::Window& schedule);
+Size emit(Workgroup& group, const MatMulStage& stage, const gpu_schedule::MatMul& schedule);
+Size emit(Workgroup& group, const ConvStage& stage, const gpu_schedule::Conv& schedule);
+Size emit(Workgroup& group, const AttentionStage& stage, const gpu_schedule::Attention& schedule);
 
 }  // namespace gw::codegen::gpu
