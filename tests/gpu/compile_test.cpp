@@ -1,6 +1,7 @@
 // Compiling for GPUs, which needs none.
 #include "base/error.h"
 #include "format/modules.h"
+#include "schedule/schedule.h"
 #include "tests/random/generator.h"
 #include "tests/support/compiled.h"
 
@@ -36,6 +37,16 @@ TEST(Gpu, OnlyProductsThatTheModelRoundsUseMma) {
     return y)",
                        {.arch = "sm_80"}),
               Not(HasSubstr("mma")));
+}
+
+TEST(Gpu, TheDriverIsToldTheSchedulesThreads) {
+  const auto costliest = [](const Kernel&, const ScheduleContext&, const auto& listed) {
+    return listed.size() - 1;
+  };
+  const std::string loop = "x = input f32[n]\ny = neg x\nreturn y";
+  EXPECT_THAT(assembly(loop, {.arch = "sm_80"}), HasSubstr(".reqntid 256"));
+  EXPECT_THAT(assembly(loop, {.arch = "sm_80", .pick_schedule = costliest}),
+              HasSubstr(".reqntid 64"));
 }
 
 TEST(Gpu, EachVendorTakesEveryKindOfKernel) {

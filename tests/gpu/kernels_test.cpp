@@ -1,17 +1,11 @@
-// What the fusions' tests don't reach of the GPU kernels. GRAPHWELD_TEST_ARCH names the device.
+// What the fusions' tests don't reach of the GPU kernels.
 #include <future>
 
 #include "base/error.h"
-#include "tests/support/compiled.h"
+#include "tests/gpu/on_device.h"
 
 namespace gw {
 namespace {
-
-class OnDevice : public testing::Test {
-  void SetUp() override {
-    if (!is_testing_a_gpu()) GTEST_SKIP() << "this needs a device";
-  }
-};
 
 // The operands are inputs, so rounding them changes nothing, and the results are f32.
 std::string half_product(const char* type, const char* left, const char* right) {

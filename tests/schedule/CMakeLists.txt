@@ -1,0 +1,1 @@
+graphweld_test(schedule USES compiler)
