@@ -36,12 +36,9 @@ struct Lowering {
   void plan(const Graph& graph, Compilation& into) {
     progress("fusing", 0, 0);
     FusedGraph fused = fuse(graph, fusion);
-    if (!fusion.rounds_operands) {
-      for (Kernel& kernel : fused.kernels) kernel.half_operands.reset();
-    }
     Planner planner(graph, fused, library);
-    const ScheduleContext context{target, fused.storages, product_instructions(), fusion.winograd,
-                                  fusion.mma};
+    const ScheduleContext context{target,          fused.storages, product_instructions(),
+                                  fusion.winograd, fusion.mma,     gpu_product_instructions()};
     const std::vector<KernelSchedule> schedules = schedule_kernels(fused.kernels, context, pick);
     std::vector<KernelCode> codes = generate(fused, schedules, target, progress);
     for (size_t i = 0; i < codes.size(); ++i) {

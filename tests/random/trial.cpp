@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "codegen/maths/arithmetic.h"
-#include "fusion/group.h"
 #include "graph/text.h"
 #include "runtime/context.h"
 #include "schedule/schedule.h"
@@ -71,7 +70,7 @@ void check_build(const Graph& graph, const CompileOptions& options, const std::v
 bool has_gpu_kernels(const Graph& graph) {
   return std::ranges::none_of(graph.values(), [](Value value) {
     const auto* pointwise = value.as<Pointwise>();
-    return is_call(value) || (pointwise && codegen::needs_library(pointwise->fn, value.dtype()));
+    return pointwise && codegen::needs_library(pointwise->fn, value.dtype());
   });
 }
 
