@@ -41,7 +41,7 @@ ARCH := sm_80
 
 .PHONY: help demo build runtime wheel check-wheel test test-tools sanitize races coverage fuzz \
   fuzz-onnx fuzz-readers lint format models frozen reduced bench bench-quick bench-tools gpu-pack \
-  check-published check-applications sample-tools
+  check-published check-applications sample-tools build-tools lint-tools
 .NOTPARALLEL:  # Package managers take locks, and Ninja already uses every core.
 
 help: ## List these targets
@@ -54,8 +54,10 @@ demo: build $(if $(value MODEL),,build/demo/model.onnx) ## Compile, verify and t
 	$(GRAPHWELD) verify build/demo/model.weld --source "$$DEMO_MODEL"
 	$(GRAPHWELD) perf build/demo/model.weld --kernels
 
-build: .venv/build.installed ## Build build/bin/graphweld, the libraries, the Python package and the tests
+build-tools: .venv/build.installed
 	@$(INSTALL) $(BUILD_PACKAGES)
+
+build: build-tools ## Build build/bin/graphweld, the libraries, the Python package and the tests
 	cmake --preset default
 	cmake --build build
 
@@ -75,15 +77,15 @@ check-wheel: wheel build/demo/model.onnx ## Install the wheel, then the last com
 	scripts/check-install.sh build/demo/model.onnx dist/graphweld-*.whl
 	scripts/check-install.sh build/demo/model.onnx "git+file://$$PWD"
 
-test-tools: .venv/build.installed .venv/test.installed .venv/ptxas.installed
-	@$(INSTALL) $(BUILD_PACKAGES) chromium clang-tidy-22 libclang-rt-22-dev pkgconf qemu-user \
+test-tools: build-tools .venv/test.installed .venv/ptxas.installed
+	@$(INSTALL) chromium clang-tidy-22 libclang-rt-22-dev pkgconf qemu-user \
 	  libstdc++-12-dev-arm64-cross
 	@scripts/with-pocl.sh true || echo "The tests that run OpenCL will be skipped." >&2
 
 test: build test-tools ## Run every test
 	cmake --build build --target arm_runtime
 	$(CTEST) build
-	$(PYTHON) -m pytest
+	$(PYTHON) -m pytest --numprocesses $$(nproc) --dist worksteal
 
 # Python isn't instrumented: it has to preload the sanitizer, and it leaks by design. The C++
 # tests load PoCL with RTLD_DEEPBIND, which the sanitizer refuses.
@@ -126,9 +128,11 @@ fuzz-onnx: GRAPHS := 2000
 fuzz-onnx: build .venv/onnx.installed ## Check GRAPHS random ONNX models against ONNX Runtime, from SEED on
 	PYTHONPATH=build/python $(PYTHON) -m tests.random_onnx.campaign $(SEED) $(GRAPHS) $(OPTIONS)
 
-# clang-tidy reads headers that the build generates.
-lint: build .venv/lint.installed ## Check formatting, types, includes and clang-tidy's rules
+lint-tools: .venv/lint.installed
 	@$(INSTALL) clang-format-22 clang-tidy-22
+
+# clang-tidy reads headers that the build generates.
+lint: build lint-tools ## Check formatting, types, includes and clang-tidy's rules
 	$(CLANG_FORMAT) --dry-run --Werror
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m ruff check

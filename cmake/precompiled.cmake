@@ -1,5 +1,4 @@
-# Outside headers that nearly every file includes. Parsing them once halves the time of the build
-# and of clang-tidy. The project's own headers stay out, so that an edit rebuilds only their users.
+# Headers that nearly every file includes. Parsing them once halves the time of the build.
 
 find_package(fmt REQUIRED)
 set(common_headers
@@ -10,6 +9,9 @@ set(common_headers
 # then refuse to go on.
 add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,Clang>:SHELL:-Xclang -fno-validate-pch>")
 
+# By default these would count as system headers, whose warnings are hidden, and some are ours.
+set(CMAKE_PCH_PROLOGUE "")
+
 # A precompiled header serves only targets of the same kind and optimisation level as its own.
 set(placeholder ${PROJECT_BINARY_DIR}/placeholder.cpp)
 file(CONFIGURE OUTPUT ${placeholder} CONTENT "")
@@ -17,6 +19,15 @@ file(CONFIGURE OUTPUT ${placeholder} CONTENT "")
 add_library(library_headers OBJECT ${placeholder})
 target_link_libraries(library_headers PRIVATE fmt::fmt)
 target_precompile_headers(library_headers PRIVATE ${common_headers})
+
+# For the libraries that build on the graph. An edit to it rebuilds nearly all of their files anyway.
+if(GRAPHWELD_COMPILER)
+  add_library(graph_headers OBJECT ${placeholder})
+  target_include_directories(graph_headers PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(graph_headers PRIVATE fmt::fmt)
+  target_precompile_headers(graph_headers PRIVATE ${common_headers} <graph/graph.h>)
+  graphweld_warnings(graph_headers)
+endif()
 
 if(GRAPHWELD_TESTS)
   add_executable(test_headers ${placeholder})

@@ -7,10 +7,12 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from scripts.batches import batches, joined
 from scripts.sources import cpp_files, includes, resolve
 
 CLANG_TIDY = "clang-tidy-22"
@@ -64,19 +66,36 @@ class Project:
         return units + sorted(missed)  # A header that nothing includes is checked alone.
 
 
-def check(project: Project, unit: Path, passes: Path) -> bool:
-    fingerprint = project.fingerprint(unit)
-    if (passes / fingerprint).exists():
-        return True
-    command = [CLANG_TIDY, "--quiet", "-p", str(project.build), str(unit)]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    report = f"clang-tidy {os.path.relpath(unit)}\n"
+def run_clang_tidy(project: Project, units: Sequence[Path]) -> subprocess.CompletedProcess[str]:
+    """Checks the units as one file, which stands in for the first and so gets its command."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [CLANG_TIDY, "--quiet", "-p", str(project.build), str(units[0])]
+        if len(units) > 1:
+            text, overlay = Path(folder, "joined.cpp"), Path(folder, "overlay.json")
+            text.write_text(joined(units))
+            file = {"type": "file", "name": str(units[0]), "external-contents": str(text)}
+            overlay.write_text(
+                json.dumps({"version": 0, "use-external-names": False, "roots": [file]})
+            )
+            command.append(f"--vfsoverlay={overlay}")
+        return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def count_failures(project: Project, units: Sequence[Path], passes: Path) -> int:
+    """Halves a batch that fails, so that only what a file fails alone is reported."""
+    fingerprints = [project.fingerprint(unit) for unit in units]
+    result = run_clang_tidy(project, units)
+    if result.returncode != 0 and (half := len(units) // 2):
+        return sum(count_failures(project, part, passes) for part in (units[:half], units[half:]))
+    report = "".join(f"clang-tidy {os.path.relpath(unit)}\n" for unit in units)
     if result.returncode != 0:
-        report += result.stdout + result.stderr
-    elif project.fingerprint(unit) == fingerprint:  # It may have been edited meanwhile.
-        (passes / fingerprint).touch()
+        print(report + result.stdout + result.stderr, end="", flush=True)
+        return 1
+    for unit, fingerprint in zip(units, fingerprints, strict=True):
+        if project.fingerprint(unit) == fingerprint:  # It may have been edited meanwhile.
+            (passes / fingerprint).touch()
     print(report, end="", flush=True)
-    return result.returncode == 0
+    return 0
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -100,10 +119,12 @@ def main(arguments: Sequence[str]) -> int:
     files = sorted({file.resolve() for path in options.paths for file in cpp_files(path)})
     units = project.units_covering(files)
     options.cache.mkdir(parents=True, exist_ok=True)
+    changed = [unit for unit in units if not (options.cache / project.fingerprint(unit)).exists()]
+    work = batches(changed, project.commands)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        passed = list(pool.map(lambda unit: check(project, unit, options.cache), units))
-    print(f"clang-tidy: {sum(passed)} of {len(passed)} translation units pass")
-    return 0 if all(passed) else 1
+        failures = sum(pool.map(lambda batch: count_failures(project, batch, options.cache), work))
+    print(f"clang-tidy: {len(units) - failures} of {len(units)} translation units pass")
+    return 1 if failures else 0
 
 
 if __name__ == "__main__":

@@ -18,6 +18,10 @@ if [ "$package" != "$(cat "$prefix/installed.txt" 2>/dev/null)" ]; then
   echo "$package" >"$prefix/installed.txt"
 fi
 
-# Its cache of kernels would hide faults that show only while it compiles them.
-LD_LIBRARY_PATH="$prefix/lib" OCL_ICD_VENDORS="$prefix/etc/OpenCL/vendors" POCL_KERNEL_CACHE=0 \
-  exec "$@"
+# A lasting cache of kernels would hide faults that show only while PoCL compiles them. With an
+# empty one it compiles every kernel, but not again each time that a test loads the program.
+cache=$(mktemp -d)
+trap 'rm -rf "$cache"' EXIT
+trap 'exit 130' INT TERM
+LD_LIBRARY_PATH="$prefix/lib" OCL_ICD_VENDORS="$prefix/etc/OpenCL/vendors" \
+  POCL_KERNEL_CACHE=1 POCL_CACHE_DIR="$cache" "$@"

@@ -6,6 +6,15 @@ add_library(run_raw OBJECT EXCLUDE_FROM_ALL run_raw.cpp)
 target_include_directories(run_raw PRIVATE ${PROJECT_SOURCE_DIR}/include)
 
 set(cross ${CMAKE_CXX_COMPILER} --target=aarch64-linux-gnu -std=c++20)
+set(definitions -DXXH_INLINE_ALL -DFMT_HEADER_ONLY)
+
+list(JOIN common_headers "\n#include " includes)
+file(CONFIGURE OUTPUT common.h CONTENT "#include ${includes}\n")
+add_custom_command(
+  OUTPUT common.pch DEPFILE common.d DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/common.h VERBATIM
+  COMMAND ${cross} ${definitions} -fpch-instantiate-templates -MD -MF common.d
+          -x c++-header common.h -o common.pch)
+
 set(sources ${CMAKE_CURRENT_SOURCE_DIR}/run_raw.cpp)
 foreach(folder base format runtime capi)
   file(GLOB_RECURSE found CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${folder}/*.cpp)
@@ -17,9 +26,10 @@ foreach(source IN LISTS sources)
   cmake_path(GET folder FILENAME folder)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${folder}_${name}.o)
   add_custom_command(
-    OUTPUT ${object} DEPFILE ${object}.d DEPENDS ${source} VERBATIM
-    COMMAND ${cross} -DXXH_INLINE_ALL -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/include
-            -I${PROJECT_BINARY_DIR}/src/format/generated -DFMT_HEADER_ONLY
+    OUTPUT ${object} DEPFILE ${object}.d DEPENDS ${source} common.pch VERBATIM
+    COMMAND ${cross} ${definitions} -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/include
+            -I${PROJECT_BINARY_DIR}/src/format/generated
+            -include-pch common.pch -Xclang -fno-validate-pch
             -MD -MF ${object}.d -c ${source} -o ${object})
   list(APPEND objects ${object})
 endforeach()
