@@ -36,7 +36,8 @@ std::string host_cpu_model() {
 std::string options_text(const ModelOptions& options) {
   const auto& [shapes, dims, batch, outputs, values, examples, findings, before_reading,
                import_progress] = options.import;
-  const auto& [arch, split_reduce_size, disable, keep_listings, progress] = options.compile;
+  const auto& [arch, split_reduce_size, disable, keep_listings, progress, pick_schedule,
+               joins_all_stages] = options.compile;
   std::string text;
   const auto add = [&](std::string_view kind, std::string_view name, const auto& value) {
     text += fmt::format("{} {}:{} {}\n", kind, name.size(), name, value);
