@@ -16,12 +16,13 @@ CLANG_FORMAT := find $(CPP_FOLDERS) -regex '.*\.[ch]\(pp\)?' -print0 | xargs -0 
 THREADS := 2
 ROUNDS := 15
 QUICK := resnet50-torchscript mobilenetv2-torchscript bert-base-torchscript distilgpt2-torchscript
-# One export of each model, and then the reduced ones.
-TABLE := $(QUICK) densenet121-torchscript inceptionv3-torchscript inceptionv4 resnext101 dpn92 \
+# The performance page has one export of each model, and then the reduced ones.
+FP32 := $(QUICK) densenet121-torchscript inceptionv3-torchscript inceptionv4 resnext101 dpn92 \
   efficientnet-b0 convnext-t yolov5s vit-b16 minilm-published whisper-encoder whisper-decoder \
-  lstm-torchscript gru dlrm-torchscript policy smollm2 tinyllama-cached \
-  $(addsuffix -fp16,resnet50 densenet121 inceptionv3 image-unet diffusion-unet bert-base bert-large \
-  distilgpt2 dlrm tinyllama) resnet50-int8 tinyllama-int4
+  lstm-torchscript gru dlrm-torchscript policy smollm2 tinyllama-cached
+TIMED_ONLY_IN_FP16 := image-unet diffusion-unet bert-large
+TABLE := $(FP32) $(addsuffix -fp16,resnet50 densenet121 inceptionv3 bert-base distilgpt2 dlrm \
+  tinyllama $(TIMED_ONLY_IN_FP16)) resnet50-int8 tinyllama-int4
 GRAPHS := 20000
 SEED := 0
 # `value` and `export` hand the path to the shell as it was typed, whatever characters it holds.
@@ -155,9 +156,15 @@ frozen: ## Export the frozen TensorFlow models, or only MODELS="mobilenetv1"
 reduced: .venv/bench.installed ## Make the fp16, int8 and int4 models from the exported ones
 	$(PYTHON) -m bench.export.reduced $(MODELS)
 
-bench: models $(if $(MODELS),,reduced) bench-tools ## Time the table beside the peers, into docs/performance.md
-	$(PYTHON) -m bench time $(or $(MODELS),$(TABLE) --page docs/performance.md) \
-	  --threads $(THREADS) --rounds $(ROUNDS)
+bench: bench-tools ## Measure the figures of docs/performance.md, or time only MODELS="resnet50"
+ifdef MODELS
+	$(MAKE) models
+	$(PYTHON) -m bench time $(MODELS) --threads $(THREADS) --rounds $(ROUNDS) $(OPTIONS)
+else
+	$(MAKE) models MODELS="$(FP32) $(TIMED_ONLY_IN_FP16)"
+	$(MAKE) reduced
+	$(PYTHON) -m bench page $(TABLE) --threads $(THREADS) --rounds $(ROUNDS) $(OPTIONS)
+endif
 
 bench-quick: ## Time four models beside the peers
 	$(MAKE) bench MODELS="$(QUICK)"

@@ -1,7 +1,6 @@
 """Measures and checks graphweld beside ONNX Runtime and OpenVINO. Prints Markdown."""
 
 import argparse
-from pathlib import Path
 
 from bench.commands import (
     check_embeddings,
@@ -17,6 +16,7 @@ from bench.commands import (
     time_startup,
     time_variants,
     verify_models,
+    write_page,
 )
 from bench.errors import exit_with
 from bench.models import exported_models
@@ -35,10 +35,13 @@ def parse_options() -> argparse.Namespace:
 
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
-    timing = commands.add_parser("time", parents=[models, threads, turns], help=time_models.__doc__)
-    timing.add_argument("--page", type=Path, help="also write the table and a chart into this page")
+    commands.add_parser("time", parents=[models, threads, turns], help=time_models.__doc__)
+    page = commands.add_parser("page", parents=[models, threads, turns], help=write_page.__doc__)
+    page.add_argument("--only", nargs="*", default=[], help="the models and sections to measure")
+    page.add_argument("--resume", action="store_true", help="skip the parts that have passed")
     commands.add_parser("matmul", parents=[threads, turns], help=time_matmuls.__doc__)
-    commands.add_parser("fusions", parents=[threads, turns], help=time_fusions.__doc__)
+    fusions = commands.add_parser("fusions", parents=[threads, turns], help=time_fusions.__doc__)
+    fusions.add_argument("--quick", action="store_true", help="leave out attention over long texts")
     commands.add_parser("precisions", parents=[threads, turns], help=time_precisions.__doc__)
     commands.add_parser("variants", parents=[models, threads, turns], help=time_variants.__doc__)
     commands.add_parser("scaling", parents=[models, threads, turns], help=time_scaling.__doc__)
@@ -78,14 +81,17 @@ def main() -> bool:
     if options.command == "matmul":
         return time_matmuls.time_matmuls(method)
     if options.command == "fusions":
-        return time_fusions.time_fusions(method)
+        return time_fusions.time_fusions(method, options.quick)
     if options.command == "precisions":
         return time_precisions.time_precisions(method)
     if options.command == "scaling":
         return time_scaling.time_scaling(exported_models(options.models), method)
     if options.command == "variants":
         return time_variants.time_variants(exported_models(options.models), method)
-    return time_models.time_models(exported_models(options.models), method, options.page)
+    if options.command == "page":
+        models = exported_models(options.models)
+        return write_page.write_page(models, method, options.only, options.resume)
+    return time_models.time_models(exported_models(options.models), method)
 
 
 if __name__ == "__main__":

@@ -8,23 +8,37 @@ from importlib.metadata import version
 
 from bench.process import ROOT, output_of
 
+_VECTORS = {"avx512_vnni": "AVX-512 and VNNI", "avx512f": "AVX-512", "avx2": "AVX2"}
+
 
 @dataclass(frozen=True)
 class Machine:
     processor: str
+    peers: str  # With their versions.
     threads: int
     gflops: float
     bandwidth_gbs: float
 
+    def setup(self) -> str:
+        """What two sets of results must share to be compared."""
+        return f"The processor is {self.processor}, at {self.threads} threads, beside {self.peers}."
+
     def describe(self) -> str:
         return (
-            f"{self.processor}, threads: {self.threads}. FMA peak {self.gflops:.0f} GFLOP/s, "
-            f"memory bandwidth {self.bandwidth_gbs:.0f} GB/s. "
-            f"ONNX Runtime {version('onnxruntime')}, OpenVINO {version('openvino')}."
+            f"{self.setup()}\nIts FMA peak is {self.gflops:.0f} GFLOP/s, "
+            f"and its memory bandwidth is {self.bandwidth_gbs:.0f} GB/s."
         )
+
+
+def _processor() -> str:
+    """Virtual machines give one name to several generations, which their vectors tell apart."""
+    report = output_of("lscpu")
+    name = re.search(r"^Model name:\s*(.*)", report, re.MULTILINE)
+    vectors = [title for flag, title in _VECTORS.items() if flag in report.split()]
+    return " with ".join([name[1] if name else platform.machine(), *vectors[:1]])
 
 
 def probe_machine(threads: int) -> Machine:
     limits = json.loads(output_of(ROOT / "build/bench/machine_probe", threads))
-    name = re.search(r"^Model name:\s*(.*)", output_of("lscpu"), re.MULTILINE)
-    return Machine(name[1] if name else platform.machine(), threads, **limits)
+    peers = f"ONNX Runtime {version('onnxruntime')} and OpenVINO {version('openvino')}"
+    return Machine(_processor(), peers, threads, **limits)

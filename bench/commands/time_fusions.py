@@ -20,14 +20,14 @@ from bench.ratios import speedup
 from bench.report import attempt, markdown_table
 from bench.timing import Method, alternate
 
+# No reduction in these models is long enough to split.
 REAL_MODELS = {
     "prologue": "densenet121-torchscript",
     "epilogue": "mobilenetv2-torchscript",
-    "views": "minilm-torchscript",
+    "views": "minilm-published",
     "concat": "densenet121-torchscript",
-    "reduce": "minilm-torchscript",
-    "split-reduce": "mobilenetv2-torchscript",
-    "attention": "minilm-torchscript",
+    "reduce": "minilm-published",
+    "attention": "minilm-published",
 }
 LONG_CONTEXT_MODEL = "distilgpt2-dynamic"
 SUM_LENGTHS = [2**power for power in (14, 15, 16, 17, 24)]
@@ -113,7 +113,7 @@ def long_attention_row(tokens: int, method: Method) -> list[str]:
     ]
 
 
-def time_fusions(method: Method) -> bool:
+def time_fusions(method: Method, quick: bool) -> bool:
     print(probe_machine(method.threads).describe(), method.describe(), "", sep="\n")
     tables = [
         (
@@ -128,11 +128,11 @@ def time_fusions(method: Method) -> bool:
             ["Elements summed to one", *COLUMNS],
             {f"{length:,}": partial(sum_row, length) for length in SUM_LENGTHS},
         ),
-        (
-            ["DistilGPT-2's tokens", "Scratch MB on", "Scratch MB off", *COLUMNS[2:]],
-            {f"{tokens:,}": partial(long_attention_row, tokens) for tokens in (256, 512, 1024)},
-        ),
     ]
+    if not quick:
+        header = ["DistilGPT-2's tokens", "Scratch MB on", "Scratch MB off", *COLUMNS[2:]]
+        lengths = (256, 512, 1024)
+        tables.append((header, {f"{n:,}": partial(long_attention_row, n) for n in lengths}))
     passed = True
     for header, work in tables:
         rows = {name: attempt(name, partial(row, method)) for name, row in work.items()}
