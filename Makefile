@@ -16,12 +16,13 @@ CLANG_FORMAT := find $(CPP_FOLDERS) -regex '.*\.[ch]\(pp\)?' -print0 | xargs -0 
 THREADS := 2
 ROUNDS := 15
 QUICK := resnet50-torchscript mobilenetv2-torchscript bert-base-torchscript distilgpt2-torchscript
-# One export of each model, and then the reduced ones.
-TABLE := $(QUICK) densenet121-torchscript inceptionv3-torchscript inceptionv4 resnext101 dpn92 \
+# The performance page has one export of each model, and then the reduced ones.
+FP32 := $(QUICK) densenet121-torchscript inceptionv3-torchscript inceptionv4 resnext101 dpn92 \
   efficientnet-b0 convnext-t yolov5s vit-b16 minilm-published whisper-encoder whisper-decoder \
-  lstm-torchscript gru dlrm-torchscript policy smollm2 tinyllama-cached \
-  $(addsuffix -fp16,resnet50 densenet121 inceptionv3 image-unet diffusion-unet bert-base bert-large \
-  distilgpt2 dlrm tinyllama) resnet50-int8 tinyllama-int4
+  lstm-torchscript gru dlrm-torchscript policy smollm2 tinyllama-cached
+TIMED_ONLY_IN_FP16 := image-unet diffusion-unet bert-large
+TABLE := $(FP32) $(addsuffix -fp16,resnet50 densenet121 inceptionv3 bert-base distilgpt2 dlrm \
+  tinyllama $(TIMED_ONLY_IN_FP16)) resnet50-int8 tinyllama-int4
 GRAPHS := 20000
 SEED := 0
 # `value` and `export` hand the path to the shell as it was typed, whatever characters it holds.
@@ -41,7 +42,7 @@ ARCH := sm_80
 
 .PHONY: help demo build runtime wheel check-wheel test test-tools sanitize races coverage fuzz \
   fuzz-onnx fuzz-readers lint format models frozen reduced bench bench-quick bench-tools gpu-pack \
-  check-published check-applications sample-tools
+  check-published check-applications sample-tools build-tools lint-tools
 .NOTPARALLEL:  # Package managers take locks, and Ninja already uses every core.
 
 help: ## List these targets
@@ -54,8 +55,10 @@ demo: build $(if $(value MODEL),,build/demo/model.onnx) ## Compile, verify and t
 	$(GRAPHWELD) verify build/demo/model.weld --source "$$DEMO_MODEL"
 	$(GRAPHWELD) perf build/demo/model.weld --kernels
 
-build: .venv/build.installed ## Build build/bin/graphweld, the libraries, the Python package and the tests
+build-tools: .venv/build.installed
 	@$(INSTALL) $(BUILD_PACKAGES)
+
+build: build-tools ## Build build/bin/graphweld, the libraries, the Python package and the tests
 	cmake --preset default
 	cmake --build build
 
@@ -75,15 +78,15 @@ check-wheel: wheel build/demo/model.onnx ## Install the wheel, then the last com
 	scripts/check-install.sh build/demo/model.onnx dist/graphweld-*.whl
 	scripts/check-install.sh build/demo/model.onnx "git+file://$$PWD"
 
-test-tools: .venv/build.installed .venv/test.installed .venv/ptxas.installed
-	@$(INSTALL) $(BUILD_PACKAGES) chromium clang-tidy-22 libclang-rt-22-dev pkgconf qemu-user \
+test-tools: build-tools .venv/test.installed .venv/ptxas.installed
+	@$(INSTALL) chromium clang-tidy-22 libclang-rt-22-dev pkgconf qemu-user \
 	  libstdc++-12-dev-arm64-cross
 	@scripts/with-pocl.sh true || echo "The tests that run OpenCL will be skipped." >&2
 
 test: build test-tools ## Run every test
 	cmake --build build --target arm_runtime
 	$(CTEST) build
-	$(PYTHON) -m pytest
+	$(PYTHON) -m pytest --numprocesses $$(nproc) --dist worksteal
 
 # Python isn't instrumented: it has to preload the sanitizer, and it leaks by design. The C++
 # tests load PoCL with RTLD_DEEPBIND, which the sanitizer refuses.
@@ -126,9 +129,11 @@ fuzz-onnx: GRAPHS := 2000
 fuzz-onnx: build .venv/onnx.installed ## Check GRAPHS random ONNX models against ONNX Runtime, from SEED on
 	PYTHONPATH=build/python $(PYTHON) -m tests.random_onnx.campaign $(SEED) $(GRAPHS) $(OPTIONS)
 
-# clang-tidy reads headers that the build generates.
-lint: build .venv/lint.installed ## Check formatting, types, includes and clang-tidy's rules
+lint-tools: .venv/lint.installed
 	@$(INSTALL) clang-format-22 clang-tidy-22
+
+# clang-tidy reads headers that the build generates.
+lint: build lint-tools ## Check formatting, types, includes and clang-tidy's rules
 	$(CLANG_FORMAT) --dry-run --Werror
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m ruff check
@@ -151,9 +156,15 @@ frozen: ## Export the frozen TensorFlow models, or only MODELS="mobilenetv1"
 reduced: .venv/bench.installed ## Make the fp16, int8 and int4 models from the exported ones
 	$(PYTHON) -m bench.export.reduced $(MODELS)
 
-bench: models $(if $(MODELS),,reduced) bench-tools ## Time the table beside the peers, into docs/performance.md
-	$(PYTHON) -m bench time $(or $(MODELS),$(TABLE) --page docs/performance.md) \
-	  --threads $(THREADS) --rounds $(ROUNDS)
+bench: bench-tools ## Measure the figures of docs/performance.md, or time only MODELS="resnet50"
+ifdef MODELS
+	$(MAKE) models
+	$(PYTHON) -m bench time $(MODELS) --threads $(THREADS) --rounds $(ROUNDS) $(OPTIONS)
+else
+	$(MAKE) models MODELS="$(FP32) $(TIMED_ONLY_IN_FP16)"
+	$(MAKE) reduced
+	$(PYTHON) -m bench page $(TABLE) --threads $(THREADS) --rounds $(ROUNDS) $(OPTIONS)
+endif
 
 bench-quick: ## Time four models beside the peers
 	$(MAKE) bench MODELS="$(QUICK)"
