@@ -141,7 +141,7 @@ TEST(Explain, GivesNumbersOnceSizesAreSet) {
 }
 
 TEST(Reports, NamesStayText) {
-  const Explanation explanation{.kernels = {{.nodes = {"a\x1b\xff"}}}};
+  const Explanation explanation{.kernels = {{Launch{.nodes = {"a\x1b\xff"}}}}};
   EXPECT_THAT(text_report(explanation), HasSubstr(R"(a\x1b\xff)"));
   EXPECT_THAT(json_report(explanation), HasSubstr(R"("a\u001b\ufffd")"));
 }
