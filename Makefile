@@ -154,6 +154,13 @@ reduced: .venv/bench.installed ## Make the fp16, int8 and int4 models from the e
 bench: models $(if $(MODELS),,reduced) bench-tools ## Time the table beside the peers, into docs/performance.md
 	$(PYTHON) -m bench time $(or $(MODELS),$(TABLE) --page docs/performance.md) \
 	  --threads $(THREADS) --rounds $(ROUNDS)
+	$(if $(MODELS),,$(PYTHON) -m bench ceiling --page docs/tuning.md)
+
+.PHONY: bench-tuning
+bench-tuning: SECONDS := 60
+bench-tuning: models $(if $(MODELS),,reduced) bench-tools ## Time the table untuned and tuned, into docs/tuning.md
+	$(PYTHON) -m bench tuning $(or $(MODELS),$(TABLE) --page docs/tuning.md) \
+	  --threads $(THREADS) --rounds $(ROUNDS) --seconds $(SECONDS)
 
 bench-quick: ## Time four models beside the peers
 	$(MAKE) bench MODELS="$(QUICK)"

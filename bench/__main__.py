@@ -9,12 +9,14 @@ from bench.commands import (
     check_gpu_code,
     check_transcription,
     time_calls,
+    time_ceiling,
     time_fusions,
     time_matmuls,
     time_models,
     time_precisions,
     time_scaling,
     time_startup,
+    time_tuning,
     time_variants,
     verify_models,
 )
@@ -49,6 +51,15 @@ def parse_options() -> argparse.Namespace:
     commands.add_parser("generate", parents=[threads], help=check_generation.__doc__)
     commands.add_parser("transcribe", help=check_transcription.__doc__)
     commands.add_parser("gpu", parents=[models], help=check_gpu_code.__doc__)
+    ceiling = commands.add_parser("ceiling", parents=[models], help=time_ceiling.__doc__)
+    ceiling.add_argument("--threads", type=positive_integer, default=16, help="to deal to (16)")
+    ceiling.add_argument("--worst", type=int, default=0, help="list so many kernels that lose most")
+    tuning = commands.add_parser(
+        "tuning", parents=[models, threads, rounds], help=time_tuning.__doc__
+    )
+    tuning.add_argument("--seconds", type=float, default=60, help="of tuning for each model (60)")
+    for command in (ceiling, tuning):
+        command.add_argument("--page", type=Path, help="also write the table into this page")
     return parser.parse_args()
 
 
@@ -73,6 +84,13 @@ def main() -> bool:
     if options.command == "gpu":
         models = exported_models(options.models or check_gpu_code.MODELS)
         return check_gpu_code.check_gpu_code(models)
+    if options.command == "ceiling":
+        models = exported_models(options.models or time_ceiling.MODELS)
+        return time_ceiling.time_ceiling(models, options.threads, options.worst, options.page)
+    if options.command == "tuning":
+        models = exported_models(options.models)
+        method = Method(options.threads, options.rounds, seconds=0.4)
+        return time_tuning.time_tuning(models, options.seconds, method, options.page)
 
     method = Method(options.threads, options.rounds, options.seconds)
     if options.command == "matmul":

@@ -28,6 +28,10 @@ gw_status gw_compile_options_disable(gw_compile_options* options, const char* op
 /* "fp16", "bf16", "int8" or "int4". A group size of 0 means the default. */
 gw_status gw_compile_options_set_weights(gw_compile_options* options, const char* type,
                                          int64_t group_size);
+/* Times other schedules on this machine, for so long or until all are tried, and reports on
+ * standard error what changed. 0 seconds only uses the winners of earlier tuning. */
+gw_status gw_compile_options_set_tune(gw_compile_options* options, double seconds);
+gw_status gw_compile_options_set_exhaustive_tune(gw_compile_options* options);
 /* The most threads that one run of the program uses. 0 means the cores that the process may use. */
 gw_status gw_compile_options_set_threads(gw_compile_options* options, int threads);
 /* 0 neither reads nor writes the cache. */

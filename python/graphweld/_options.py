@@ -1,6 +1,8 @@
 """Checks the arguments that name a model and say how to compile it."""
 
 import copy
+import math
+import numbers
 import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -38,6 +40,8 @@ class Keywords(SizeKeywords, total=False):
     calibration: Iterable[Mapping[str, object]] | None
     split_reduce_size: int | None
     disable: Iterable[str] | None
+    tune: float | None
+    exhaustive_tune: bool
 
 
 def source_of(model: Model) -> str | memoryview:
@@ -69,6 +73,17 @@ def checked_seed(random_seed: int | None) -> int | None:
 
 def _optional_number(name: str, value: int | None, least: int) -> int | None:
     return None if value is None else whole_number(name, value, least)
+
+
+def _tuning_seconds(tune: object, exhaustive: bool) -> float | None:
+    if tune is None:
+        return math.inf if exhaustive else None
+    if exhaustive:
+        raise Error("exhaustive_tune has no limit of time, so it has no use for tune")
+    # True would be one second, which is hardly what it means.
+    if isinstance(tune, bool) or not isinstance(tune, numbers.Real) or not float(tune) >= 0:
+        raise Error(f"tune: expected a number of seconds of at least 0, but found {tune!r}")
+    return float(tune)
 
 
 def _names(names: Iterable[str] | None) -> list[str]:
@@ -106,6 +121,8 @@ class Options:
         split_reduce_size: int | None = None,
         disable: Iterable[str] | None = None,
         random_seed: int | None = None,
+        tune: float | None = None,
+        exhaustive_tune: bool = False,
     ) -> None:
         if target is not None and target not in _TARGETS:
             raise Error(f"target: expected one of {', '.join(_TARGETS)}, but found {target!r}")
@@ -129,6 +146,7 @@ class Options:
         self.calibration = None if calibration is None else _feeds(calibration)
         self.split_reduce_size = _optional_number("split_reduce_size", split_reduce_size, -1)
         self.disable = _names(disable)
+        self.tune = _tuning_seconds(tune, exhaustive_tune)
         # What a run has shown, when the model is compiled again for it.
         self.examples: dict[str, tuple[int, ...]] = {}
         self.findings: dict[str, int] = {}

@@ -90,6 +90,8 @@ class Variants:
         options = copy.copy(self._options)
         options.examples = {name: _shape_of(array) for name, array in feeds.items()}
         options.findings = findings
+        if options.tune is not None:
+            options.tune = 0.0  # A run is waiting, so only remembered winners are used.
         try:
             runnable = _native.compile(self._source, options, self._cache)
         except Error as error:

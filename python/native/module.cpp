@@ -142,6 +142,8 @@ ModelOptions options_from(nb::handle given) {
   for (const auto [name, value] : nb::cast<nb::dict>(given.attr("findings")))
     options.import.findings[name_from(name)] = nb::cast<int64_t>(value);
   apply_environment(options.compile);
+  if (!given.attr("tune").is_none())
+    options.tune = TuneOptions{nb::cast<double>(given.attr("tune"))};
   options.precision = {.group_size = number("group_size"),
                        .int8 = nb::cast<bool>(given.attr("int8"))};
   if (!given.attr("weights").is_none())
@@ -223,8 +225,9 @@ nb::tuple verify(nb::handle model, nb::handle given, const nb::dict& feeds, uint
                  nb::handle source, const std::optional<nb::dict>& expect,
                  std::optional<double> tol, std::optional<double> atol, std::optional<double> rtol,
                  bool bisect, std::optional<double> max_drift) {
-  const ModelOptions options = options_from(given);
+  ModelOptions options = options_from(given);
   const InputOptions inputs{.given = tensors_from(feeds), .seed = seed};
+  if (options.tune) options.tune->given = inputs.given;
   VerifyOptions checks{.tolerance = {tol, atol, rtol}, .bisect = bisect, .max_drift = max_drift};
   std::optional<HeldSource> held;
   if (!source.is_none()) checks.source = held.emplace(source);

@@ -93,6 +93,14 @@ gw_status gw_compile_options_set_weights(gw_compile_options* options, const char
   });
 }
 
+gw_status gw_compile_options_set_tune(gw_compile_options* options, double seconds) {
+  return guarded([&] { given(options, "options")->tune = gw::TuneOptions{seconds}; });
+}
+
+gw_status gw_compile_options_set_exhaustive_tune(gw_compile_options* options) {
+  return gw_compile_options_set_tune(options, gw::TuneOptions::exhaustive);
+}
+
 gw_status gw_compile_options_set_threads(gw_compile_options* options, int threads) {
   return guarded([&] { given(options, "options")->load.threads = threads; });
 }

@@ -63,6 +63,10 @@ class Options {
           "Reductions of at least N elements may be split; -1 never");
     repeated("--disable", "NAME,...", to_.disable, "Turn off optimisations, or all `fusion`")
         ->delimiter(',');
+    CLI::Option* tune = value("--tune", "SECONDS", to_.tune,
+                              "Time other schedules on this machine, and keep the fastest");
+    flag("--exhaustive-tune", to_.exhaustive_tune, "Time all of them, however long that takes")
+        ->excludes(tune);
     heading_ = "Lower precision (lossy)";
     value("--weights", "fp16|bf16|int8|int4", to_.weights, "Store the weights smaller");
     value("--group-size", "N", to_.group_size, "Weights for each scale; 128 for int8, 32 for int4");
@@ -131,6 +135,7 @@ void add_compile(CLI::App& app, Arguments& to) {
                   "  graphweld compile model.onnx -o model.weld\n"
                   "  graphweld compile model.onnx -o model.weld --batch 1 --arch x86-64-v3");
   options.value("-o,--output", "OUT.weld", to.output, "The file to write")->required();
+  options.value("--threads", "N", to.threads, "The threads that --tune times runs on");
   options.sizes().compiling();
 }
 

@@ -29,6 +29,8 @@ struct Arguments {
   Word arch;
   Word split_reduce_size;
   Words disable;
+  Word tune;
+  bool exhaustive_tune = false;
   Word threads;
   Word random_seed;
 

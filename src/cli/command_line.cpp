@@ -1,14 +1,12 @@
 #include "cli/command_line.h"
 
-#include <unistd.h>
-
 #include <cerrno>
-#include <chrono>
 #include <iostream>
 #include <system_error>
 
 #include "base/error.h"
 #include "cli/commands.h"
+#include "tools/reports/progress_line.h"
 #include "tools/reports/text.h"
 
 namespace gw::cli {
@@ -16,34 +14,9 @@ namespace {
 
 enum ExitStatus : uint8_t { Success = 0, CheckFailed = 1, BadInput = 2, OurFault = 3 };
 
-// One line on standard error, which is rewritten in place and erased at the end.
-class ProgressLine {
- public:
-  ProgressLine() = default;
-  ~ProgressLine() {
-    if (!activity_.empty()) std::cerr << erase_line;
-  }
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-
-  void operator()(std::string_view activity, int64_t done, int64_t total) {
-    const auto now = std::chrono::steady_clock::now();
-    if (activity == activity_ && now - shown_at_ < std::chrono::milliseconds(100)) return;
-    activity_ = activity;
-    shown_at_ = now;
-    std::cerr << fmt::format("{}{}{}", erase_line, printable(activity),
-                             total > 0 ? fmt::format(" {}%", done * 100 / total) : "...");
-  }
-
- private:
-  static constexpr std::string_view erase_line = "\r\x1b[K";
-  std::string activity_;
-  std::chrono::steady_clock::time_point shown_at_;
-};
-
 Outcome execute_with_progress(const Arguments& arguments) {
   ProgressLine line;
-  return execute(arguments, isatty(STDERR_FILENO) ? Progress(std::ref(line)) : ignore_progress);
+  return execute(arguments, std::ref(line));
 }
 
 ExitStatus run_command(int count, const char* const* words) {

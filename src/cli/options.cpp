@@ -9,6 +9,7 @@
 #include "target/target.h"
 #include "tools/arrays/array_files.h"
 #include "tools/model/settings.h"
+#include "tools/reports/progress_line.h"
 
 namespace gw::cli {
 namespace {
@@ -96,6 +97,16 @@ PrecisionOptions precision_options(const Arguments& arguments) {
                                 : std::nullopt};
 }
 
+std::optional<TuneOptions> tune_options(const Arguments& arguments) {
+  if (!arguments.tune && !arguments.exhaustive_tune) return std::nullopt;
+  InputOptions inputs = input_options(arguments);
+  return TuneOptions{
+      .seconds = optional_number("--tune", arguments.tune, 0.0).value_or(TuneOptions::exhaustive),
+      .given = std::move(inputs.given),
+      .fills = std::move(inputs.fills),
+      .report = print_message};
+}
+
 void refuse_compile_options(const Arguments& arguments) {
   const auto refuse = [&](bool is_given, std::string_view option) {
     if (!is_given) return;
@@ -108,6 +119,8 @@ void refuse_compile_options(const Arguments& arguments) {
   refuse(arguments.arch.has_value(), "--arch");
   refuse(arguments.split_reduce_size.has_value(), "--split-reduce-size");
   refuse(!arguments.disable.empty(), "--disable");
+  refuse(arguments.tune.has_value(), "--tune");
+  refuse(arguments.exhaustive_tune, "--exhaustive-tune");
   refuse(arguments.weights.has_value(), "--weights");
   refuse(arguments.group_size.has_value(), "--group-size");
   refuse(arguments.int8, "--int8");
@@ -130,6 +143,7 @@ ModelOptions model_options(const Arguments& arguments) {
   apply_environment(options.compile);
   if (is_weld(arguments.model)) refuse_compile_options(arguments);
   options.precision = precision_options(arguments);
+  options.tune = tune_options(arguments);
   return options;
 }
 

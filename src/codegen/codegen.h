@@ -53,8 +53,4 @@ struct MachineCode {
   std::string assembly;
 };
 
-// Compiles the functions, in parallel, and links them.
-MachineCode build_machine_code(std::span<const Function> functions, const Target& target,
-                               bool keep_assembly, const Progress& progress);
-
 }  // namespace gw

@@ -1,7 +1,7 @@
 #include "compiler/compiler.h"
 
 #include "codegen/codegen.h"
-#include "compiler/planner.h"
+#include "compiler/memo.h"
 #include "format/modules.h"
 #include "fusion/fuse.h"
 #include "fusion/half_products.h"
@@ -28,12 +28,14 @@ struct Lowering {
   const FusionOptions& fusion;
   const SchedulePicker& pick;
   const Progress& progress;
-  Library library;
+  Library& library;
+  std::map<const Graph*, FusedGraph>& fused_graphs;
 
   // Sets the plan, the members and the results of `into`.
   void plan(const Graph& graph, Compilation& into) {
     progress("fusing", 0, 0);
-    FusedGraph fused = fuse(graph, fusion);
+    if (!fused_graphs.contains(&graph)) fused_graphs[&graph] = fuse(graph, fusion);
+    FusedGraph& fused = fused_graphs.at(&graph);
     if (target.gpu && fusion.mma) mark_half_products(source, fused);
     Planner planner(graph, fused, library);
     const ScheduleContext context{target, fused.storages, product_instructions(), fusion.winograd,
@@ -70,21 +72,31 @@ struct Lowering {
 }  // namespace
 
 Compilation compile(const Graph& graph, const CompileOptions& options) {
+  CompileMemo memo;
+  Compilation compilation = compile(graph, options, memo);
+  compilation.optimised = std::move(memo.optimised.value());
+  return compilation;
+}
+
+Compilation compile(const Graph& graph, const CompileOptions& options, CompileMemo& memo) {
   const Target target = find_target(options.arch);
   const FusionOptions fusion = fusion_options(options, target);
-  verify_graph(graph);
+  if (!memo.optimised) {
+    verify_graph(graph);
+    memo.optimised = optimise(graph, options.progress);
+  }
 
-  Compilation compilation{.optimised = optimise(graph, options.progress)};
-
-  Lowering lowering{graph, target, fusion, options.pick_schedule, options.progress, {}};
-  lowering.plan(compilation.optimised, compilation);
+  Compilation compilation;
+  Library& library = memo.library = {};
+  Lowering lowering{graph,   target,    fusion, options.pick_schedule, options.progress,
+                    library, memo.fused};
+  lowering.plan(*memo.optimised, compilation);
   Plan& plan = compilation.package.plan;
   name_axes(graph.axis_names, plan.inputs, plan.outputs);
   plan.assumptions = graph.assumptions;
-  Library& library = lowering.library;
 
-  MachineCode code =
-      build_machine_code(library.functions, target, options.keep_listings, options.progress);
+  MachineCode code = build_machine_code(library.functions, target, options.keep_listings,
+                                        options.progress, memo.objects);
   compilation.package.machine = target.machine;
   compilation.package.features = target.features;
   compilation.package.code =

@@ -29,7 +29,10 @@ std::string Library::add_function(const std::string& name, std::string mlir) {
 
 int Library::add_weight(PackedWeight weight) {
   const auto [known, is_new] = weight_numbers_.try_emplace(weight.key, weights.size());
-  if (is_new) weights.push_back({weight.bytes, std::move(weight.write)});
+  if (is_new) {
+    weights.push_back({weight.bytes, std::move(weight.write)});
+    weight_keys.push_back(std::move(weight.key));
+  }
   return known->second;
 }
 

@@ -24,6 +24,7 @@ class Library {
 
   std::vector<Function> functions;
   std::vector<Weight> weights;
+  std::vector<std::string> weight_keys;
 
  private:
   std::unordered_map<std::string, std::string> symbols_;  // By MLIR text.

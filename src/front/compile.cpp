@@ -12,6 +12,7 @@ namespace gw {
 WeldFile compile_model(const Source& source, ModelOptions options, bool use_cache) {
   if (source.is_weld()) fail("{}: this model is already compiled. Load it instead", source.name());
   apply_environment(options.compile);
+  if (options.tune) options.tune->uses_cache = use_cache;
   const auto folder = use_cache ? CacheFolder::from_environment() : std::nullopt;
   if (!folder) {
     const auto package = load_toolchain().tools.compile(source, options);

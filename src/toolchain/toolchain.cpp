@@ -2,6 +2,7 @@
 #include "front/toolchain.h"
 
 #include "tools/model/declaration.h"
+#include "tools/reports/progress_line.h"
 #include "tools/reports/reports.h"
 
 namespace gw {
@@ -17,9 +18,23 @@ ModelOptions allowing_forks(ModelOptions options) {
   return options;
 }
 
+// Tuning is long enough for even a library to show how it goes, as the command does.
+ModelOptions showing_tuning(ModelOptions options) {
+  if (!options.tune) return options;
+  options.tune->report = print_message;
+  options.compile.progress = [report = options.compile.progress,
+                              line = std::make_shared<ProgressLine>()](
+                                 std::string_view activity, int64_t done, int64_t total) {
+    if (activity == "tuning") (*line)(activity, done, total);
+    report(activity, done, total);
+  };
+  return options;
+}
+
 Model open(const Toolchain::Subject& subject, const ModelOptions& options) {
-  return std::visit([&](const auto& from) { return Model(from, allowing_forks(options)); },
-                    subject);
+  return std::visit(
+      [&](const auto& from) { return Model(from, allowing_forks(showing_tuning(options))); },
+      subject);
 }
 
 template <typename Result>
@@ -31,7 +46,7 @@ class Tools : public Toolchain {
   std::shared_ptr<const Package> compile(const Source& source,
                                          const ModelOptions& options) const override {
     const DelayForks working;
-    const auto model = std::make_shared<Model>(source, allowing_forks(options));
+    const auto model = std::make_shared<Model>(source, allowing_forks(showing_tuning(options)));
     return {model, &model->compilation().package};
   }
 

@@ -109,6 +109,15 @@ TEST_F(Compile, CodeForAnotherCpuIsSavedButNotRun) {
   EXPECT_THAT([&] { result_of(program); }, ThrowsMessage<Error>(HasSubstr("is for aarch64")));
 }
 
+TEST_F(Compile, TuningNeedsATimeAndThisMachine) {
+  const Program tuned = compile(path, CompileOptions().add_output("t").tune(0));
+  EXPECT_THAT(result_of(tuned, "t"), ElementsAre(-1, 2, 3, -4));
+  EXPECT_THAT([&] { compile(path, CompileOptions().tune(-1)); },
+              ThrowsMessage<Error>(HasSubstr("at least 0 seconds")));
+  EXPECT_THAT([&] { compile(path, CompileOptions().arch("armv8-a").exhaustive_tune()); },
+              ThrowsMessage<Error>(HasSubstr("can't run armv8-a")));
+}
+
 TEST_F(Compile, FailuresAreStatusesWithMessages) {
   gw_program* program = nullptr;
   EXPECT_EQ(gw_compile("absent.onnx", nullptr, &program), GW_BAD_INPUT);

@@ -14,7 +14,7 @@
 #include "base/fork_gate.h"
 #include "base/mapped_file.h"
 #include "codegen/backend/object_file.h"
-#include "codegen/codegen.h"
+#include "codegen/object_cache.h"
 
 LLD_HAS_DRIVER(elf)
 
@@ -126,6 +126,23 @@ std::vector<codegen::ObjectFile> compile_all(std::span<const Function> functions
   return objects;
 }
 
+// The objects of all the functions.
+std::vector<codegen::ObjectFile> compile_missing(std::span<const Function> functions,
+                                                 const Target& target, bool keep_assembly,
+                                                 const Progress& progress, ObjectCache& cache) {
+  std::vector<Function> missing;
+  for (const Function& function : functions) {
+    if (!cache.contains({function.symbol, function.mlir})) missing.push_back(function);
+  }
+  std::vector<codegen::ObjectFile> objects = compile_all(missing, target, keep_assembly, progress);
+  for (size_t i = 0; i < missing.size(); ++i)
+    cache[{std::move(missing[i].symbol), std::move(missing[i].mlir)}] = std::move(objects[i]);
+  objects.clear();
+  for (const Function& function : functions)
+    objects.push_back(cache.at({function.symbol, function.mlir}));
+  return objects;
+}
+
 std::vector<std::byte> link_for_cpu(const std::vector<codegen::ObjectFile>& objects,
                                     const Target& target) {
   const TemporaryFolder folder;
@@ -152,10 +169,10 @@ std::string module_for_gpu(const codegen::ObjectFile& object, const Target& targ
 }  // namespace
 
 MachineCode build_machine_code(std::span<const Function> functions, const Target& target,
-                               bool keep_assembly, const Progress& progress) {
+                               bool keep_assembly, const Progress& progress, ObjectCache& cache) {
   // Temporary folders come after the long work, so that a signal hardly ever leaves one behind.
   const std::vector<codegen::ObjectFile> objects =
-      compile_all(functions, target, keep_assembly, progress);
+      compile_missing(functions, target, keep_assembly, progress, cache);
   const DelayForks linking;
   MachineCode code;
   for (size_t i = 0; i < objects.size(); ++i) {

@@ -20,18 +20,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The lines from which LLVM works out what to tune for.
-std::string host_cpu_model() {
-  std::ifstream processors("/proc/cpuinfo");
-  std::string model;
-  for (std::string line; std::getline(processors, line) && !line.empty();) {
-    for (const char* field : {"vendor_id", "cpu family", "model", "stepping", "CPU "}) {
-      if (line.starts_with(field)) model += line;
-    }
-  }
-  return model;
-}
-
 // The bindings name every field, so that a new option doesn't build until it has been considered.
 std::string options_text(const ModelOptions& options) {
   const auto& [shapes, dims, batch, outputs, values, examples, findings, before_reading,
@@ -175,11 +163,22 @@ WeldFile in_memory(const Package& package, const Progress& progress) {
 
 }  // namespace
 
+std::string host_cpu_model() {
+  std::ifstream processors("/proc/cpuinfo");
+  std::string model;
+  for (std::string line; std::getline(processors, line) && !line.empty();) {
+    for (const char* field : {"vendor_id", "cpu family", "model", "stepping", "CPU "}) {
+      if (line.starts_with(field)) model += line;
+    }
+  }
+  return model;
+}
+
 WeldFile compile_with_cache(const Source& source, const ModelOptions& options,
                             const CachedCompiler& compiler, const CacheFolder& folder) {
   const Progress& progress = options.compile.progress;
   std::optional<Entry> entry;
-  if (folder.prepare())
+  if (!options.tune && folder.prepare())
     entry = attempt([&] { return Entry(source, options, compiler.library, folder); });
   if (!entry) return in_memory(*compiler.compile([](const std::string&) {}), progress);
 

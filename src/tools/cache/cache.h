@@ -21,8 +21,12 @@ struct CachedCompiler {
   std::function<std::shared_ptr<const Package>(const Depend& depend)> compile;
 };
 
+// The lines from which LLVM works out what to tune for.
+std::string host_cpu_model();
+
 // Calls the compiler at most once, and only if the folder lacks the program. Trouble with the
-// folder is never an Error.
+// folder is never an Error. A tuned program is neither sought nor kept, as more tuning may better
+// it.
 WeldFile compile_with_cache(const Source& source, const ModelOptions& options,
                             const CachedCompiler& compiler, const CacheFolder& folder);
 

@@ -50,7 +50,8 @@ std::optional<fs::path> chosen_path() {
 bool is_entry(const fs::path& file) {
   const fs::path kind = file.extension();
   return is_digest(file.stem().string()) &&
-         (kind == ".weld" || kind == ".digest" || kind == ".reads" || kind == ".about");
+         (kind == ".weld" || kind == ".digest" || kind == ".reads" || kind == ".about" ||
+          kind == ".tuned");
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "reference/interpreter.h"
 #include "runtime/context.h"
 #include "tools/model/importers.h"
+#include "tools/tune/tune.h"
 
 namespace gw {
 
@@ -135,7 +136,12 @@ const Compilation& Model::compilation() {
     fail("--target reference interprets the graph, so it has no compiled code or kernels");
   }
   try {
-    if (!compilation_) compilation_ = compile(*graph_, options_.compile);
+    if (!compilation_) {
+      compilation_ =
+          options_.tune ? compile_tuned(*graph_, options_) : compile(*graph_, options_.compile);
+    }
+  } catch (const BrokenAssumption&) {
+    throw;  // By the inputs that it is tuned on. The caller may reconsider.
   } catch (const Error& error) {
     fail("{}: {}", name_, error.what());
   }

@@ -15,6 +15,7 @@
 #include "tools/model/chosen_sizes.h"
 #include "tools/model/precision.h"
 #include "tools/model/source.h"
+#include "tools/tune/options.h"
 
 namespace gw {
 
@@ -28,6 +29,7 @@ struct ModelOptions {
   Backend backend = Backend::Compiled;
   PrecisionOptions precision;
   std::optional<uint64_t> random_seed;
+  std::optional<TuneOptions> tune;
 
   // A check runs several forms of a model, which must all draw the same numbers.
   RandomState random_state_for_checks() const { return {random_seed.value_or(0)}; }

@@ -1,7 +1,7 @@
 #include "tools/verify/bisect.h"
 
 #include "runtime/context.h"
-#include "tools/arrays/strided.h"
+#include "tools/verify/launch_results.h"
 #include "tools/verify/roundings.h"
 
 namespace gw {
@@ -11,14 +11,6 @@ namespace {
 Tensor rounded(const Tensor& tensor, DType dtype) {
   if (tensor.dtype() == dtype) return tensor;
   return Tensor::from_doubles(dtype, tensor.dims(), tensor.elements<double>());
-}
-
-Tensor stored(const LaunchResult& result, const LaunchEvent& event, const Bindings& bindings) {
-  const DType dtype = result.value.dtype();
-  const auto* buffer = static_cast<const std::byte*>(event.buffers[result.buffer]);
-  return copy_strided(dtype, evaluate(result.value.shape(), bindings),
-                      buffer + evaluate(result.offset, bindings) * byte_width(dtype),
-                      evaluate(result.strides, bindings));
 }
 
 Bisection bisect_kernels(const Compilation& compilation, const Program& program,
@@ -31,8 +23,8 @@ Bisection bisect_kernels(const Compilation& compilation, const Program& program,
   const auto check_launch = [&](const LaunchEvent& event) {
     const Launch& launch = program.plan().launches[event.launch];
     for (const LaunchResult& result : compilation.results[event.launch]) {
-      const Difference outcome =
-          difference(stored(result, event, context.bindings()), wanted.at(result.value), tolerance);
+      const Difference outcome = difference(read_result(result, event, context.bindings()),
+                                            wanted.at(result.value), tolerance);
       if (outcome.passed) continue;
       found = {Bisection::Culprit::Kernel, launch.name, launch.kind, launch.nodes, outcome};
       context.cancel();

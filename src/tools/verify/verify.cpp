@@ -88,6 +88,7 @@ double drift_between(const Tensor& got, const Tensor& original) {
 std::vector<std::string> add_inner_tensors(const Model& model, const NamedTensors& inputs,
                                            const NamedTensors& expected, NamedTensors& got) {
   ModelOptions options = model.options();
+  options.tune.reset();
   options.import.outputs.clear();
   for (const auto& [name, tensor] : expected) options.import.outputs.push_back(name);
   Model opened(model.source(), options);
