@@ -112,6 +112,12 @@ TEST(TuningOrder, ChangesOneFieldOfTheBestAndTakesTheFieldsInTurn) {
                                  "tile 3, rows 3, depth 2"));
 }
 
+TEST(TuningOrder, TellsTheFieldsOfTwoStagesApart) {
+  const std::vector<DescribedCandidate> candidates{
+      {"tile 1; tile 2", 1}, {"tile 2; tile 1", 1}, {"tile 1; tile 3", 1}};
+  EXPECT_EQ(next_candidate(candidates, 0, {0}), 2);
+}
+
 TEST(TuningSearch, FindsAFarOptimumInFewTriesAndKeepsToItsTime) {
   FakeTestbed bed([](size_t, size_t candidate) {
     const int index = static_cast<int>(candidate);

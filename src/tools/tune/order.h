@@ -10,7 +10,7 @@
 namespace gw {
 
 struct DescribedCandidate {
-  std::string text;  // "name value, name value, ..."
+  std::string text;  // "name value, name value, ...", with "; " between stages.
   double cost;
 };
 
