@@ -11,7 +11,7 @@ std::optional<int64_t> count_tasks(Launch launch, const Bindings& bindings, int 
   if (launch.call) return 1;
   Shape needed{launch.tasks};
   if (const std::optional<Grid>& grid = launch.grid)
-    needed.insert(needed.end(), {grid->cells, grid->least_blocks, grid->panels});
+    needed.insert(needed.end(), {grid->cells, grid->least_blocks, grid->most_blocks, grid->panels});
   for (const Size& size : needed) {
     if (!is_known(size, bindings)) return std::nullopt;
   }
