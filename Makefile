@@ -164,7 +164,14 @@ else
 	$(MAKE) models MODELS="$(FP32) $(TIMED_ONLY_IN_FP16)"
 	$(MAKE) reduced
 	$(PYTHON) -m bench page $(TABLE) --threads $(THREADS) --rounds $(ROUNDS) $(OPTIONS)
+	$(PYTHON) -m bench ceiling --page docs/tuning.md
 endif
+
+.PHONY: bench-tuning
+bench-tuning: SECONDS := 60
+bench-tuning: models $(if $(MODELS),,reduced) bench-tools ## Time the table untuned and tuned, into docs/tuning.md
+	$(PYTHON) -m bench tuning $(or $(MODELS),$(TABLE) --page docs/tuning.md) \
+	  --threads $(THREADS) --rounds $(ROUNDS) --seconds $(SECONDS)
 
 bench-quick: ## Time four models beside the peers
 	$(MAKE) bench MODELS="$(QUICK)"

@@ -21,7 +21,7 @@ struct FusionOptions {
   bool chains = true;
   bool is_for_gpu = false;
   bool joins_all_stages = false;  // Whatever that costs.
-  bool rounds_operands = false;  // Whether products round their operands to their `operand_type`.
+  bool rounds_operands = false;   // Whether products round their operands to their `operand_type`.
   int64_t split_reduce_size = 0;
   int64_t split_across_size = 0;  // For reductions whose rows lie side by side.
 };

@@ -126,7 +126,8 @@ Value network_step(Draw& draw, Value x) {
     if (kind == 0) {
       x = draw.one_in(2) ? ops::softmax(x, {3}) : x - ops::mean(x, {3});
     } else if (kind == 1 || !x.size(-1).is_constant()) {
-      x = draw.graph.add(Window{draw.among({Reduction::Max, Reduction::Sum}), geometry_for(draw, x)}, {x});
+      x = draw.graph.add(
+          Window{draw.among({Reduction::Max, Reduction::Sum}), geometry_for(draw, x)}, {x});
     } else if (kind == 2) {
       x = checked_matmul(draw, x, draw.leaf(x.dtype(), {x.size(-1), draw.extent()}));
     } else {

@@ -60,7 +60,8 @@ void check_build(const Graph& graph, const CompileOptions& options, const std::v
     const std::vector<Tensor> outputs = run_guarded(alone, run, Side::End);
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (const auto problem = disagreement(outputs[i], run.outputs[i])) {
-        fail("run {}, output {}: {}{}", &run - runs.data(), i, *problem, schedules_of(program.plan()));
+        fail("run {}, output {}: {}{}", &run - runs.data(), i, *problem,
+             schedules_of(program.plan()));
       }
     }
     ensure(run_guarded(team, run, Side::Start) == outputs, "1 and 3 threads give different bits");
@@ -99,8 +100,12 @@ CompileOptions random_schedules(Dice& dice) {
   CompileOptions options{.arch = unusual_arch(dice)};
   if (dice.one_in(4)) options.split_reduce_size = dice.among({2, 16});
   options.joins_all_stages = !dice.one_in(4);
-  options.pick_schedule = [seed = dice.bits()](const Kernel& kernel, const ScheduleContext&, const std::vector<Candidate>& candidates) {
-    return Dice(seed + kernel.members.size() + kernel.results.size() * 1000 + candidates.size() * 1'000'000).bits() % candidates.size();
+  options.pick_schedule = [seed = dice.bits()](const Kernel& kernel, const ScheduleContext&,
+                                               const std::vector<Candidate>& candidates) {
+    return Dice(seed + kernel.members.size() + kernel.results.size() * 1000 +
+                candidates.size() * 1'000'000)
+               .bits() %
+           candidates.size();
   };
   return options;
 }
@@ -112,7 +117,10 @@ Trial random_trial(uint64_t seed) {
   for (uint64_t retry = 1; is_testing_a_gpu() && !has_gpu_kernels(drawn.graph); ++retry)
     drawn = random_graph(seed + (retry << 40), most_steps);
   Dice dice(~seed);
-  return {std::move(drawn.graph), std::move(drawn.runs), {{}, unusual_options(dice), random_schedules(dice)}, seed};
+  return {std::move(drawn.graph),
+          std::move(drawn.runs),
+          {{}, unusual_options(dice), random_schedules(dice)},
+          seed};
 }
 
 std::optional<std::string> find_fault(const Trial& trial, Tally& tally) {

@@ -1,6 +1,7 @@
 #include "tools/explain/explain.h"
 
 #include "format/tasks.h"
+#include "format/threads.h"
 #include "graph/text.h"
 #include "runtime/arena.h"
 #include "runtime/host.h"
@@ -11,12 +12,15 @@ std::optional<int64_t> count_tasks(Launch launch, const Bindings& bindings, int 
   if (launch.call) return 1;
   Shape needed{launch.tasks};
   if (const std::optional<Grid>& grid = launch.grid)
-    needed.insert(needed.end(), {grid->cells, grid->least_blocks, grid->panels});
+    needed.insert(needed.end(), {grid->cells, grid->least_blocks, grid->most_blocks, grid->panels});
   for (const Size& size : needed) {
     if (!is_known(size, bindings)) return std::nullopt;
   }
   launch.sizes.clear();  // They may be open, and don't bear on the count.
-  return arguments_for(launch, bindings, threads).tasks;
+  const bool is_sized = is_known(launch.flops, bindings) && is_known(launch.bytes, bindings);
+  return arguments_for(launch, bindings,
+                       is_sized ? threads_for(launch, bindings, threads) : threads)
+      .tasks;
 }
 
 Explanation explain(Model& model) {
