@@ -1,6 +1,7 @@
 """Measures and checks graphweld beside ONNX Runtime and OpenVINO. Prints Markdown."""
 
 import argparse
+from pathlib import Path
 
 from bench.commands import (
     check_embeddings,

@@ -20,7 +20,6 @@ from bench.ratios import speedup
 from bench.report import attempt, markdown_table
 from bench.timing import Method, alternate
 
-# No reduction in these models is long enough to split.
 REAL_MODELS = {
     "prologue": "densenet121-torchscript",
     "epilogue": "mobilenetv2-torchscript",
@@ -28,6 +27,7 @@ REAL_MODELS = {
     "concat": "densenet121-torchscript",
     "reduce": "minilm-published",
     "attention": "minilm-published",
+    "chains": "mobilenetv2-torchscript",
 }
 LONG_CONTEXT_MODEL = "distilgpt2-dynamic"
 SUM_LENGTHS = [2**power for power in (14, 15, 16, 17, 24)]
