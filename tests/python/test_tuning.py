@@ -56,9 +56,9 @@ def test_a_later_search_goes_on_and_untuned_compiles_stay_the_same(graphweld, mo
 def test_open_sizes_come_from_the_inputs_or_are_typical(graphweld, model):
     np.savez("in.npz", x=X)
     ran = graphweld("run", model, "--inputs", "in.npz", "--tune", 0, "-o", "out.npz")
-    assert "'x' as float32[40, 96]" in ran.stderr
+    assert "open sizes rows=40\n" in ran.stderr
     assert_right(np.load("out.npz")["y"])
-    assert "'x' as float32[1, 96]" in graphweld("compile", model, "--tune", 0, "-o", "o").stderr
+    assert "open sizes rows=1\n" in graphweld("compile", model, "--tune", 0, "-o", "o").stderr
 
 
 def test_tuned_programs_stay_out_of_the_compile_cache(model, cache_folder, capfd):

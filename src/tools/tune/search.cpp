@@ -49,6 +49,7 @@ class Search {
 
   SearchResult run() {
     const Picks remembered = take_winners();
+    if (remembered.empty() && testbed_.now() >= seconds_) return {Choice(kernels_.size())};
     double start = testbed_.now();
     best_ = untuned_ = testbed_.build(choice_with({}), no_deadline);
     build_time_ = testbed_.now() - start;

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <map>
+#include <set>
+
 #include "base/error.h"
 #include "tools/reports/text.h"
 #include "tools/tune/model_testbed.h"
@@ -19,12 +22,15 @@ std::string summary_text(ModelTestbed& testbed, const SearchResult& result, cons
       fmt::format("tuning: timed {} of {} in {:.1f} s on {}; {} untried\n",
                   counted(result.timed, "candidate"), counted(testbed.kernels().size(), "kernel"),
                   testbed.now(), counted(testbed.threads(), "thread"), untried);
+  std::set<std::string> sizes;
   for (const TensorInfo& input : plan.inputs) {
-    if (size_names({input}).empty()) continue;
-    const Shape shape = to_shape(testbed.inputs().at(input.name).dims());
-    text += fmt::format("  with '{}' as {}\n", printable(input.name),
-                        describe_type(input.dtype, shape));
+    const Dims& dims = testbed.inputs().at(input.name).dims();
+    for (size_t axis = 0; axis < dims.size(); ++axis) {
+      if (input.shape[axis].as_symbol())
+        sizes.insert(fmt::format("{}={}", printable(*input.axis_name(axis)), dims[axis]));
+    }
   }
+  if (!sizes.empty()) text += fmt::format("  with the open sizes {}\n", fmt::join(sizes, ", "));
   return text;
 }
 
