@@ -98,9 +98,9 @@ def fill_blocks(file: Path, blocks: Mapping[str, str]) -> None:
     """Replaces the text between each block's two comments."""
     text = file.read_text()
     for name, block in blocks.items():
-        start, end = f"<!-- `make bench` writes {name} from here. -->", "<!-- To here. -->"
+        start, end = f" writes {name} from here. -->", "<!-- To here. -->"
         found = re.search(f"{re.escape(start)}(.*?){re.escape(end)}", text, re.DOTALL)
         if not found:
-            raise BenchError(f"{file} lacks the line '{start}', with '{end}' after it")
+            raise BenchError(f"{file} lacks a line that ends in '{start}', with '{end}' after it")
         text = f"{text[: found.start(1)]}\n\n{block.strip()}\n\n{text[found.end(1) :]}"
     file.write_text(text)

@@ -9,10 +9,11 @@ from functools import partial
 from pathlib import Path
 
 from bench.engines import GRAPHWELD, compile_model, fixed_shapes
+from bench.machine import probe_machine
 from bench.models import Model
+from bench.page import fill_blocks
 from bench.process import output_of
 from bench.report import attempt, markdown_table
-from bench.tuning_page import write_section
 
 MODELS = [
     "resnet50-torchscript",
@@ -94,5 +95,5 @@ def time_ceiling(models: Sequence[Model], threads: int, worst: int, page: Path |
     table = markdown_table(header, measured, partial(_cells, threads))
     print(table)
     if page:
-        write_section(page, "ceiling", f"\n{table}")
+        fill_blocks(page, {"ceiling": f"Measured on: {probe_machine(1).processor}.\n\n{table}"})
     return all(measured.values())

@@ -12,11 +12,12 @@ from pathlib import Path
 from bench.accuracy import model_error, tolerance_for
 from bench.engines import GRAPHWELD, compile_model, fixed_shapes
 from bench.errors import BenchError
+from bench.machine import probe_machine
 from bench.models import Model, load_arrays
+from bench.page import fill_blocks
 from bench.ratios import Ratio, speedup
 from bench.report import attempt, markdown_table
 from bench.timing import Method, alternate_runs
-from bench.tuning_page import write_section
 from bench.worker import load_graphweld
 
 HEADER = ["Model", "Untuned ms", "Tuned ms", "Speed-up"]
@@ -73,5 +74,7 @@ def time_tuning(models: Sequence[Model], seconds: float, method: Method, page: P
         summary += f"Their geometric mean is {statistics.geometric_mean(ratios):.3f}x.\n"
     print(f"\n{summary}")
     if page:
-        write_section(page, "tuning", f"{summary}\n{shown}")
+        fill_blocks(
+            page, {"tuning": f"Measured on: {probe_machine(1).processor}.\n{summary}\n{shown}"}
+        )
     return len(ratios) == len(gains)

@@ -28,18 +28,18 @@ std::vector<Lowered> lower_all(const Graph& graph, const Uses& uses, const Group
     std::vector<int> groups;
     std::vector<LoopGroup> loops;
   };
-  std::map<int, TimeStep> times;
+  std::map<int, TimeStep> steps;
   for (size_t group = 0; group < grouping.groups.size(); ++group) {
-    times[grouping.groups[group].time].groups.push_back(static_cast<int>(group));
+    steps[grouping.groups[group].time].groups.push_back(static_cast<int>(group));
   }
   for (LoopGroup& loop : group_loops(graph, uses, grouping, materialised, placements, options)) {
-    times[loop.group.time].loops.push_back(std::move(loop));
+    steps[loop.group.time].loops.push_back(std::move(loop));
   }
 
   std::vector<Lowered> kernels;
-  for (const auto& [number, time] : times) {
-    if (!time.groups.empty()) kernels.push_back(lower_anchors(time.groups, grouping, placements));
-    for (const LoopGroup& loop : time.loops)
+  for (const auto& [time, step] : steps) {
+    if (!step.groups.empty()) kernels.push_back(lower_anchors(step.groups, grouping, placements));
+    for (const LoopGroup& loop : step.loops)
       kernels.push_back(lower_loop(loop, materialised, placements));
   }
   return kernels;

@@ -9,6 +9,9 @@
 namespace gw {
 namespace {
 
+// Bounds the code of one function.
+constexpr size_t most_stages = 8;
+
 // For each storage, how many formulas and calls read it.
 std::vector<int> count_readers(const FusedGraph& fused) {
   std::vector<int> readers(fused.storages.size());
@@ -107,6 +110,8 @@ class Joiner {
       return "its reader isn't a stage that runs next";
     if (result.value.rank() != 4 || count == 0)
       return "only images pass between stages line by line";
+    if (producer.stages.size() == most_stages)
+      return "the kernel has as many stages as one may have";
 
     const Handoff handoff = handoff_of(result);
     const auto has_these_lines = [&](const Stage& stage, const RowOrder& order,

@@ -251,12 +251,13 @@ std::vector<Materialisation> materialise(const Graph& graph, const Uses& uses,
                                          const Grouping& grouping, const FusionOptions& options,
                                          const std::set<Value>& forced,
                                          std::vector<Refusal>& refusals) {
-  Materialiser chooser(graph, uses, grouping, options, refusals);
-  for (const Group& group : grouping.groups) chooser.add_demands(group);
+  Materialiser materialiser(graph, uses, grouping, options, refusals);
+  for (const Group& group : grouping.groups) materialiser.add_demands(group);
   const std::vector<Value>& values = graph.values();
-  for (const Value value : values) chooser.look_back(value, forced.contains(value));
-  std::for_each(values.rbegin(), values.rend(), [&](Value value) { chooser.look_ahead(value); });
-  return std::move(chooser.materialised);
+  for (const Value value : values) materialiser.look_back(value, forced.contains(value));
+  std::for_each(values.rbegin(), values.rend(),
+                [&](Value value) { materialiser.look_ahead(value); });
+  return std::move(materialiser.materialised);
 }
 
 }  // namespace gw

@@ -32,7 +32,8 @@ struct Target {
   // What a kernel may assume of the cache that one core has to itself.
   int64_t core_cache_bytes = int64_t{512} << 10;
   int64_t split_reduce_size = int64_t{1} << 16;
-  // The same where rows lie side by side, as the channels of an image do. A task takes many at once.
+  // The same where rows lie side by side, as the channels of an image do. A task takes many at
+  // once.
   int64_t split_across_size = 2048;
   std::optional<Gpu> gpu;
 

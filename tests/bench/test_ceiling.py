@@ -2,8 +2,8 @@ import pytest
 
 from bench.commands.time_ceiling import Kernel, ceiling
 from bench.errors import BenchError
+from bench.page import fill_blocks
 from bench.process import ROOT
-from bench.tuning_page import END, replace_section
 
 
 def test_the_ceiling_counts_the_busiest_worker():
@@ -14,12 +14,13 @@ def test_the_ceiling_counts_the_busiest_worker():
     assert (even.lost_ms(16), uneven.lost_ms(16)) == (0, 15 / 16)
 
 
-def test_each_command_writes_only_its_own_section():
-    page = (ROOT / "docs/tuning.md").read_text()
-    for command, report in [("ceiling", "old"), ("tuning", "gains"), ("ceiling", "ceilings")]:
-        page = replace_section(page, command, f"[{report}]\n")
-    assert "[old]" not in page
-    assert f"tuning` writes from here. -->\n[gains]\n{END}" in page
-    assert f"ceiling` writes from here. -->\n[ceilings]\n{END}" in page
+def test_each_command_writes_only_its_own_section(tmp_path):
+    page = tmp_path / "tuning.md"
+    page.write_text((ROOT / "docs/tuning.md").read_text())
+    for command, report in [("ceiling", "[old]"), ("tuning", "[gains]"), ("ceiling", "[new]")]:
+        fill_blocks(page, {command: report})
+    assert "[old]" not in page.read_text()
+    assert "writes tuning from here. -->\n\n[gains]\n\n<!-- To here" in page.read_text()
+    assert "writes ceiling from here. -->\n\n[new]\n\n<!-- To here" in page.read_text()
     with pytest.raises(BenchError, match="lacks"):
-        replace_section("# Another page", "ceiling", "")
+        fill_blocks(page, {"another": ""})

@@ -25,7 +25,8 @@ TEST(Schedules, FromTheCheapestToTheDearestGiveTheValues) {
   constexpr size_t steps = 3;
   for (const char* text : kernels) {
     for (size_t step = 0; step <= steps; ++step) {
-      const Compiled compiled(text, {.pick_schedule = [step](const Kernel&, const ScheduleContext&, const std::vector<Candidate>& all) {
+      const Compiled compiled(text, {.pick_schedule = [step](const Kernel&, const ScheduleContext&,
+                                                             const std::vector<Candidate>& all) {
                                 return (all.size() - 1) * step / steps;
                               }});
       SCOPED_TRACE(compiled.plan().launches[0].schedule);
@@ -43,7 +44,8 @@ TEST(Schedules, GiveManyThreadsMoreTasksAndTheSameBits) {
   EXPECT_LE(arguments_for(launch, {}, 1).tasks, 8);
   EXPECT_GE(arguments_for(launch, {}, 16).tasks, 13);
   const NamedTensors inputs = compiled.inputs();
-  for (const int threads : {3, 16, 64}) EXPECT_EQ(compiled.run(inputs, threads), compiled.run(inputs, 1));
+  for (const int threads : {3, 16, 64})
+    EXPECT_EQ(compiled.run(inputs, threads), compiled.run(inputs, 1));
 }
 
 // A skipped key's NaN doesn't reach the result, so which keys are skipped mustn't follow the cut.
@@ -53,12 +55,14 @@ TEST(Schedules, AttentionSkipsTheSameKeysAtAnyThreadCount) {
                              v = input f32[300, 32]
                              mask = input f32[100, 300]
                              p = matmul q k
-                             s = add p mask)" + softmax_text("w", "s", 1) + "y = matmul w v\nreturn y");
+                             s = add p mask)" +
+                          softmax_text("w", "s", 1) + "y = matmul w v\nreturn y");
   NamedTensors inputs = compiled.inputs();
   rewrite(inputs["mask"], [](int64_t i, double) { return i % 300 <= i / 300 * 3 ? 0 : -1e4; });
   rewrite(inputs["q"], [](int64_t i, double x) { return i / 32 == 40 ? 1e3 * x : x; });
   rewrite(inputs["v"], [](int64_t i, double x) { return i / 32 == 200 ? NAN : x; });
-  for (const int threads : {2, 5, 16}) EXPECT_EQ(compiled.run(inputs, threads), compiled.run(inputs, 1));
+  for (const int threads : {2, 5, 16})
+    EXPECT_EQ(compiled.run(inputs, threads), compiled.run(inputs, 1));
 }
 
 }  // namespace

@@ -3,11 +3,18 @@
 
 #include <gmock/gmock.h>
 
+#include "base/error.h"
+
 namespace gw {
 namespace {
 
 // 196 rows of a product with two panels.
-constexpr GridSizes narrow{.cells = 196, .least_blocks = 2, .most_blocks = 32, .panels = 2, .tasks_for_each_block = 2, .task_cost = 1};
+constexpr GridSizes narrow{.cells = 196,
+                           .least_blocks = 2,
+                           .most_blocks = 32,
+                           .panels = 2,
+                           .tasks_for_each_block = 2,
+                           .task_cost = 1};
 
 TEST(Blocks, GrowWithTheThreadsUpToTheFinestCut) {
   EXPECT_EQ(choose_blocks(narrow, 1).count, 2);
@@ -29,9 +36,13 @@ TEST(Blocks, AreCutSoThatThreadsDontPrepareTheSameOne) {
 TEST(LaunchArguments, EndWithTheBlocksOfAGrid) {
   const Size n = Size::symbol("n");
   Launch launch{.sizes = {n}, .tasks = 2};
-  EXPECT_THAT(arguments_for(launch, {{"n", 196}}, 16), testing::FieldsAre(testing::ElementsAre(196), 2));
+  EXPECT_THAT(arguments_for(launch, {{"n", 196}}, 16),
+              testing::FieldsAre(testing::ElementsAre(196), 2));
   launch.grid = {n, 2, 32, 2, 1};
-  EXPECT_THAT(arguments_for(launch, {{"n", 196}}, 16), testing::FieldsAre(testing::ElementsAre(196, 8), 16));
+  EXPECT_THAT(arguments_for(launch, {{"n", 196}}, 16),
+              testing::FieldsAre(testing::ElementsAre(196, 8), 16));
+  EXPECT_THROW(arguments_for(launch, {{"n", 5}}, 16), Error);
+  launch.grid = {n, 1, 1, 2, 1};
   EXPECT_EQ(arguments_for(launch, {{"n", 0}}, 16).tasks, 0);
 }
 

@@ -23,18 +23,33 @@ std::string block(const std::string& image, int stride, const std::string& end) 
                      image, stride, end);
 }
 
+const CompileOptions always{.joins_all_stages = true};
+
 TEST(Chains, AnInvertedResidualIsOneKernel) {
-  const Compiled compiled =
-      expect_kernels("conv", block("n, 9, 29", 1, "z = add y x\nreturn z"), each("n", {0, 1, 3}));
+  const Compiled compiled = expect_kernels("conv", block("n, 9, 29", 1, "z = add y x\nreturn z"),
+                                           each("n", {0, 1, 3}), always);
   const NamedTensors inputs = compiled.inputs({{"n", 2}});
   EXPECT_EQ(compiled.run(inputs, 1), compiled.run(inputs, 3));
   expect_kernels("conv", block("n, h, 51", 2, "return y"),
-                 {{{"n", 2}, {"h", 1}}, {{"n", 1}, {"h", 20}}});
+                 {{{"n", 2}, {"h", 1}}, {{"n", 1}, {"h", 20}}}, always);
+}
+
+TEST(Chains, PayForALargeImage) {
+  EXPECT_EQ(Compiled(block("n, 64, 64", 1, "return y")).kinds(), "conv");
+}
+
+TEST(Chains, DontCountOnAnOpenBatchForTheirLines) {
+  EXPECT_THAT(Compiled(block("n, 1, 4096", 1, "return y")).reasons(), HasSubstr("too few lines"));
+}
+
+TEST(Chains, KeepTheirLinesInCache) {
+  EXPECT_THAT(Compiled(block("1, 32, 4096", 1, "return y")).reasons(),
+              HasSubstr("wouldn't stay in cache"));
 }
 
 TEST(Chains, EndWhereAnotherUserNeedsTheTensor) {
-  expect_kernels("conv conv", block("n, 9, 29", 1, "return y, wide"), each("n", {2}));
-  expect_kernels("conv conv", block("n, 9, 29", 1, "return y, mixed"), each("n", {2}));
+  expect_kernels("conv conv", block("n, 9, 29", 1, "return y, wide"), each("n", {2}), always);
+  expect_kernels("conv conv", block("n, 9, 29", 1, "return y, mixed"), each("n", {2}), always);
 }
 
 TEST(Chains, LeaveSmallImagesAloneAndSayWhy) {
@@ -44,24 +59,28 @@ TEST(Chains, LeaveSmallImagesAloneAndSayWhy) {
 }
 
 TEST(Chains, HaveASwitch) {
-  const Compiled compiled = expect_kernels("conv conv conv", block("n, 9, 29", 1, "return y"), each("n", {1}), {.disable = {"chains"}});
-  EXPECT_THAT(compiled.reasons(), HasSubstr("wide: stored between kernels: this fusion is disabled"));
+  const Compiled compiled =
+      expect_kernels("conv conv conv", block("n, 9, 29", 1, "return y"), each("n", {1}),
+                     {.disable = {"chains"}, .joins_all_stages = true});
+  EXPECT_THAT(compiled.reasons(),
+              HasSubstr("wide: stored between kernels: this fusion is disabled"));
 }
 
 TEST(Chains, JoinAnyStagesThatWorkByLines) {
-  const CompileOptions always{.joins_all_stages = true};
   const std::string layers = R"(
     x = input f32[n, 11, w, 6]
     w1 = constant f32[3, 3, 6, 10] random 1
     w2 = constant f32[3, 3, 5, 12] random 2
     w3 = constant f32[12, 7] random 3
     a = conv x w1 before=[1, 1] after=[1, 1]
-    )" + softmax_text("normed", "a", 3) + R"(
+    )" + softmax_text("normed", "a", 3) +
+                             R"(
     b = conv normed w2 strides=[2, 1] dilations=[2, 1] before=[2, 1] after=[2, 1] groups=2
     c = window max b [3, 2] before=[1, 0] after=[1, 1]
     y = matmul c w3
     return y)";
-  const Compiled compiled = expect_kernels("conv", layers, {{{"n", 2}, {"w", 9}}, {{"n", 1}, {"w", 1}}, {{"n", 0}, {"w", 3}}}, always);
+  const Compiled compiled = expect_kernels(
+      "conv", layers, {{{"n", 2}, {"w", 9}}, {{"n", 1}, {"w", 1}}, {{"n", 0}, {"w", 3}}}, always);
   const NamedTensors inputs = compiled.inputs({{"n", 3}, {"w", 40}});
   EXPECT_EQ(compiled.run(inputs, 1), compiled.run(inputs, 5));
 }
@@ -72,8 +91,10 @@ TEST(Chains, NeedTheLinesInOrder) {
     a = window sum x [3, 3]
     b = slice a [0, 1, 0, 0] [1, 5, 6, 4]
     y = window max b [2, 2]
-    return y)", {{}}, {.joins_all_stages = true});
-  EXPECT_THAT(compiled.reasons(), HasSubstr("a: stored between kernels: it isn't read line by line"));
+    return y)",
+                                           {{}}, always);
+  EXPECT_THAT(compiled.reasons(),
+              HasSubstr("a: stored between kernels: it isn't read line by line"));
 }
 
 TEST(Chains, DontGiveUpWinograd) {

@@ -18,13 +18,18 @@ using namespace cpu;
 // A graph's kernels, for a target.
 struct Scheduling {
   explicit Scheduling(const std::string& text, const char* arch = "x86-64-v3")
-      : graph(optimise(parse_graph(text))), fused(fuse(graph, {.split_reduce = false})), target(find_target(arch)) {}
+      : graph(optimise(parse_graph(text))),
+        fused(fuse(graph, {.split_reduce = false})),
+        target(find_target(arch)) {}
 
   ScheduleContext context() const { return {target, fused.storages, product_instructions()}; }
-  std::vector<Candidate> listed(const std::optional<std::vector<WeightLayout>>& layouts = {}) const {
+  std::vector<Candidate> listed(
+      const std::optional<std::vector<WeightLayout>>& layouts = {}) const {
     return candidates(fused.kernels.at(0), context(), layouts);
   }
-  StageSchedule cheapest() const { return std::get<CpuSchedule>(listed().at(0).schedule).stages.at(0); }
+  StageSchedule cheapest() const {
+    return std::get<CpuSchedule>(listed().at(0).schedule).stages.at(0);
+  }
   template <typename Schedule>
   Schedule chosen() const {
     return std::get<Schedule>(cheapest());
@@ -36,19 +41,23 @@ struct Scheduling {
 };
 
 std::string matmul(const std::string& rows, int depth, int columns) {
-  return fmt::format("x = input f32[{0}, {1}]\nw = constant f32[{1}, {2}] random 1\ny = matmul x w\nreturn y", rows, depth, columns);
+  return fmt::format(
+      "x = input f32[{0}, {1}]\nw = constant f32[{1}, {2}] random 1\ny = matmul x w\nreturn y",
+      rows, depth, columns);
 }
 
 std::string conv(const std::string& image, int channels, int filters, int groups = 1) {
   return fmt::format(R"(x = input f32[{}, {}]
                         w = constant f32[3, 3, {}, {}] random 1
                         y = conv x w before=[1, 1] after=[1, 1] groups={}
-                        return y)", image, channels, channels / groups, filters, groups);
+                        return y)",
+                     image, channels, channels / groups, filters, groups);
 }
 
 TEST(CpuSchedule, ATileFillsTheRegistersOfItsTarget) {
   const auto tile = [](const char* arch, int columns) {
-    const Tile chosen = Scheduling(matmul("384", 64, columns), arch).chosen<MatMulSchedule>().parts[0].tile;
+    const Tile chosen =
+        Scheduling(matmul("384", 64, columns), arch).chosen<MatMulSchedule>().parts[0].tile;
     return std::pair(chosen.rows, chosen.panel_width());
   };
   EXPECT_EQ(tile("x86-64-v3", 768), std::pair(6, 16));
@@ -73,7 +82,8 @@ TEST(CpuSchedule, ALeftOperandIsPackedOnlyIfItMustBe) {
                                  y = matmul t w
                                  return y)");
   for (const Candidate& candidate : transposed.listed())
-    EXPECT_TRUE(std::get<MatMulSchedule>(std::get<CpuSchedule>(candidate.schedule).stages[0]).packs_left);
+    EXPECT_TRUE(
+        std::get<MatMulSchedule>(std::get<CpuSchedule>(candidate.schedule).stages[0]).packs_left);
 }
 
 TEST(CpuSchedule, OnlyATinyProductStaysOnOneThread) {
@@ -87,7 +97,9 @@ TEST(CpuSchedule, BytesTakeTheFastestInstructionThatIsExact) {
     const Scheduling scheduling(fmt::format(R"(x = input u8[64, 4]
                                                w = constant i8[4, 2] [{0}, 1, {0}, 2, 3, 4, 5, 6]
                                                y = matmul x w
-                                               return y)", weight), arch);
+                                               return y)",
+                                            weight),
+                                arch);
     return scheduling.chosen<MatMulSchedule>().parts[0].tile.instruction->facts.name;
   };
   EXPECT_EQ(instruction("x86-64-v3", 64), "pmaddubsw");
@@ -100,10 +112,14 @@ TEST(CpuSchedule, BytesTakeTheFastestInstructionThatIsExact) {
 TEST(CpuSchedule, AConvolutionsAlgorithmFollowsItsSizes) {
   using testing::ElementsAre;
   using testing::VariantWith;
-  EXPECT_THAT(Scheduling(conv("1, 56, 56", 64, 64)).chosen<WinogradSchedule>().outputs, ElementsAre(4, 4));
-  EXPECT_THAT(Scheduling(conv("1, 56, 56", 3, 64)).cheapest(), VariantWith<DirectConvSchedule>(testing::_));
-  EXPECT_THAT(Scheduling(conv("1, 2, 2", 256, 256)).cheapest(), VariantWith<DirectConvSchedule>(testing::_));
-  EXPECT_THAT(Scheduling(conv("1, 56, 56", 64, 64, 16)).cheapest(), VariantWith<WindowSchedule>(testing::_));
+  EXPECT_THAT(Scheduling(conv("1, 56, 56", 64, 64)).chosen<WinogradSchedule>().outputs,
+              ElementsAre(4, 4));
+  EXPECT_THAT(Scheduling(conv("1, 56, 56", 3, 64)).cheapest(),
+              VariantWith<DirectConvSchedule>(testing::_));
+  EXPECT_THAT(Scheduling(conv("1, 2, 2", 256, 256)).cheapest(),
+              VariantWith<DirectConvSchedule>(testing::_));
+  EXPECT_THAT(Scheduling(conv("1, 56, 56", 64, 64, 16)).cheapest(),
+              VariantWith<WindowSchedule>(testing::_));
 }
 
 TEST(CpuSchedule, AnOpenBatchKeepsTheAlgorithmOfOneImage) {
@@ -120,14 +136,17 @@ TEST(CpuSchedule, AWindowWithFewRowsLetsTheRunCutItsChannels) {
 
 TEST(CpuSchedule, AReductionsLanesFollowTheMemory) {
   const auto is_across = [](int axis) {
-    return Scheduling(fmt::format("x = input f32[200, 300]\ny = reduce sum x [{}]\nreturn y", axis)).chosen<ReduceSchedule>().lanes_across_rows;
+    return Scheduling(fmt::format("x = input f32[200, 300]\ny = reduce sum x [{}]\nreturn y", axis))
+        .chosen<ReduceSchedule>()
+        .lanes_across_rows;
   };
   EXPECT_TRUE(is_across(0));
   EXPECT_FALSE(is_across(1));
 }
 
 TEST(CpuSchedule, CandidatesDifferAndComeCheapestFirst) {
-  for (const std::string& text : {matmul("300", 1000, 200), matmul("n", 40, 40), conv("1, 28, 28", 64, 64), conv("n, h, w", 32, 32, 8)}) {
+  for (const std::string& text : {matmul("300", 1000, 200), matmul("n", 40, 40),
+                                  conv("1, 28, 28", 64, 64), conv("n, h, w", 32, 32, 8)}) {
     const std::vector<Candidate> listed = Scheduling(text).listed();
     std::set<std::string> descriptions;
     for (const Candidate& candidate : listed) descriptions.insert(describe(candidate.schedule));
@@ -139,12 +158,14 @@ TEST(CpuSchedule, CandidatesDifferAndComeCheapestFirst) {
 
 TEST(CpuSchedule, OneTargetAcceptsTheLayoutThatAnotherChose) {
   for (const std::string& text : {matmul("128", 768, 768), conv("1, 56, 56", 64, 96)}) {
-    const std::vector<WeightLayout> layouts = weight_layouts(Scheduling(text, "x86-64-v4").listed()[0].schedule);
+    const std::vector<WeightLayout> layouts =
+        weight_layouts(Scheduling(text, "x86-64-v4").listed()[0].schedule);
     const Scheduling narrower(text);
     ASSERT_NE(weight_layouts(narrower.listed()[0].schedule), layouts);
     EXPECT_EQ(weight_layouts(narrower.listed(layouts).at(0).schedule), layouts);
   }
-  EXPECT_THAT(Scheduling(matmul("128", 64, 64)).listed(std::vector<WeightLayout>{{7}}), testing::IsEmpty());
+  EXPECT_THAT(Scheduling(matmul("128", 64, 64)).listed(std::vector<WeightLayout>{{7}}),
+              testing::IsEmpty());
 }
 
 TEST(CpuSchedule, AWeightThatTwoSizesOfImageShareHasOneLayout) {
@@ -154,7 +175,8 @@ TEST(CpuSchedule, AWeightThatTwoSizesOfImageShareHasOneLayout) {
                                  a = conv large w before=[1, 1] after=[1, 1]
                                  b = conv small w before=[1, 1] after=[1, 1]
                                  return a, b)");
-  const std::vector<KernelSchedule> schedules = schedule_kernels(scheduling.fused.kernels, scheduling.context());
+  const std::vector<KernelSchedule> schedules =
+      schedule_kernels(scheduling.fused.kernels, scheduling.context());
   EXPECT_EQ(weight_layouts(schedules.at(0)), weight_layouts(schedules.at(1)));
 }
 

@@ -67,6 +67,7 @@ struct FakeTestbed : Testbed {
   std::unique_ptr<Trial> build(const Choice& choice, double deadline) override {
     double end = clock + 0.02;
     for (size_t kernel = 0; kernel < choice.size(); ++kernel) {
+      if (failing.contains({kernel, choice[kernel]})) throw BuildFailed("refused");
       if (compiled.emplace(kernel, choice[kernel]).second && choice[kernel] != 0) end += 0.2;
     }
     clock = std::min(end, deadline);
@@ -80,6 +81,7 @@ struct FakeTestbed : Testbed {
   double noise = 0;
   double harm_elsewhere = 0;
   std::set<std::pair<size_t, size_t>> wrong;
+  std::set<std::pair<size_t, size_t>> failing;
 
   double clock = 0;
   std::mt19937 random{1};
@@ -208,6 +210,15 @@ TEST(TuningSearch, ForgetsRememberedWinnersThatAreSlowOrWrongHere) {
   std::vector kernels(3, known);
   EXPECT_THAT(search(kernels, bed, 60).choice, ElementsAre(0, 0, 2));
   EXPECT_THAT(bed.remembered, ElementsAre(0, 1, 2));
+}
+
+TEST(TuningSearch, DropsACandidateThatFailsAndGoesOn) {
+  std::vector kernels{small_kernel(), small_kernel()};
+  FakeTestbed testbed(later_is_faster);
+  testbed.failing = {{1, 2}};
+  const SearchResult result = search(kernels, testbed, unlimited);
+  EXPECT_THAT(result.choice, ElementsAre(2, 1));
+  EXPECT_THAT(result.dropped, ElementsAre(testing::FieldsAre(1, 2, "refused")));
 }
 
 }  // namespace

@@ -33,8 +33,7 @@ ProductsEmitter::ProductsEmitter(Frame& frame, const Products& products,
     packed_ = frame.scratch(
         tile_.dtype,
         (schedule.block_segments * schedule.block_length + 2 * Weights::octet) * sums_pitch_);
-  const int rows_at_once =
-      std::max(tile_.rows, schedule.streaming ? schedule.streaming->most_rows : 0);
+  const int rows_at_once = std::max(tile_.rows, schedule.streaming ? cpu::Streaming::most_rows : 0);
   sums_ = frame.scratch(
       tile_.dtype,
       (depth_blocks_ == 1 ? Size(rows_at_once) : max(block_rows.most, 1)) * sums_pitch_);
@@ -73,12 +72,12 @@ void ProductsEmitter::emit_group(const RowBlock& block, const PanelGroup& panels
     });
   };
   if (!schedule_.streaming) return in_blocks();
-  builder_.when(builder_.less(schedule_.streaming->most_rows, total_rows_), in_blocks,
+  builder_.when(builder_.less(cpu::Streaming::most_rows, total_rows_), in_blocks,
                 [&] { emit_few_rows(block, panels); });
 }
 
 void ProductsEmitter::emit_few_rows(const RowBlock& block, const PanelGroup& panels) {
-  for (int height = 1; height <= schedule_.streaming->most_rows; ++height) {
+  for (int height = 1; height <= cpu::Streaming::most_rows; ++height) {
     builder_.when(builder_.equal(total_rows_, height), [&] {
       std::vector<Pointer> rows(height);
       for (int row = 0; row < height; ++row) {

@@ -16,6 +16,7 @@ namespace {
 // With fewer, a block would wait for its weights. With more, it would leave the core's cache.
 constexpr int64_t fitting_pixels = 224;
 constexpr int64_t fitting_squares = 32;
+constexpr int64_t few_squares = 18;
 constexpr double cycles_for_a_transformed_vector = 5;
 // Networks narrow their images as they widen their channels, which keeps this about the same.
 constexpr double typical_pixels_times_weights = 1 << 24;
@@ -92,6 +93,11 @@ void add_winograd(const ConvStage& stage, const std::array<int, 2>& outputs,
   const double transforming_inputs = std::ceil(channels / lanes) * cycles_for_a_transformed_vector;
   const double transforming_results = std::ceil(filters / lanes) * cycles_for_a_transformed_vector;
   const double weights = points * channels * filters;
+  // Weights that come from nearby cost less to read again than squares that leave the cache.
+  const double cache_floats = context.target.core_cache_bytes / 4.0;
+  const bool prefers_few =
+      weights <= 2 * cache_floats && fitting_squares * points * channels > cache_floats / 2;
+  const int64_t block_squares = prefers_few ? few_squares : fitting_squares;
   const int most_rows = squares.is_constant() ? most_spaced_rows : most_scattered_rows;
 
   for (const Instruction* instruction : float_instructions(context)) {
@@ -106,9 +112,8 @@ void add_winograd(const ConvStage& stage, const std::array<int, 2>& outputs,
           .repeats = 1,
           .panels = panels,
           .tile_rows = tile.rows,
-          .fitting_rows = fitting_squares,
-          .task_cost =
-              weights * sizeof(float) <= context.target.core_cache_bytes / 2.0 ? 1.0F : 2.0F,
+          .fitting_rows = block_squares,
+          .task_cost = rows_for_a_fetch(weights * sizeof(float), context.target),
           .prepare_cost = static_cast<float>(transforming_inputs * panels /
                                              (channels * step + transforming_results))};
       for (const auto& [blocking, sharing] : blockings(work, context))

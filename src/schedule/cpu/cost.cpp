@@ -18,8 +18,8 @@ struct Machine {
 constexpr std::array<Machine, 2> machines{{{2, 0.9}, {16, 0.1}}};
 // Blocks can be cut finely enough to give each of so many threads a task.
 constexpr int64_t most_threads = 64;
-// A lower block would hardly be faster.
-constexpr int64_t lowest_block = 3;
+// Rows that are streamed must be in one block.
+constexpr int64_t lowest_block = Streaming::most_rows + 1;
 
 constexpr double cycles_to_fetch_a_weight = 0.8;
 // In simple operations: starting a task, and handing work to other threads at all.
@@ -45,6 +45,10 @@ double overflow(double share) { return share > 1 ? 1.04 + 0.02 * share : 1; }
 double time_with_weights(double multiplying, double weights) {
   const double fetching = weights * cycles_to_fetch_a_weight;
   return std::max(multiplying, fetching) + 0.4 * std::min(multiplying, fetching);
+}
+
+float rows_for_a_fetch(double weight_bytes, const Target& target) {
+  return weight_bytes <= target.core_cache_bytes / 4.0 ? 1 : 5;
 }
 
 std::vector<Costed<TaskSize>> task_sizes(const RowWork& stage, const StageContext& context) {

@@ -18,6 +18,9 @@ double overflow(double share);
 // The time of a stage that multiplies and fetches weights. Prefetching hides most of the lesser.
 double time_with_weights(double multiplying, double weights);
 
+// What it costs a task to fetch its panel of so many bytes of weights, counted in rows.
+float rows_for_a_fetch(double weight_bytes, const Target& target);
+
 // A stage of equal rows with little to share between them.
 struct RowWork {
   Size rows;

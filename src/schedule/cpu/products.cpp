@@ -19,12 +19,15 @@ constexpr double words_for_a_block = 4;
 constexpr int64_t fitting_columns = 256;
 // What it costs to read a tile's rows again for another group, counted in columns.
 constexpr double columns_for_a_group = 0.5;
+constexpr double single_panel_gain = 0.97;
+// What it costs to decode or to evaluate a panel, counted in rows.
+constexpr float rows_for_a_decoding = 6;
 constexpr int decode_prefetch_bytes = 1024;
 
 // The instructions that decode narrow weights fill the core's queues, so that its own loads don't
 // run far enough ahead to keep the memory busy.
 constexpr Streaming streaming{
-    .most_rows = 2, .block_depth = 256, .least_sums = 6, .far_bytes = 16'384, .near_bytes = 4096};
+    .block_depth = 256, .least_sums = 6, .far_bytes = 16'384, .near_bytes = 4096};
 
 }  // namespace
 
@@ -62,10 +65,10 @@ RightOperand ProductChoices::right(const Instruction& instruction) const {
 }
 
 float ProductChoices::task_cost(const Instruction& instruction) const {
-  if (right(instruction) != RightOperand::Stored) return 6;
-  const double bytes =
-      likely_depth() * likely(columns_) * groups_ * matrices() * byte_width(weights_->dtype());
-  return bytes <= target_.core_cache_bytes / 2.0 ? 1 : 3;
+  if (right(instruction) != RightOperand::Stored) return rows_for_a_decoding;
+  return rows_for_a_fetch(
+      likely_depth() * likely(columns_) * groups_ * matrices() * byte_width(weights_->dtype()),
+      target_);
 }
 
 // A block may be half as deep again, where that saves cutting a segment.
@@ -91,6 +94,18 @@ void ProductChoices::block_depth(ProductSchedule& schedule, int64_t words) const
   }
 }
 
+// Where the left operand and the result stay in the core's cache, a single narrow panel can stay in
+// the nearest one while all the rows pass.
+bool ProductChoices::suits_single_panels() const {
+  const Size rows = products_.epilogue.extent(row_coordinate);
+  if (!is_static({rows, columns_, depth_.length}) || rows.constant() <= Streaming::most_rows)
+    return false;
+  const double bytes = static_cast<double>(rows.constant()) * byte_width(products_.dtype);
+  return target_.vector_bytes < target_.cache_line_bytes &&
+         bytes * likely(columns_) * groups_ * matrices() <= target_.core_cache_bytes &&
+         bytes * likely_depth() <= target_.core_cache_bytes / 4.0;
+}
+
 bool ProductChoices::stays_in_cache(const Tile& tile) const {
   const double bits = likely_depth() * likely(round_up(columns_, tile.panel_width())) * groups_ *
                       matrices() * bit_width(weights_->dtype());
@@ -108,6 +123,8 @@ std::vector<Costed<ProductSchedule>> ProductChoices::with(const Tile& tile) cons
   const Size panels = ceil_div(columns_, tile.panel_width());
   const int64_t columns = matrices() * tile.panel_width();
 
+  const bool prefers_single_panels = suits_single_panels();
+
   std::vector<Costed<ProductSchedule>> found;
   for (const int64_t words : {fitting_words, fitting_words / 2, fitting_words * 2, int64_t{8}}) {
     block_depth(schedule, words);
@@ -123,7 +140,8 @@ std::vector<Costed<ProductSchedule>> ProductChoices::with(const Tile& tile) cons
       schedule.group_panels = panels.is_constant() ? even_block(panels, limit).constant() : limit;
       const double share = static_cast<double>(limit) / fit;
       const double by_group = (1 + columns_for_a_group / fitting_columns / share) * overflow(share);
-      found.push_back({schedule, by_depth * by_group});
+      found.push_back({schedule, by_depth * (limit == 1 && prefers_single_panels ? single_panel_gain
+                                                                                 : by_group)});
     }
   }
   return found;

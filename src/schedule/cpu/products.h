@@ -19,7 +19,7 @@ class ProductChoices {
   ProductChoices(const Products& products, DepthShape depth, int64_t groups,
                  const StageContext& context);
 
-  // The ways to block the depth and to group the panels for a tile, best first, each with how much
+  // The ways to block the depth and to group the panels for a tile, each with how much
   // slower than the tile alone it is. There are equally many for any tile and any products, so some
   // may be equal.
   std::vector<Costed<ProductSchedule>> with(const Tile& tile) const;
@@ -34,6 +34,7 @@ class ProductChoices {
 
  private:
   void block_depth(ProductSchedule& schedule, int64_t words) const;
+  bool suits_single_panels() const;
   bool stays_in_cache(const Tile& tile) const;
 
   const Products& products_;

@@ -66,7 +66,8 @@ struct Blocking {
 
 // A product of very few rows reads each weight once, and so runs at the memory's speed.
 struct Streaming {
-  int most_rows;
+  static constexpr int most_rows = 2;
+
   int64_t block_depth;  // Sums go in blocks, which keeps their rounding error small.
   int least_sums;       // So many independent ones hide a multiply-add's latency.
   // How far ahead each line is fetched into the second cache, and then into the nearest.

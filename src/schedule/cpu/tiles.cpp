@@ -23,9 +23,10 @@ std::vector<const Instruction*> suiting(const ProductOperands& operands,
 }
 
 // A core makes two loads and two multiply-adds a cycle.
-double cycles_for_a_step(const Tile& tile, const Size& columns) {
+double cycles_for_a_step(const Tile& tile, const Size& columns, const Target& target) {
   const double sums = tile.rows * tile.vectors;
-  const double loads = tile.rows + tile.vectors;
+  // Unless a multiply-add can broadcast its own operand, that takes an instruction too.
+  const double loads = tile.rows * (target.has("avx512f") ? 1 : 1.25) + tile.vectors;
   // Among equals, a taller tile reads the panel fewer times.
   const double efficiency =
       sums / std::max({sums, loads, sums_in_flight}) * (1 - 0.1 / tile.rows - 0.5 / sums);
@@ -74,7 +75,7 @@ std::vector<Costed<Tile>> tiles(const Instruction& instruction, DType dtype, con
                     std::min(rows, most_rows),
                     unrolled_words,
                     reads_lines ? panel_prefetch_bytes : 0};
-    const double cycles = cycles_for_a_step(tile, columns);
+    const double cycles = cycles_for_a_step(tile, columns, target);
     found.insert(std::ranges::upper_bound(found, cycles, {}, &Costed<Tile>::cost), {tile, cycles});
   }
   return found;

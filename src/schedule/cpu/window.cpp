@@ -15,7 +15,7 @@ namespace {
 // Fewer independent sums leave a multiply-add unit idle. With more, a line's weights and inputs
 // no longer fit the registers.
 constexpr double least_sums = 7;
-constexpr double most_sums = 8;
+constexpr double most_sums = 12;
 constexpr int64_t most_unrolled_taps = 11;
 constexpr int64_t most_edge_tiles = 3;
 // So many channels of a tile's results stay in the nearest cache for the epilogue.
@@ -27,15 +27,15 @@ constexpr int64_t least_cell_channels = 32;
 constexpr float channels_for_a_task = 8;
 
 double slowdown_of_tile(const Size& length, int64_t pixels, int vectors) {
+  const double filled = length.is_constant() ? static_cast<double>(likely(length)) /
+                                                   ceil_divide(likely(length), pixels)
+                                             : pixels;
   const double sums = pixels * vectors;
   const double by_registers =
-      std::max(least_sums / sums, 1.0) * (sums > most_sums ? 1.1 + 0.02 * sums : 1);
+      std::max(least_sums / (filled * vectors), 1.0) * (sums > most_sums ? 1.1 + 0.02 * sums : 1);
   // At the ends of a line of open length, a tile goes pixel by pixel.
-  const double by_ends =
-      length.is_constant() ? static_cast<double>(likely(round_up(length, pixels))) / likely(length)
-      : pixels > 4         ? 2
-                           : 1;
-  return by_registers * by_ends * (1 + 0.6 / pixels) * (1 + 0.001 * vectors);
+  const double by_ends = !length.is_constant() && pixels > 4 ? 2 : 1;
+  return by_registers * by_ends * (1 + 0.6 / filled) * (1 + 0.001 * vectors);
 }
 
 }  // namespace
@@ -78,8 +78,10 @@ Candidates candidates(const WindowStage& stage, const StageContext& context) {
     WindowSchedule schedule{.lanes = vectors * lanes, .most_edge_tiles = most_edge_tiles};
     const int64_t cell = round_up(least_cell_channels, unit).constant();
     RowWork work{rows, row_work};
-    if (!context.line_rows && provably_at_most(rows, enough_row_tasks - 1) &&
-        channels.is_constant() && channels.constant() > cell) {
+    // An input with a prologue is evaluated in whole lines, which each part would do again.
+    if (!context.line_rows && contiguous_load(stage.input.source) &&
+        provably_at_most(rows, enough_row_tasks - 1) && channels.is_constant() &&
+        channels.constant() > cell) {
       schedule.cell_channels = cell;
       schedule.cell_task_cost = channels_for_a_task / cell;
     }

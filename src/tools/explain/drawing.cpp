@@ -57,7 +57,7 @@ class Drawer {
  private:
   int add(Drawing::Box box) {
     drawing.boxes.push_back(std::move(box));
-    turns_.push_back(kernel_);
+    added_at_.push_back(kernel_);
     return static_cast<int>(drawing.boxes.size()) - 1;
   }
 
@@ -86,7 +86,7 @@ class Drawer {
   void connect(Value source, int to) {
     std::optional<int> from = box_of(source);
     if (!from) return;
-    if (kernel_ - turns_[*from] > longest_arrow) from = link_to(*from);
+    if (kernel_ - added_at_[*from] > longest_arrow) from = link_to(*from);
     drawing.arrows.push_back({*from, to});
   }
 
@@ -100,7 +100,7 @@ class Drawer {
   }
 
   int kernel_ = 0;
-  std::vector<int> turns_;  // For each box, the launch at which it was added.
+  std::vector<int> added_at_;  // For each box, the launch at which it was added.
   std::map<Value, int> stored_;
   std::map<Value, int> local_;
   std::map<std::pair<int, int>, int> links_;

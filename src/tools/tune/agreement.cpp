@@ -46,10 +46,13 @@ std::optional<WrongValues> find_wrong_values(LoadedModel& untuned, LoadedModel& 
         if (!outcome.passed)
           wrong = {event.launch, plan.launches[event.launch].name + ": " + outcome.detail};
       }
-      overwrite_result(results[index], event, bindings, want);
+      if (!tuned.context.program().resident())
+        overwrite_result(results[index], event, bindings, want);
     }
   });
 
+  // Left to itself, the program may drift further than any one kernel does.
+  if (!wrong) run_seeded(tuned.context, nullptr);
   for (size_t index = 0; !wrong && index < plan.outputs.size(); ++index) {
     const Difference outcome =
         difference(tuned.context.output(index), untuned.context.output(index));

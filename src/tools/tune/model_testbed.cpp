@@ -172,8 +172,10 @@ void ModelTestbed::show_progress() {
       total += static_cast<double>(kernel.candidates.size() - 1);
     }
   }
+  is_showing_progress_ = true;
   options_.compile.progress("tuning", done < total ? static_cast<int64_t>(100 * done / total) : 100,
                             100);
+  is_showing_progress_ = false;
 }
 
 double ModelTestbed::now() { return Seconds(Clock::now() - start_).count(); }
@@ -188,6 +190,9 @@ std::unique_ptr<Trial> ModelTestbed::build(const Choice& choice, double deadline
   return std::make_unique<ModelTrial>(*this, std::move(compilation), program);
 } catch (const DeadlinePassed&) {
   return nullptr;
+} catch (const Error& error) {
+  if (is_showing_progress_) throw;  // The caller has cancelled.
+  throw BuildFailed(error.what());
 }
 
 Compilation ModelTestbed::finish(const Choice& choice) {
@@ -203,7 +208,8 @@ std::string ModelTestbed::key_of(const Choice& choice) const {
 void ModelTestbed::remember(size_t kernel) { records_->remember(keys_[kernel], kernels_[kernel]); }
 void ModelTestbed::remember_as_faster(const Choice& choice) { records_->mark(key_of(choice)); }
 bool ModelTestbed::is_known_as_faster(const Choice& choice) {
-  return records_->is_marked(key_of(choice));
+  // Records don't tell two GPUs of one architecture apart.
+  return !find_target(options_.compile.arch).gpu && records_->is_marked(key_of(choice));
 }
 
 }  // namespace gw

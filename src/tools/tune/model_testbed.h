@@ -49,6 +49,7 @@ class ModelTestbed : public Testbed {
   NamedTensors inputs_;
   int threads_ = 1;
   bool is_quick_ = false;
+  bool is_showing_progress_ = false;
   std::optional<LoadedModel> untuned_;
   std::optional<TuningRecords> records_;
   std::string model_key_;

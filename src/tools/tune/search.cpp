@@ -140,7 +140,12 @@ class Search {
     if (testbed_.now() >= deadline) return false;
     const Picks picks = next_picks(most);
     if (picks.empty()) return false;
-    const std::unique_ptr<Trial> trial = testbed_.build(choice_with(picks), deadline);
+    std::unique_ptr<Trial> trial;
+    try {
+      trial = testbed_.build(choice_with(picks), deadline);
+    } catch (const BuildFailed&) {
+      return drop_failing(picks, deadline);
+    }
     if (!trial) return false;
 
     const auto screened = compare(*best_, *trial, screening, deadline, each_kernel);
@@ -165,6 +170,21 @@ class Search {
     }
     result_.timed += std::ssize(picks);
     return true;
+  }
+
+  // False if none fails alone.
+  bool drop_failing(const Picks& picks, double deadline) {
+    const size_t known = result_.dropped.size();
+    for (const auto& [kernel, candidate] : picks) {
+      try {
+        if (!testbed_.build(choice_with({{kernel, candidate}}), deadline)) break;
+      } catch (const BuildFailed& failure) {
+        result_.dropped.push_back({kernel, candidate, failure.what()});
+        kernels_[kernel].tried.insert(candidate);
+        testbed_.remember(kernel);
+      }
+    }
+    return result_.dropped.size() > known;
   }
 
   // Makes those of the winners that give the right values part of the best program.

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "tools/tune/order.h"
 
 namespace gw {
@@ -42,12 +43,18 @@ class Trial {
   virtual std::optional<Disagreement> check_values() = 0;
 };
 
+// A program that can't be compiled, loaded or run, as when a driver refuses one of its kernels.
+class BuildFailed : public Error {
+ public:
+  using Error::Error;
+};
+
 class Testbed {
  public:
   virtual ~Testbed() = default;
   // Seconds since tuning began.
   virtual double now() = 0;
-  // Null if the deadline passes first.
+  // Null if the deadline passes first. It may throw BuildFailed.
   virtual std::unique_ptr<Trial> build(const Choice& choice, double deadline) = 0;
 
   // These three carry what was learnt to later searches.
@@ -71,7 +78,7 @@ struct SearchResult {
   Choice choice;  // Each kernel's best if the model is faster for them, and otherwise all 0.
   bool is_tuned = false;
   int64_t timed = 0;                     // Candidates.
-  std::vector<Dropped> dropped;          // For their values.
+  std::vector<Dropped> dropped;          // For their values, or as they failed.
   std::optional<Comparison> comparison;  // Of whole runs, unless there was no need for one.
 };
 

@@ -30,6 +30,9 @@ std::string summary_text(ModelTestbed& testbed, const SearchResult& result, cons
         sizes.insert(fmt::format("{}={}", printable(*input.axis_name(axis)), dims[axis]));
     }
   }
+  if (result.timed == 0 && untried > 0)
+    text +=
+        "  trying a candidate needs time for about 100 runs of the model, and for compiling it\n";
   if (!sizes.empty()) text += fmt::format("  with the open sizes {}\n", fmt::join(sizes, ", "));
   return text;
 }
@@ -74,7 +77,7 @@ std::string report_text(ModelTestbed& testbed, const SearchResult& result, const
     text += winner_text(kernels[index], plan.launches[launches.front()], launches.size());
   }
   for (const auto& [kernel, candidate, detail] : result.dropped) {
-    text += fmt::format("  dropped for {}, as its values differ: {}\n    {}\n",
+    text += fmt::format("  dropped for {}, as it fails or its values differ: {}\n    {}\n",
                         printable(plan.launches[testbed.launches_of(kernel).front()].name),
                         kernels[kernel].candidates[candidate].text, printable(detail));
   }
