@@ -101,6 +101,6 @@ def fill_blocks(file: Path, blocks: Mapping[str, str]) -> None:
         start, end = f" writes {name} from here. -->", "<!-- To here. -->"
         found = re.search(f"{re.escape(start)}(.*?){re.escape(end)}", text, re.DOTALL)
         if not found:
-            raise BenchError(f"{file} lacks a line that ends in '{start}', with '{end}' after it")
+            raise BenchError(f"{file} lacks the line that ends in '{start}', with '{end}' after it")
         text = f"{text[: found.start(1)]}\n\n{block.strip()}\n\n{text[found.end(1) :]}"
     file.write_text(text)

@@ -5,7 +5,7 @@
 #include <fstream>
 
 #include "base/error.h"
-#include "codegen/codegen.h"
+#include "codegen/object_cache.h"
 
 namespace gw {
 namespace {
@@ -22,7 +22,8 @@ std::string kernel_with(const std::string& line) {
 std::string error_for(const std::string& mlir) {
   const std::vector<Function> functions{{"broken", mlir}};
   try {
-    build_machine_code(functions, find_target("x86-64"), false, ignore_progress);
+    ObjectCache cache;
+    build_machine_code(functions, find_target("x86-64"), false, ignore_progress, cache);
   } catch (const InternalError& error) {
     return error.what();
   }

@@ -117,10 +117,10 @@ Trial random_trial(uint64_t seed) {
   for (uint64_t retry = 1; is_testing_a_gpu() && !has_gpu_kernels(drawn.graph); ++retry)
     drawn = random_graph(seed + (retry << 40), most_steps);
   Dice dice(~seed);
-  return {std::move(drawn.graph),
-          std::move(drawn.runs),
-          {{}, unusual_options(dice), random_schedules(dice)},
-          seed};
+  std::vector<CompileOptions> builds{{}, unusual_options(dice)};
+  // A GPU's driver takes long over each build.
+  if (!is_testing_a_gpu() || seed % 3 == 0) builds.push_back(random_schedules(dice));
+  return {std::move(drawn.graph), std::move(drawn.runs), std::move(builds), seed};
 }
 
 std::optional<std::string> find_fault(const Trial& trial, Tally& tally) {

@@ -166,10 +166,10 @@ def test_a_kernel_shows_its_schedule_and_tasks(graphweld, open_page):
 def test_declined_fusions_give_their_reasons(graphweld, open_page):
     save_layers(1)
     page = open_page("--disable", "epilogue")
-    [declined] = graphweld.json("explain", "model.onnx", "--disable", "epilogue")["declined"]
+    fusion, stored = graphweld.json("explain", "model.onnx", "--disable", "epilogue")["declined"]
     page.click("#declined-tab")
-    page.click("#declined summary")
-    assert texts(page, "#declined .name") == [declined["reason"]]
+    page.locator("#declined summary").first.click()
+    assert texts(page, "#declined .name") == [fusion["reason"], stored["reason"]]
     assert texts(page, ".found .source") == ["product0", "relu0"]
 
 

@@ -90,7 +90,11 @@ TEST(TunedValues, AreJudgedKernelByKernel) {
   LoadedModel untuned = scaling_by("1.001");
   LoadedModel near = scaling_by("1.0011");
   LoadedModel far = scaling_by("1.1");
-  EXPECT_FALSE(find_wrong_values(untuned, near));
+  LoadedModel nearest = scaling_by("1.0010001");
+  EXPECT_FALSE(find_wrong_values(untuned, nearest));
+  // No kernel is to blame for what the second one makes of a small difference.
+  EXPECT_THAT(find_wrong_values(untuned, near).value(),
+              testing::FieldsAre(std::nullopt, HasSubstr("output 'y'")));
   const WrongValues wrong = find_wrong_values(untuned, far).value();
   EXPECT_EQ(wrong.launch, 0);
   EXPECT_THAT(wrong.detail, HasSubstr("1 of 4 elements differ"));
