@@ -73,11 +73,11 @@ struct Lowering {
 }  // namespace
 
 Graph calibration_graph(const Graph& imported, const Progress& progress) {
-  return with_range_outputs(optimise(imported, progress));
+  return with_range_outputs(optimise(imported, progress, /*keeps_products=*/true));
 }
 
 Graph lossy_graph(const Graph& imported, const Recipe& recipe, const Progress& progress) {
-  Graph graph = optimise(imported, progress);
+  Graph graph = optimise(imported, progress, /*keeps_products=*/true);
   progress("quantising", 0, 0);
   if (recipe.ranges) graph = quantise_products(graph, *recipe.ranges);
   if (recipe.weights) graph = shrink_weights(graph, *recipe.weights, recipe.group_size);

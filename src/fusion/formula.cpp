@@ -5,27 +5,6 @@
 #include "base/overloaded.h"
 
 namespace gw {
-namespace {
-
-// What scattered reads and writes cost beside contiguous ones, with lanes along an axis.
-int access_cost(const Formula& formula, const Axis& axis) {
-  const auto cost = [&](const Size& offset) {
-    const std::optional<Size> stride = stride_along(offset, axis.index);
-    return stride == Size(0) || stride == Size(1) ? 0 : 2;
-  };
-  // Lanes along a very short axis are mostly idle.
-  int total = axis.extent == 1                                          ? 1000
-              : axis.extent.is_constant() && axis.extent.constant() < 4 ? 3
-                                                                        : 0;
-  for (const Expr& expr : formula.exprs) {
-    if (const auto* load = expr.as<Load>()) total += cost(load->offset);
-  }
-  for (const Store& store : formula.stores) total += store.per_row ? 0 : cost(store.offset);
-  return total;
-}
-
-}  // namespace
-
 bool mentions_index(const Size& size) {
   bool found = false;
   for_each_atom(size, [&](const Size::Atom& atom) { found = found || is_index_name(atom.name); });
@@ -66,20 +45,42 @@ std::optional<Size> stride_along(const Size& size, const std::string& index) {
   return stride;
 }
 
-std::vector<bool> varying_along(const Formula& formula, const std::string& index) {
+const Size* size_of(const Expr& expr) {
+  return std::visit(Overloaded{[](const Load& load) { return &load.offset; },
+                               [](const IndexValue& index) { return &index.value; },
+                               [](const Guard& guard) { return &guard.margin; },
+                               [](const auto& /*other*/) -> const Size* { return nullptr; }},
+                    expr.form);
+}
+
+std::vector<bool> varying_along(const Formula& formula, const std::string& index,
+                                const Lookup* held) {
+  // A lookup's index comes before all that uses its symbol.
+  std::map<std::string_view, ExprId> looked_up;
+  for (const Expr& expr : formula.exprs) {
+    const auto* lookup = expr.as<Lookup>();
+    if (lookup && lookup != held) looked_up[lookup->symbol] = lookup->index;
+  }
   std::vector<bool> varying;
   for (const Expr& expr : formula.exprs) {
-    const bool itself =
-        std::visit(Overloaded{[&](const Load& load) { return mentions(load.offset, index); },
-                              [&](const IndexValue& value) { return mentions(value.value, index); },
-                              [&](const Guard& guard) { return mentions(guard.margin, index); },
-                              [](const auto& /*other*/) { return false; }},
-                   expr.form);
-    varying.push_back(itself || std::ranges::any_of(operands_of(expr), [&](ExprId operand) -> bool {
-                        return varying[operand];
-                      }));
+    bool varies = std::ranges::any_of(operands_of(expr),
+                                      [&](ExprId operand) -> bool { return varying[operand]; });
+    if (const Size* size = size_of(expr)) {
+      for_each_atom(*size, [&](const Size::Atom& atom) {
+        const auto source = looked_up.find(atom.name);
+        varies = varies || atom.name == index ||
+                 (source != looked_up.end() && varying[source->second]);
+      });
+    }
+    varying.push_back(varies);
   }
   return varying;
+}
+
+std::vector<ExprId> roots_of(const Formula& formula) {
+  std::vector<ExprId> roots = formula.values;
+  for (const Store& store : formula.stores) roots.push_back(store.value);
+  return roots;
 }
 
 std::vector<bool> needed_by(const Formula& formula, const std::vector<ExprId>& roots) {
@@ -90,11 +91,6 @@ std::vector<bool> needed_by(const Formula& formula, const std::vector<ExprId>& r
     for (const ExprId operand : operands_of(formula.exprs[id])) needed[operand] = true;
   }
   return needed;
-}
-
-bool reads_better_along(const Formula& formula, int first, int second) {
-  return access_cost(formula, formula.lane_axis(first)) <
-         access_cost(formula, formula.lane_axis(second));
 }
 
 }  // namespace gw

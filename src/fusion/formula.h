@@ -105,13 +105,16 @@ void for_each_size(Formula& formula, const std::function<void(Size&)>& visit);
 // How much `size` grows with each step of an index. Nothing if that isn't the same for all steps.
 std::optional<Size> stride_along(const Size& size, const std::string& index);
 
-// For each expression, whether it depends on an index.
-std::vector<bool> varying_along(const Formula& formula, const std::string& index);
+// An expression's own offset, margin or index value, or null.
+const Size* size_of(const Expr& expr);
+
+// For each expression, whether it depends on an index, also through the symbols of lookups other
+// than `held`.
+std::vector<bool> varying_along(const Formula& formula, const std::string& index,
+                                const Lookup* held = nullptr);
+// The formula's values, and those that it stores.
+std::vector<ExprId> roots_of(const Formula& formula);
 // For each expression, whether one of `roots` needs it.
 std::vector<bool> needed_by(const Formula& formula, const std::vector<ExprId>& roots);
-
-// Whether the large operands are cheaper to read with lanes along coordinate `first` than along
-// `second`.
-bool reads_better_along(const Formula& formula, int first, int second);
 
 }  // namespace gw

@@ -7,6 +7,7 @@
 #include "fusion/cost.h"
 #include "fusion/join.h"
 #include "fusion/lower.h"
+#include "fusion/planes.h"
 #include "fusion/split_reduce.h"
 
 namespace gw {
@@ -45,15 +46,40 @@ std::vector<Lowered> lower_all(const Graph& graph, const Uses& uses, const Group
   return kernels;
 }
 
-// Adds the values that are better stored than read with a division in each lane.
-bool add_irregular(const std::vector<Lowered>& kernels, std::set<Value>& irregular) {
-  const size_t known = irregular.size();
-  for (const Lowered& lowered : kernels) {
-    std::ranges::copy_if(lowered.irregular, std::inserter(irregular, irregular.end()),
-                         pays_to_avoid_division);
+// The values that are better stored than read element by element, with the reasons.
+class Forced {
+ public:
+  Forced(const Graph& graph, const FusionOptions& options) : options_(options) {
+    add_crosswise(gathered_transposes(graph));
   }
-  return irregular.size() > known;
-}
+
+  // Tells whether there are new ones.
+  bool add(const std::vector<Lowered>& kernels) {
+    const size_t known = values.size();
+    for (const Lowered& lowered : kernels) {
+      add(lowered.irregular, "a reshape of it would divide in each lane");
+      add_crosswise(lowered.crosswise);
+    }
+    return values.size() > known;
+  }
+
+  std::set<Value> values;
+  std::vector<Refusal> refusals;
+
+ private:
+  void add(const std::set<Value>& found, const std::string& reason) {
+    for (const Value value : found) {
+      if (pays_to_avoid_division(value) && values.insert(value).second)
+        refusals.push_back({{value}, "not fused into its users: " + reason});
+    }
+  }
+
+  void add_crosswise(const std::set<Value>& found) {
+    if (!options_.is_for_gpu) add(found, "they would transpose it element by element");
+  }
+
+  const FusionOptions& options_;
+};
 
 void append(Kernel kernel, const FusionOptions& options, FusedGraph& fused) {
   const auto is_empty = [](const Result& result) { return result.value.count() == 0; };
@@ -71,22 +97,20 @@ FusedGraph fuse(const Graph& graph, const FusionOptions& options) {
   check_size_names(graph);
   const Uses uses(graph);
   std::vector<Refusal> grouping_refusals;
-  const Grouping grouping = group_anchors(graph, uses, options, grouping_refusals);
+  const Grouping groups = group_anchors(graph, uses, options, grouping_refusals);
 
-  // Only a finished formula shows whether it divides in each lane, so this may go round again.
-  for (std::set<Value> irregular;;) {
+  // Only a finished formula shows how it reads each lane, so this may go round again.
+  for (Forced forced(graph, options);;) {
     FusedGraph fused{.refusals = grouping_refusals};
+    const Grouping grouping = with_results(groups, uses, forced.values, options);
     const std::vector<Materialisation> materialised =
-        materialise(graph, uses, grouping, options, irregular, fused.refusals);
+        materialise(graph, uses, grouping, options, forced.values, fused.refusals);
     Placements placements = place_values(graph, materialised);
     std::vector<Lowered> kernels =
         lower_all(graph, uses, grouping, materialised, placements, options);
-    if (add_irregular(kernels, irregular)) continue;
+    if (forced.add(kernels)) continue;
 
-    for (const Value value : irregular) {
-      fused.refusals.push_back(
-          {{value}, "not fused into its users: a reshape of it would divide in each lane"});
-    }
+    std::ranges::move(forced.refusals, std::back_inserter(fused.refusals));
     fused.storages = std::move(placements.storages);
     for (Lowered& lowered : kernels) append(std::move(lowered.kernel), options, fused);
     join_stages(fused, options);

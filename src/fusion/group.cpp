@@ -120,6 +120,16 @@ std::map<Value, Position> member_positions(const Group& group, const Domain& dom
   return positions;
 }
 
+bool scatters_lanes(const Group& group, Value member) {
+  std::string lane;
+  const Size offset = settle(group, [&](const Domain& domain) {
+    lane = domain.coordinate(axis_range(0, group.root().rank())).back().index;
+    return std::vector{
+        dot(member_positions(group, domain).at(member).index, row_major_strides(member.shape()))};
+  })[0];
+  return stride_along(offset, lane) != Size(1);
+}
+
 std::optional<std::string> obstacle_to_joining(const Group& group, Value value) {
   if (is_opaque(group.root())) return "it follows an op that writes its result out of order";
   if (group.members.size() >= most_members) return "the kernel has as many nodes as one may have";

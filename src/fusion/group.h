@@ -48,6 +48,9 @@ struct Position {
 };
 std::map<Value, Position> member_positions(const Group& group, const Domain& domain);
 
+// Whether neighbours along the anchor's last axis lie apart in a member.
+bool scatters_lanes(const Group& group, Value member);
+
 // Why `value`, a user of a member, can't be computed in step with the group. Nothing if it can.
 std::optional<std::string> obstacle_to_joining(const Group& group, Value value);
 

@@ -166,10 +166,14 @@ Grouping group_anchors(const Graph& graph, const Uses& uses, const FusionOptions
     }
   }
 
-  Grouping grouping{std::move(grouper.groups), std::vector(graph.values().size(), no_group),
-                    std::move(grouper.ready_time), std::move(grouper.time_of_size)};
+  return {std::move(grouper.groups), std::vector(graph.values().size(), no_group),
+          std::move(grouper.ready_time), std::move(grouper.time_of_size)};
+}
+
+Grouping with_results(Grouping grouping, const Uses& uses, const std::set<Value>& forced,
+                      const FusionOptions& options) {
   for (size_t group = 0; group < grouping.groups.size(); ++group) {
-    for (const Value result : choose_results(grouping.groups[group], uses, options)) {
+    for (const Value result : choose_results(grouping.groups[group], uses, forced, options)) {
       grouping.stored_by[result.id()] = static_cast<int>(group);
     }
   }

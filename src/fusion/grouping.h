@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,5 +31,8 @@ int time_of_sizes(const Shape& sizes, const std::map<std::string, int>& time_of_
 
 Grouping group_anchors(const Graph& graph, const Uses& uses, const FusionOptions& options,
                        std::vector<Refusal>& refusals);
+// Sets `stored_by`, and takes out of each group the members that it needn't compute.
+Grouping with_results(Grouping grouping, const Uses& uses, const std::set<Value>& forced,
+                      const FusionOptions& options);
 
 }  // namespace gw

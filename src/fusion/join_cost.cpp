@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fusion/cost.h"
+#include "fusion/planes.h"
 #include "fusion/stages.h"
 
 namespace gw {
@@ -61,6 +62,15 @@ bool may_gain_by_winograd(const Stage& stage) {
          estimate(conv->input.input_shape.back()) >= typical_lanes;
 }
 
+// Line by line, lanes run along the channels.
+bool needs_other_lanes(const Stage& stage) {
+  if (const auto* loop = std::get_if<LoopStage>(&stage)) return loads_crosswise(loop->body);
+  const SlidingInput* input = sliding_input(stage);
+  return input && input->planes &&
+         (provably_at_most(input->output_shape.back(), few_channels) ||
+          loads_crosswise(input->source));
+}
+
 }  // namespace
 
 std::optional<std::string> why_joining_costs_more(const Kernel& producer, const Kernel& consumer,
@@ -77,6 +87,8 @@ std::optional<std::string> why_joining_costs_more(const Kernel& producer, const 
   if (lines < fewest_lines) return "it has too few lines to share between threads";
   if (elements_in_use(producer, next, image) * byte_width(image.dtype()) > most_bytes_in_use)
     return "its lines and the weights wouldn't stay in cache";
+  if (needs_other_lanes(last) || needs_other_lanes(next))
+    return "a stage that runs line by line can't choose the axis of its lanes";
   if (options.winograd && (may_gain_by_winograd(last) || may_gain_by_winograd(next)))
     return "a convolution that runs line by line can't use Winograd's method";
 

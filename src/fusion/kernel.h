@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -79,6 +80,9 @@ struct SlidingInput {
   Shape output_shape;
   Formula source;    // Over (line, element): a line is the last spatial axis with its channels.
   uint8_t fill = 0;  // What a convolution's padding reads as.
+  // Where lanes might run along a line of one channel: the same input with its longest axes last,
+  // and a source over (line, channel, pixel).
+  std::shared_ptr<const SlidingInput> planes;
 };
 
 struct ConvStage {

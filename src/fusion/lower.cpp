@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "fusion/cost.h"
 #include "fusion/matmul_roles.h"
+#include "fusion/planes.h"
 #include "fusion/score_bound.h"
+#include "fusion/lane_costs.h"
 
 namespace gw {
 namespace {
@@ -15,6 +18,14 @@ std::optional<DType> shared_operand_type(std::span<const Value> members) {
     if (is_product(member.op())) types.insert(operand_type_of(member.op()));
   }
   return types.size() == 1 ? *types.begin() : std::nullopt;
+}
+
+// Whether lanes along neither of a reduction's coordinates are nearly all filled and contiguous.
+bool is_strided_either_way(const Formula& body) {
+  const double ideal = cost_of(body, roots_of(body)) / typical_lanes;
+  return std::ranges::all_of(body.coordinates, [&](const Coordinate& axes) {
+    return LaneCosts(body, axes.back(), static_cast<int>(typical_lanes)).total() > ideal + 1;
+  });
 }
 
 // Builds the formulas of one kernel.
@@ -59,6 +70,13 @@ class Lowering {
       stage.reductions.push_back(anchor.as<Reduce>()->reduction);
     }
     stage.lanes_across_rows = reads_better_along(stage.body, 0, 1);
+    if (is_strided_either_way(stage.body)) {
+      std::ranges::copy_if(footprint_.computed, std::inserter(crosswise_, crosswise_.end()),
+                           [&](Value value) {
+                             return moves_lanes(value) && !group.contains(value) &&
+                                    value.count() == product(group.loop_shape());
+                           });
+    }
     note_results(group);
     const Size flops =
         product(group.loop_shape()) * (operations(stage.body) + stage.reductions.size());
@@ -82,11 +100,12 @@ class Lowering {
     const Shape& weights = root.operand(1).shape();
     const Size flops = 2 * root.count() * product(std::span(weights).first(weights.size() - 1));
     Products sums = products(group, 0);
-    if (conv.groups == 1 && reads_one_pixel(conv.geometry)) {
+    const bool keeps_planes =
+        can_run_on_planes(root) && prefers_planes(root) && moves_lanes(root.operand(0));
+    if (conv.groups == 1 && reads_one_pixel(conv.geometry) && !keeps_planes) {
       return finish("conv", MatMulStage{strided_pixels(root), {std::move(sums)}}, flops);
     }
-    SlidingInput input = sliding(root, conv.geometry);
-    input.fill = conv.fill;
+    SlidingInput input = sliding(root, conv.geometry, conv.fill, sums.epilogue);
     if (root.size(-1) == conv.groups && root.operand(1).size(-2) == 1) {
       return finish(
           "conv",
@@ -99,8 +118,9 @@ class Lowering {
   Lowered window(const Group& group) {
     const Value root = group.root();
     const Window& window = *root.as<Window>();
-    WindowStage stage{sliding(root, window.geometry), compute_type(root.dtype()), window.reduction,
-                      std::nullopt, epilogue(group, 0)};
+    Formula after = epilogue(group, 0);
+    WindowStage stage{sliding(root, window.geometry, 0, after), compute_type(root.dtype()),
+                      window.reduction, std::nullopt, std::move(after)};
     return finish("window", std::move(stage), root.count() * element_count(window.geometry.window));
   }
 
@@ -298,12 +318,25 @@ class Lowering {
     });
   }
 
-  SlidingInput sliding(Value anchor, const Geometry& geometry) {
+  SlidingInput sliding(Value anchor, const Geometry& geometry, uint8_t fill,
+                       const Formula& epilogue) {
     const Value source = anchor.operand(0);
     const int line_rank = std::max(source.rank() - 2, 2);
     SlidingInput input{
         geometry, source.shape(), anchor.shape(),
-        operand(source, {axis_range(0, line_rank), axis_range(line_rank, source.rank())})};
+        operand(source, {axis_range(0, line_rank), axis_range(line_rank, source.rank())}), fill};
+    const bool reads_planes = loads_crosswise(input.source);
+    if (can_run_on_planes(anchor) && (provably_at_most(anchor.size(-1), 2 * few_channels) ||
+                                      (reads_planes && stores_crosswise(epilogue)))) {
+      auto [planes, line_axis] = with_long_lines(anchor, geometry);
+      const int channels = source.rank() - 1;
+      planes.source =
+          operand(source, {axis_range(0, line_axis), {channels}, axis_range(line_axis, channels)});
+      planes.fill = fill;
+      input.planes = std::make_shared<const SlidingInput>(std::move(planes));
+    } else if (reads_planes && !placements_.locations[source.id()]) {
+      crosswise_.insert(source);
+    }
     if (geometry.rank() == 1) {
       // Tasks divide the first spatial axis, so the added one goes last.
       Geometry& wide = input.geometry;
@@ -342,7 +375,7 @@ class Lowering {
     Kernel kernel{
         std::move(kind), {std::move(stage)}, std::move(members), std::move(results_), flops, bytes};
     kernel.half_operands = shared_operand_type(kernel.members);
-    return {std::move(kernel), std::move(footprint_.irregular)};
+    return {std::move(kernel), std::move(footprint_.irregular), std::move(crosswise_)};
   }
 
   // Slices and gathers read only what they pick.
@@ -362,6 +395,7 @@ class Lowering {
   const Placements& placements_;
   std::function<bool(Value)> is_result_;
   Footprint footprint_;
+  std::set<Value> crosswise_;
   std::vector<Result> results_;
 };
 

@@ -11,6 +11,7 @@ namespace gw {
 struct Lowered {
   Kernel kernel;
   std::set<Value> irregular;  // See Footprint.
+  std::set<Value> crosswise;  // Computed values that it reads against the order of memory.
 };
 
 Lowered lower_loop(const LoopGroup& loop, const std::vector<Materialisation>& materialised,

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "fusion/cost.h"
 #include "fusion/matmul_roles.h"
+#include "fusion/planes.h"
 
 namespace gw {
 namespace {
@@ -178,6 +179,10 @@ class Materialiser {
         value.as<Transpose>() || (value.as<Reshape>() && uses_.is_output(value));
     if (!has_strides || !options_.views || is_sized_late(value)) return false;
     const Value source = value.operand(0);
+    // The producers would store element by element.
+    if (moves_lanes(value) && !options_.is_for_gpu && pays_to_avoid_division(value) &&
+        !provably_at_most(source.size(-1), few_channels))
+      return false;
     if (uses_.escapes(source, [&](Value user) { return user == value; })) return false;
     return fills_itself(source, true) ||
            (materialised[source.id()] == Materialisation::Inlined && lends_its_place(source));

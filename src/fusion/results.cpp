@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "fusion/cost.h"
+#include "fusion/planes.h"
 
 namespace gw {
 namespace {
@@ -45,9 +46,18 @@ std::optional<Value> narrower_source(const Group& group, Value value, std::set<V
   return std::nullopt;
 }
 
+// Whether a member would be stored element by element, where a loop could transpose it in squares.
+bool is_better_left_to_a_loop(const Group& group, Value member) {
+  const Value root = group.root();
+  return (is_product(root.op()) || root.as<Window>()) && !prefers_planes(root) &&
+         std::ranges::any_of(group.members, moves_lanes) && pays_to_avoid_division(member) &&
+         scatters_lanes(group, member);
+}
+
 }  // namespace
 
-std::set<Value> choose_results(Group& group, const Uses& uses, const FusionOptions& options) {
+std::set<Value> choose_results(Group& group, const Uses& uses, const std::set<Value>& forced,
+                               const FusionOptions& options) {
   if (is_opaque(group.root())) return {group.members.begin(), group.members.end()};
   std::set<Value> results;
   for (const Value member : group.members) {
@@ -57,9 +67,16 @@ std::set<Value> choose_results(Group& group, const Uses& uses, const FusionOptio
 
   const auto is_concat = [](Value user) { return user.as<Concat>() != nullptr; };
   for (auto member = group.members.rbegin(); member != group.members.rend(); ++member) {
-    const bool has_a_place =
-        uses.is_output(*member) || std::ranges::any_of(uses.users(*member), is_concat);
-    if (!results.contains(*member) || has_a_place) continue;
+    if (!results.contains(*member)) continue;
+    if (!options.is_for_gpu && is_better_left_to_a_loop(group, *member)) {
+      results.erase(*member);
+      std::ranges::copy_if(member->operands(), std::inserter(results, results.end()),
+                           [&](Value operand) { return group.contains(operand); });
+      continue;
+    }
+    if (uses.is_output(*member) || forced.contains(*member) ||
+        std::ranges::any_of(uses.users(*member), is_concat))
+      continue;
     if (is_view(*member)) {
       // Users read through a view for nothing, and the stores stay contiguous.
       results.erase(*member);

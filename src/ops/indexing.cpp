@@ -114,6 +114,13 @@ Value repeat_each(Value x, int axis, const Size& times) {
   return merge_axes(broadcast_to(unsqueeze(x, {axis + 1}), repeated), axis, 2);
 }
 
+Value spread_out(Value x, int axis, int64_t dilation) {
+  if (dilation == 1) return x;
+  const Value spaced =
+      pad_axis(unsqueeze(x, {axis + 1}), axis + 1, 0, dilation - 1, scalar_like(x, 0));
+  return slice(merge_axes(spaced, axis, 2), axis, 0, (x.size(axis) - 1) * dilation + 1);
+}
+
 Value tile(Value x, const Shape& repeats) {
   if (repeats.size() != x.rank()) {
     fail("expected a repeat for each axis of {}, but got {}", to_string(x.shape()),

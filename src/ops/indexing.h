@@ -28,6 +28,8 @@ Value reverse(Value x, int axis);
 // Joins along a new axis.
 Value stack(std::vector<Value> values, int axis);
 Value repeat_each(Value x, int axis, const Size& times);
+// Puts dilation - 1 zeros between neighbours.
+Value spread_out(Value x, int axis, int64_t dilation);
 Value tile(Value x, const Shape& repeats);
 // Negative amounts remove elements.
 Value pad(Value x, const Shape& before, const Shape& after, Value fill);

@@ -1,6 +1,7 @@
 #include "ops/sampling.h"
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "ops/elementary.h"
@@ -67,6 +68,78 @@ Value edge_of(const Regions& regions, int axis, bool end, int rank) {
   return along_axis(pick(regions.boxes, 1, (end ? 3 : 1) - axis), 0, rank);
 }
 
+// The bins of regions along one axis. The values have an element for each region.
+struct BinsAlong {
+  int64_t count;
+  Value start;
+  Value size;
+  Value samples;  // In each bin.
+};
+using Bins = std::array<BinsAlong, 2>;
+
+// The pixels around sample number `which` of bin number `place`.
+Taps bin_taps(const BinsAlong& bins, Value place, Value which, const Size& pixels) {
+  const DType dtype = bins.start.dtype();
+  const Value point = bins.start + cast(place, dtype) * bins.size +
+                      (cast(which, dtype) + 0.5) * bins.size / maximum(bins.samples, 1);
+  const Value extent = size_value(point.graph(), pixels, dtype);
+  Taps taps = taps_around(minimum(maximum(point, 0), extent - 1), pixels, Interpolation::Linear,
+                          Outside::Border);
+  const Value near = both(less_equal(scalar_like(point, -1), point), less_equal(point, extent));
+  for (Tap& tap : taps) tap.inside = near;
+  return taps;
+}
+
+template <typename Function>
+BinsAlong each(const BinsAlong& bins, const Function& function) {
+  return {bins.count, function(bins.start), function(bins.size), function(bins.samples)};
+}
+
+// Works on [regions, height, width, samples down, samples across].
+Value pool_equal_samples(Value x, Value images, const Bins& bins, Reduction reduction,
+                         int64_t samples) {
+  const Shape shape{images.size(0), bins[0].count, bins[1].count, samples, samples};
+  const auto spread = [](Value value) { return along_axis(value, 0, 5); };
+  std::vector<Taps> axes;
+  for (int axis = 0; axis < 2; ++axis) {
+    axes.push_back(bin_taps(each(bins[axis], spread), positions(x.graph(), shape, axis + 1),
+                            positions(x.graph(), shape, axis + 3), x.size(axis + 1)));
+  }
+  const Value values = blend(x, spread(images), axes, combiner(reduction));
+  return squeeze(reduce(reduction, values, {3, 4}), {3, 4});
+}
+
+// Lists the samples of one bin of each region end to end, so that a large region costs the others
+// nothing. Works on [height, listed samples, width], and each sample is added to its region.
+Value pool_own_samples(Value x, Value images, const Bins& bins, Reduction reduction,
+                       Symbols& symbols) {
+  Graph& graph = x.graph();
+  const Value across = cast(bins[1].samples, DType::I64);
+  // A product that overflowed must not pass for a small count.
+  const Value counts = cast(
+      minimum(cast(bins[0].samples, DType::F64) * cast(bins[1].samples, DType::F64), 0x1p40),
+      DType::I64);
+  const Size total = symbols.read(reduce(Reduction::Sum, counts, {0}));
+  const Value ends = graph.add(Scan{Reduction::Sum, 0}, {counts});
+  const Value ended = scatter(broadcast_to(size_value(graph, 0), {total + 1}), 0, {ends},
+                              broadcast_to(size_value(graph, 1), ends.shape()), Reduction::Sum);
+  const Value region = graph.add(Scan{Reduction::Sum, 0}, {slice(ended, 0, 0, total)});
+
+  const Shape shape{bins[0].count, total, bins[1].count};
+  const auto listed = [&](Value value) { return along_axis(take(value, 0, region), 1, 3); };
+  const Value number = positions(graph, shape, 1) - listed(ends - counts);
+  const std::array which{number / listed(across), remainder(number, listed(across))};
+  std::vector<Taps> axes;
+  for (int axis = 0; axis < 2; ++axis) {
+    axes.push_back(bin_taps(each(bins[axis], listed), positions(graph, shape, 2 * axis),
+                            which[axis], x.size(axis + 1)));
+  }
+  const Value values = blend(x, listed(images), axes, combiner(reduction));
+  const Value nothing = broadcast_to(constant(graph, identity(reduction, x.dtype())),
+                                     {shape[0], images.size(0), shape[2], x.size(-1)});
+  return move_axis(scatter(nothing, 1, {region}, values, reduction), 0, 1);
+}
+
 }  // namespace
 
 Value grid_sample(Value x, Value grid, Interpolation interpolation, Outside outside,
@@ -104,44 +177,27 @@ Value affine_grid(Value matrices, const Shape& spatial, bool align_corners) {
   return cast(grid, matrices.dtype());
 }
 
-// Works on [regions, height, width, samples down, samples across].
 Value roi_align(Value x, const Regions& regions, Reduction reduction,
                 std::optional<int64_t> samples, Symbols& symbols) {
-  constexpr int rank = 5;
   Graph& graph = x.graph();
   const DType dtype = regions.boxes.dtype();
-  std::vector<Taps> axes;
-  Value used;
-  Value count = scalar(graph, dtype, 1);
+  Bins bins;
   for (int axis = 0; axis < 2; ++axis) {
-    const int64_t bins = axis == 0 ? regions.height : regions.width;
-    const Value start = edge_of(regions, axis, false, rank);
-    const Value length = edge_of(regions, axis, true, rank) - start;
-    const Value bin =
-        (regions.span_a_pixel ? maximum(length, 1) : length) / static_cast<double>(bins);
-    const Value across = samples ? size_value(graph, *samples, dtype) : maximum(ceil(bin), 0);
-    const Size most =
-        samples ? *samples
-                : symbols.read(maximum(reduce(Reduction::Max, cast(across, DType::I64), {0}), 0));
-    const Value which = cast(along_axis(graph.add(Iota{most}), axis + 3, rank), dtype);
-    const Value place = cast(along_axis(graph.add(Iota{bins}), axis + 1, rank), dtype);
-    const Value point = start + place * bin + (which + 0.5) * bin / maximum(across, 1);
-    const Value extent = size_value(graph, x.size(axis + 1), dtype);
-    Taps taps = taps_around(minimum(maximum(point, 0), extent - 1), x.size(axis + 1),
-                            Interpolation::Linear, Outside::Border);
-    const Value near = both(less_equal(scalar_like(point, -1), point), less_equal(point, extent));
-    for (Tap& tap : taps) tap.inside = near;
-    axes.push_back(taps);
-    used = both_if_any(used, less(which, across));
-    count = count * across;
+    const Value start = edge_of(regions, axis, false, 1);
+    const Value length = edge_of(regions, axis, true, 1) - start;
+    const int64_t count = axis == 0 ? regions.height : regions.width;
+    const Value size =
+        (regions.span_a_pixel ? maximum(length, 1) : length) / static_cast<double>(count);
+    const Value across = samples ? broadcast_to(size_value(graph, *samples, dtype), size.shape())
+                                 : maximum(ceil(size), 0);
+    bins[axis] = {count, start, size, across};
   }
-  const Value image = along_axis(regions.images, 0, rank);
-  const Value values = blend(widened(x), image, axes, combiner(reduction));
-  const Value unused = constant(graph, identity(reduction, values.dtype()));
-  Value pooled = reduce(reduction, select(unsqueeze(used, {rank}), values, unused), {3, 4});
-  count = cast(unsqueeze(count, {count.rank()}), values.dtype());
+  const Value wide = widened(x);
+  Value pooled = samples ? pool_equal_samples(wide, regions.images, bins, reduction, *samples)
+                         : pool_own_samples(wide, regions.images, bins, reduction, symbols);
+  const Value count = cast(along_axis(bins[0].samples * bins[1].samples, 0, 4), pooled.dtype());
   if (reduction == Reduction::Sum) pooled = pooled / count;
-  return cast(squeeze(select(less(0, count), pooled, scalar_like(pooled, 0)), {3, 4}), x.dtype());
+  return cast(select(less(0, count), pooled, scalar_like(pooled, 0)), x.dtype());
 }
 
 Value roi_max_pool(Value x, const Regions& regions) {

@@ -10,14 +10,6 @@
 namespace gw::ops {
 namespace {
 
-// Puts dilation - 1 zeros between neighbours.
-Value spread_out(Value x, int axis, int64_t dilation) {
-  if (dilation == 1) return x;
-  const Value spaced =
-      pad_axis(unsqueeze(x, {axis + 1}), axis + 1, 0, dilation - 1, scalar_like(x, 0));
-  return slice(merge_axes(spaced, axis, 2), axis, 0, (x.size(axis) - 1) * dilation + 1);
-}
-
 // Each place along axes `outer` and `inner` of a shape: outer * stride + inner * dilation.
 Value window_places(Graph& graph, const Shape& shape, int outer, int inner, int64_t stride,
                     int64_t dilation) {
@@ -25,77 +17,62 @@ Value window_places(Graph& graph, const Shape& shape, int outer, int inner, int6
          positions(graph, shape, inner) * size_value(graph, dilation);
 }
 
-}  // namespace
-
-// result[q * stride + phase] is the sum over t of x[q - t] * weights[t * stride + phase]. So one
-// conv of stride 1 gives every phase as further filters, and views interleave them.
-Value transposed_conv(Value x, Value weights, Value bias, const Conv& conv) {
-  const Geometry& stated = conv.geometry;
-  const int spatial = stated.rank();
-  const int64_t channels = weights.size(0).constant();
-  if (conv.groups < 1 || channels % conv.groups != 0) {
-    fail("{} channels don't divide into {} groups", channels, conv.groups);
-  }
-  const Size filters = weights.size(1);
-  const Value zero = scalar_like(x, 0);
-  weights = split_axis(weights, 0, {conv.groups, channels / conv.groups});
-  Geometry plain;
-  Shape starts;
-  Shape lengths;
-  for (int axis = 0; axis < spatial; ++axis) {
-    const int64_t stride = stated.strides[axis];
-    const int tap_axis = 3 + 2 * axis;
-    if (stride > 1) weights = spread_out(weights, tap_axis, stated.dilations[axis]);
-    const int64_t window = weights.size(tap_axis).constant();
-    const int64_t taps = ceil_divide(window, stride);
-    weights = pad_axis(weights, tap_axis, 0, taps * stride - window, zero);
-    weights = reverse(split_axis(weights, tap_axis, {taps, stride}), tap_axis);
-    plain.window.push_back(taps);
-    plain.strides.push_back(1);
-    plain.dilations.push_back(stride > 1 ? 1 : stated.dilations[axis]);
-
-    const Size extent = x.size(axis + 1);
-    const Size end = (extent - 1) * stride + stated.span(axis) - stated.after[axis];
-    const Size first = floor_div(stated.before[axis], stride);
-    const Size before = plain.span(axis) - 1 - first;
-    const Size after = ceil_div(end, stride) - extent;
-    x = pad_axis(x, axis + 1, min(before, 0), min(after, 0), zero);
-    plain.before.push_back(max(before, 0));
-    plain.after.push_back(max(after, 0));
-    starts.push_back(stated.before[axis] - first * stride);
-    lengths.push_back(end - stated.before[axis]);
-  }
-  // [groups, channels, filters, (taps, phases)...] -> [taps..., channels, groups, phases...,
-  // filters]
-  Axes order;
-  for (int axis = 0; axis < spatial; ++axis) order.push_back(3 + 2 * axis);
-  order.insert(order.end(), {1, 0});
-  for (int axis = 0; axis < spatial; ++axis) order.push_back(4 + 2 * axis);
-  order.push_back(2);
-  weights = transpose(weights, order);
-  const Shape phased(weights.shape().begin() + spatial + 1, weights.shape().end());
-  Value result =
-      x.graph().add(Conv{plain, conv.groups}, {x, merge_axes(weights, spatial + 1, spatial + 2)});
-  if (bias) {
-    Shape spread(spatial + 2, 1);
-    spread.front() = conv.groups;
-    spread.back() = filters;
-    result = result + reshape(broadcast_to(reshape(bias, spread), phased), {product(phased)});
-  }
-
-  Axes interleaved = {0};
-  for (int axis = 1; axis <= spatial; ++axis)
-    interleaved.insert(interleaved.end(), {axis, spatial + 1 + axis});
-  interleaved.insert(interleaved.end(), {spatial + 1, 2 * spatial + 2});
-  Shape shape = {x.size(0)};
-  for (int axis = 0; axis < spatial; ++axis)
-    shape.push_back(result.size(axis + 1) * stated.strides[axis]);
-  shape.push_back(filters * conv.groups);
-  result = reshape(transpose(split_axis(result, spatial + 1, phased), interleaved), shape);
-  for (int axis = 0; axis < spatial; ++axis)
-    result = slice(result, axis + 1, starts[axis], lengths[axis]);
-  return result;
+// How many blocks overlap along an axis, if that is known.
+std::optional<int64_t> overlap_along(const Blocks& blocks, int axis) {
+  if (!blocks.block[axis].is_constant()) return std::nullopt;
+  const int64_t taps = blocks.block[axis].constant();
+  const int64_t stride = blocks.strides[axis];
+  return stride == 1 ? taps : ceil_divide((taps - 1) * blocks.dilations[axis] + 1, stride);
 }
+
+// With few overlaps, each pixel adds up what lands on it, which needs no indices.
+bool has_few_overlaps(const Blocks& blocks) {
+  constexpr int64_t most_terms = 49;
+  int64_t terms = 1;
+  for (int axis = 0; axis < std::ssize(blocks.block); ++axis) {
+    const int64_t overlap = overlap_along(blocks, axis).value_or(0);
+    if (overlap < 1 || overlap > most_terms / terms) return false;
+    terms *= overlap;
+  }
+  return true;
+}
+
+// From [batch, channels, block..., positions...] to the padded image, by sums of shifted slices.
+Value add_overlaps(Value x, const Blocks& blocks, const Shape& padded) {
+  const int spatial = static_cast<int>(blocks.block.size());
+  const Value zero = scalar_like(x, 0);
+  for (int axis = 0; axis < spatial; ++axis) {
+    // The taps of earlier axes have gone, so this axis's come first.
+    const int along = 2 + spatial;
+    const int64_t stride = blocks.strides[axis];
+    const int64_t terms = overlap_along(blocks, axis).value();
+    if (stride > 1) x = spread_out(x, 2, blocks.dilations[axis]);
+    x = pad_axis(x, 2, 0, terms * stride - x.size(2), zero);
+    const Size room = ceil_div(padded[axis + 2], stride) - x.size(along);
+    Value sum;
+    for (int64_t term = 0; term < terms; ++term) {
+      const int64_t shift = stride == 1 ? term * blocks.dilations[axis] : term;
+      const Value part =
+          pad_axis(slice(x, 2, term * stride, stride), along, shift, room - shift, zero);
+      sum = sum ? sum + part : part;
+    }
+    x = merge_axes(move_axis(sum, 2, along), along - 1, 2);
+  }
+  return x;
+}
+
+Value scatter_blocks(Value x, const Blocks& blocks, const Shape& padded) {
+  const int spatial = static_cast<int>(blocks.block.size());
+  const Shape taps(x.shape().begin() + 2, x.shape().end());
+  std::vector<Value> indices;
+  for (int axis = 0; axis < spatial; ++axis) {
+    indices.push_back(window_places(x.graph(), taps, spatial + axis, axis, blocks.strides[axis],
+                                    blocks.dilations[axis]));
+  }
+  return scatter(broadcast_to(scalar_like(x, 0), padded), 2, indices, x, Reduction::Sum);
+}
+
+}  // namespace
 
 Value positions_of_maxima(Value maxima, bool column_major) {
   Graph& graph = maxima.graph();
@@ -134,7 +111,6 @@ Value positions_of_maxima(Value maxima, bool column_major) {
 }
 
 Value columns_to_image(Value columns, const Blocks& blocks) {
-  Graph& graph = columns.graph();
   const int spatial = static_cast<int>(blocks.image.size());
   Shape padded = {columns.size(0), floor_div(columns.size(1), product(blocks.block))};
   Shape taps = blocks.block;
@@ -145,13 +121,11 @@ Value columns_to_image(Value columns, const Blocks& blocks) {
   }
   Shape split = {padded[0], padded[1]};
   split.insert(split.end(), taps.begin(), taps.end());
-  std::vector<Value> indices;
-  for (int axis = 0; axis < spatial; ++axis) {
-    indices.push_back(window_places(graph, taps, spatial + axis, axis, blocks.strides[axis],
-                                    blocks.dilations[axis]));
-  }
-  Value image = scatter(broadcast_to(scalar_like(columns, 0), padded), 2, indices,
-                        reshape(columns, split), Reduction::Sum);
+  columns = reshape(columns, split);
+  Value image = has_few_overlaps(blocks) && compute_type(columns.dtype()) == columns.dtype() &&
+                        columns.dtype() != DType::Bool
+                    ? add_overlaps(columns, blocks, padded)
+                    : scatter_blocks(columns, blocks, padded);
   for (int axis = 0; axis < spatial; ++axis) {
     image = slice(image, axis + 2, blocks.before[axis], blocks.image[axis]);
   }

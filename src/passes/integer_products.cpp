@@ -62,7 +62,7 @@ std::optional<Value> multiply_as_integers(Value value) {
   const std::optional<Factor> lhs = as_factor(value.operand(0));
   if (!lhs || lhs->is_per_column) return std::nullopt;
   const std::optional<Factor> rhs = as_factor(value.operand(1));
-  if (!rhs || !follows_from_constants(rhs->parts.codes)) return std::nullopt;
+  if (!rhs || (conv && !follows_from_constants(rhs->parts.codes))) return std::nullopt;
   // A longer sum might not fit in 32 bits.
   constexpr int64_t deepest = (int64_t{1} << 31) / (255 * 255);
   const Shape& weights = value.operand(1).shape();

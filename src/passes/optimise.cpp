@@ -6,12 +6,12 @@
 
 namespace gw {
 
-Graph optimise(const Graph& graph, const Progress& progress) {
+Graph optimise(const Graph& graph, const Progress& progress, bool keeps_products) {
   using namespace passes;
   // A product's arithmetic is settled first, as folding would make small weights floats.
   const Graph typed =
       rewrite(widen_arithmetic(graph),
-              std::vector<Rule>{fix_depth, normalise_weights, multiply_as_integers}, progress);
+              std::vector<Rule>{fix_depth, fold_batch_into_rows, normalise_weights, multiply_as_integers}, progress);
 
   std::vector<Rule> rules;
   for (const auto family :
@@ -22,6 +22,7 @@ Graph optimise(const Graph& graph, const Progress& progress) {
 
   // These come last: a reshape can't be sunk, and a nested concat hides its operands.
   rules.insert(rules.end(), {transpose_to_reshape, nest_concat});
+  if (!keeps_products) std::ranges::copy(product_form_rules(), std::back_inserter(rules));
   return rewrite(simplified, rules, progress);
 }
 

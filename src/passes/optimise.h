@@ -8,6 +8,8 @@ namespace gw {
 
 // An equivalent graph with the same inputs and outputs, simplified, folded, free of dead and
 // repeated nodes, and channels-last around convolutions and windows.
-Graph optimise(const Graph& graph, const Progress& progress = ignore_progress);
+// With `keeps_products`, each product stays one, so that a lossy option's recipe can number them.
+Graph optimise(const Graph& graph, const Progress& progress = ignore_progress,
+               bool keeps_products = false);
 
 }  // namespace gw

@@ -19,7 +19,11 @@ std::vector<Rule> algebra_rules();
 std::vector<Rule> affine_rules();
 // Sinks the transposes that follow convolutions and windows, until they cancel, and pools early.
 std::vector<Rule> layout_rules();
+// Swaps a matmul's operands, or makes it a reduction, where it would leave a tile idle.
+std::vector<Rule> product_form_rules();
 
+// Lets a batch of matrices that share their right operand be the rows of one product.
+std::optional<Value> fold_batch_into_rows(Value value);
 // Gives both operands of a product the depth that one of them has as a constant.
 std::optional<Value> fix_depth(Value value);
 // Runs a product of dequantised bytes as integers.

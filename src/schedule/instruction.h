@@ -13,8 +13,8 @@ namespace gw {
 
 struct ProductOperands {
   DType sums;
-  // Where u8 multiplies constant i8 and nothing else, those weights, with their rows padded to
-  // multiples of 4.
+  bool are_bytes = false;  // u8 times i8.
+  // If all the i8 are constant, those weights, with their rows padded to multiples of 4.
   std::vector<ConstantView> byte_weights;
 };
 

@@ -33,19 +33,6 @@ std::optional<ExprId> sigmoid_exponent(const Formula& formula, ExprId id) {
 
 }  // namespace
 
-void with_checked_index(const Val& given, const Size& extent,
-                        const std::function<void(const Size&)>& body) {
-  Builder& builder = *given.builder;
-  const Val limit = builder.index(extent);
-  Val position = cast(given, DType::I64);
-  if (is_signed_integer(given.dtype)) {
-    position = select(compare("slt", position, builder.index(0)), position + limit, position);
-  }
-  builder.when(
-      {{}, compare("ult", position, limit)}, [&] { body(builder.symbol_for(position)); },
-      [&] { builder.report_bad_index(); });
-}
-
 Point Point::with_axes(const Coordinate& axes, const Size& position) const {
   Shape extents;
   for (const Axis& axis : axes) extents.push_back(axis.extent);
@@ -59,7 +46,8 @@ Point Point::with_axes(const Coordinate& axes, const Size& position) const {
 void Point::run_along(const Axis& axis, const Lanes& lanes) {
   lanes_ = lanes;
   lane_index_ = axis.index;
-  varying_ = varying_along(*formula_, axis.index);
+  varying_ = std::make_shared<const std::vector<bool>>(varying_along(*formula_, axis.index));
+  settled_ = nullptr;
 }
 
 Point Point::at(int coordinate, const Size& position) const {
@@ -78,11 +66,15 @@ void Point::sweep(int coordinate, const Size& begin, const Size& end, int width,
   const Axis& inner = axes.back();
   const auto sweep_run = [&](const Size& run, const Size& first, const Size& last) {
     const Point outer = with_axes({axes.begin(), axes.end() - 1}, run);
-    for_each_vector(*builder_, first, last, width, [&](const Size& position, const Lanes& lanes) {
-      Point point = outer.with_axes({inner}, position);
-      if (width > 1) point.run_along(inner, lanes);
-      visit(point, run * inner.extent + position);
-    });
+    const auto go = [&](const Point& start) {
+      start.sweep_between_guards(inner, first, last, width, [&](Point& point, const Size& position) {
+        visit(point, run * inner.extent + position);
+      });
+    };
+    const std::vector<const Lookup*> lookups =
+        width > 1 ? outer.fixed_lookups(inner) : std::vector<const Lookup*>();
+    if (lookups.empty()) return go(outer);
+    builder_->when(builder_->less(first, last), [&] { outer.with_lookups(lookups, go); });
   };
   if (axes.size() == 1) return sweep_run(0, begin, end);
   for_each_run(*builder_, begin, end, inner.extent, sweep_run);
@@ -103,6 +95,7 @@ void Point::fetch_ahead(const Load& place) const {
 
 std::optional<Size> Point::lane_stride(const Size& size) const {
   if (lanes_.width == 1) return Size(0);
+  if (mentions_lane_indices(size)) return std::nullopt;
   const std::optional<Size> stride = stride_along(size, lane_index_);
   return stride ? std::optional(resolve(*stride)) : std::nullopt;
 }
@@ -111,12 +104,15 @@ Point Point::single_lane(const Size& lane) const {
   Point point = *this;
   point.known_.clear();
   point.indices_[lane_index_] = builder_->let(indices_.at(lane_index_) + lane);
+  for (const auto& [symbol, values] : lane_indices_)
+    point.indices_[symbol] = builder_->symbol_for(lane_of(values, lane));
+  point.lane_indices_.clear();
   point.lanes_ = {};
   return point;
 }
 
 Variable Point::result_variable(ExprId id) const {
-  const int width = lanes_.width > 1 && varying_[id] ? lanes_.width : 1;
+  const int width = lanes_.width > 1 && (*varying_)[id] ? lanes_.width : 1;
   return builder_->variable(zeros(*builder_, compute_type(formula_->exprs[id].dtype), width));
 }
 
@@ -133,18 +129,7 @@ Val Point::value(ExprId id) {
 Val Point::compute(ExprId id) {
   const Expr& expr = formula_->exprs[id];
   const Overloaded cases{
-      [&](const Load& source) {
-        const std::optional<Size> stride = lane_stride(source.offset);
-        if (const auto table = memory_->packed_table(source.storage, is_gathering_)) {
-          if (stride == Size(0)) return table->read(resolve(source.offset), {});
-          return stride == Size(1) && table->keeps_order
-                     ? table->read(resolve(source.offset), lanes_)
-                     : lane_by_lane(id);
-        }
-        if (!stride) return lane_by_lane(id);
-        fetch_ahead(source);
-        return *stride == 0 ? load(address(source)) : load(address(source), lanes_, *stride);
-      },
+      [&](const Load& source) { return loaded(id, source); },
       [&](const Literal& constant) { return literal(*builder_, constant.scalar); },
       [&](const IndexValue& index) {
         const std::optional<Size> stride = lane_stride(index.value);
@@ -169,42 +154,26 @@ Val Point::compute(ExprId id) {
   return std::visit(cases, expr.form);
 }
 
+Val Point::loaded(ExprId id, const Load& source) {
+  const std::optional<Size> stride = lane_stride(source.offset);
+  if (const auto table = memory_->packed_table(source.storage, is_gathering_)) {
+    if (stride == Size(0)) return table->read(resolve(source.offset), {});
+    return stride == Size(1) && table->keeps_order ? table->read(resolve(source.offset), lanes_)
+                                                   : lane_by_lane(id);
+  }
+  if (!stride) {
+    const std::optional<Val> elements = gathered(source);
+    return elements ? *elements : lane_by_lane(id);
+  }
+  fetch_ahead(source);
+  return *stride == 0 ? load(address(source)) : load(address(source), lanes_, *stride);
+}
+
 Val Point::lane_by_lane(ExprId id) const {
   const Variable result = result_variable(id);
   builder_->loop(0, lanes_.active, [&](const Size& lane) {
     const Val scalar = single_lane(lane).value(id);
     result.set(with_lane(result.get(), lane, scalar));
-  });
-  return result.get();
-}
-
-// Only a vector that straddles the border goes lane by lane.
-Val Point::guarded(ExprId id, const Guard& guard) const {
-  const std::optional<Size> stride = lane_stride(guard.margin);
-  if (!stride) return lane_by_lane(id);
-  const Size first = resolve(guard.margin);
-  const Size last = first + *stride * (lanes_.active - 1);
-
-  const Variable result = result_variable(id);
-  const auto take = [&](ExprId side) {
-    return [&, side] { result.set(splat(Point(*this).value(side), result.slot.lanes)); };
-  };
-  builder_->when(builder_->less(-1, min(first, last)), take(guard.inside), [&] {
-    if (first == last) return take(guard.outside)();
-    builder_->when(builder_->less(max(first, last), 0), take(guard.outside),
-                   [&] { result.set(lane_by_lane(id)); });
-  });
-  return result.get();
-}
-
-Val Point::looked_up(ExprId id, const Lookup& lookup) {
-  if (lanes_.width > 1 && varying_[lookup.index]) return lane_by_lane(id);
-  const Variable result = result_variable(id);
-  with_checked_index(value(lookup.index), lookup.extent, [&](const Size& index) {
-    Point inner = *this;
-    inner.indices_[lookup.symbol] = index;
-    inner.is_gathering_ = true;
-    result.set(splat(inner.value(lookup.body), result.slot.lanes));
   });
   return result.get();
 }

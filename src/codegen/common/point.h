@@ -3,6 +3,8 @@
 
 #include <functional>
 #include <map>
+#include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -27,6 +29,8 @@ class Memory {
   };
   // Nothing for a storage that is read from its buffer.
   virtual std::optional<Table> packed_table(int storage, bool is_gathered) = 0;
+  // Whether one instruction can rearrange so many lanes of 4 bytes by a vector of positions.
+  virtual bool can_permute(int lanes) const = 0;
 };
 
 // A point remembers the values that it has emitted, so use it only in the region that made it.
@@ -46,7 +50,7 @@ class Point {
   // With lanes that run on from `position`. They must stay within the coordinate's last axis.
   Point at(int coordinate, const Size& position, const Lanes& lanes) const;
   // Visits the positions [begin, end) of a coordinate, in vectors of `width` lanes. With a width
-  // of 1, lanes along another coordinate are kept.
+  // of 1, lanes along another coordinate are kept. A vector ends early where a guard changes.
   void sweep(int coordinate, const Size& begin, const Size& end, int width,
              const Visit& visit) const;
 
@@ -83,19 +87,40 @@ class Point {
   void fetch_ahead(const Load& place) const;
 
   Val compute(ExprId id);
+  Val loaded(ExprId id, const Load& source);
   Val lane_by_lane(ExprId id) const;
+
+  // In point_guards.cpp.
+  using Flags = std::shared_ptr<const std::vector<bool>>;
+  void sweep_between_guards(const Axis& axis, const Size& begin, const Size& end, int width,
+                            const Visit& visit) const;
+  bool can_resolve(const Size& size) const;
+  bool is_aligned(const Size& margin, const Size& stride) const;
+  void find_next_change(const std::vector<ExprId>& roots, const std::vector<bool>& leads_to_one,
+                        const Variable& distance) const;
   Val guarded(ExprId id, const Guard& guard) const;
+
+  // In point_lookups.cpp.
+  std::vector<const Lookup*> fixed_lookups(const Axis& axis) const;
+  void with_lookups(std::span<const Lookup* const> lookups,
+                    const std::function<void(const Point&)>& body) const;
   Val looked_up(ExprId id, const Lookup& lookup);
+  Val looked_up_in_each_lane(ExprId id, const Lookup& lookup);
+  bool can_pick_from_a_vector(const Lookup& lookup) const;
+  bool mentions_lane_indices(const Size& size) const;
+  std::optional<Val> gathered(const Load& source) const;
 
   Builder* builder_;
   const Formula* formula_;
   Memory* memory_;
   bool is_gathering_ = false;
   std::map<std::string, Size> indices_;
+  std::map<std::string, Val> lane_indices_;  // The symbols of lookups that differ between lanes.
   Lanes lanes_;
   std::string lane_index_;
   std::optional<Fetch> fetch_;
-  std::vector<bool> varying_;  // By expression: whether it differs between lanes.
+  Flags varying_;  // By expression: whether it differs between lanes.
+  Flags settled_;  // By expression, or null: whether it is a guard that all lanes pass or all fail.
   std::map<ExprId, Val> known_;
 };
 

@@ -7,6 +7,7 @@ namespace gw::codegen {
 
 // Each emits the loop nest of a kernel's only stage, and returns the number of its tasks.
 Size emit(Frame& frame, const LoopStage& stage, const cpu::LoopSchedule& schedule);
+Size emit(Frame& frame, const LoopStage& stage, const cpu::SquaresSchedule& schedule);
 Size emit(Frame& frame, const ReduceStage& stage, const cpu::ReduceSchedule& schedule);
 Size emit(Frame& frame, const ScanStage& stage, const cpu::ScanSchedule& schedule);
 Size emit(Frame& frame, const ScatterStage& stage, const cpu::ScatterSchedule& schedule);
@@ -14,6 +15,7 @@ Size emit(Frame& frame, const MatMulStage& stage, const cpu::MatMulSchedule& sch
 Size emit(Frame& frame, const ConvStage& stage, const cpu::DirectConvSchedule& schedule);
 Size emit(Frame& frame, const ConvStage& stage, const cpu::WinogradSchedule& schedule);
 Size emit(Frame& frame, const WindowStage& stage, const cpu::WindowSchedule& schedule);
+Size emit(Frame& frame, const WindowStage& stage, const cpu::PlanarSchedule& schedule);
 Size emit(Frame& frame, const AttentionStage& stage, const cpu::AttentionSchedule& schedule);
 
 // One of several stages, whose lines each have `rows` rows.

@@ -12,7 +12,9 @@ namespace {
 // A convolution that is scheduled as a window is emitted as one.
 Stage as_scheduled(const Stage& stage, const cpu::StageSchedule& schedule) {
   const auto* conv = std::get_if<ConvStage>(&stage);
-  return conv && std::holds_alternative<cpu::WindowSchedule>(schedule) ? as_window(*conv) : stage;
+  const bool is_window = std::holds_alternative<cpu::WindowSchedule>(schedule) ||
+                         std::holds_alternative<cpu::PlanarSchedule>(schedule);
+  return conv && is_window ? as_window(*conv) : stage;
 }
 
 Size emit_alone(Frame& frame, const Stage& stage, const cpu::StageSchedule& schedule) {

@@ -1,7 +1,9 @@
 #include "codegen/cpu/packing.h"
 
 #include "codegen/common/sliding.h"
+#include "codegen/ir/loops.h"
 #include "codegen/maths/arithmetic.h"
+#include "fusion/lane_costs.h"
 
 namespace gw::codegen {
 namespace {
@@ -36,20 +38,9 @@ void pack_transposing(const Point& matrix, const Range& rows, const Range& colum
   });
 }
 
-}  // namespace
-
-Size odd_pitch(const Target& target, DType dtype, const Size& count) {
-  const int line = target.cache_line_bytes / byte_width(dtype);
-  return round_up(count + line, 2 * line) - line;
-}
-
-void pack_block(const Point& matrix, const Range& rows, const Range& columns, const Pointer& to,
-                const Size& pitch, int width) {
-  const Formula& formula = matrix.formula();
-  if (formula.coordinates[row_coordinate].size() > 1 ||
-      !reads_better_along(formula, row_coordinate, column_coordinate)) {
-    return pack_along_rows(matrix, rows, columns, to, pitch, width);
-  }
+// The rows lie within one run of their last axis.
+void pack_down_columns(const Point& matrix, const Range& rows, const Range& columns,
+                       const Pointer& to, const Size& pitch, int width) {
   Builder& builder = matrix.builder();
   const auto whole_vectors = [&](const Size& count) {
     return builder.is_multiple(count, width) ? count : builder.let(floor_div(count, width) * width);
@@ -61,6 +52,56 @@ void pack_block(const Point& matrix, const Range& rows, const Range& columns, co
                   width);
   pack_along_rows(matrix, {top.end(), rows.count - top.count}, columns, to + top.count * pitch,
                   pitch, width);
+}
+
+}  // namespace
+
+Size odd_pitch(const Target& target, DType dtype, const Size& count) {
+  const int line = target.cache_line_bytes / byte_width(dtype);
+  return round_up(count + line, 2 * line) - line;
+}
+
+void pack_block(const Point& matrix, const Range& rows, const Range& columns, const Pointer& to,
+                const Size& pitch, int width) {
+  const Formula& formula = matrix.formula();
+  if (!reads_better_along(formula, row_coordinate, column_coordinate))
+    return pack_along_rows(matrix, rows, columns, to, pitch, width);
+  if (formula.coordinates[row_coordinate].size() == 1)
+    return pack_down_columns(matrix, rows, columns, to, pitch, width);
+  const Size& period = formula.lane_axis(row_coordinate).extent;
+  for_each_run(matrix.builder(), rows.first, rows.end(), period,
+               [&](const Size& run, const Size& first, const Size& last) {
+                 const Range part{run * period + first, last - first};
+                 pack_down_columns(matrix, part, columns, to + (part.first - rows.first) * pitch,
+                                   pitch, width);
+               });
+}
+
+void pack_words(const Point& matrix, const Range& rows, const Range& columns, int unit,
+                const Pointer& to, const Size& pitch, int width) {
+  Builder& builder = matrix.builder();
+  const Size depth = matrix.formula().extent(row_coordinate);
+  const DType word = unit == 4 ? DType::U32 : DType::U16;
+  Pointer words = settle(to);
+  words.dtype = word;
+  builder.loop(0, floor_div(rows.count, unit), [&](const Size& number) {
+    const Size first = builder.let(rows.first + number * unit);
+    const auto pack = [&](Point& point, const Size& column) {
+      Val bits = builder.integer(word, 0);
+      for (int i = 0; i < unit; ++i) {
+        const bool is_inside = i == 0 || builder.is_multiple(depth, unit);
+        const Size row = is_inside ? first + i : builder.let(min(first + i, depth - 1));
+        Val byte = cast(cast(point.at(row_coordinate, row).value(), DType::U8), word);
+        if (!is_inside) {
+          byte = select(compare("slt", builder.index(first + i), builder.index(depth)), byte,
+                        builder.integer(word, 0));
+        }
+        bits = bits + elementwise("arith.shli", {byte, builder.integer(word, int64_t{8} * i)});
+      }
+      store(bits, words + (number * pitch + column - columns.first), point.lanes());
+    };
+    matrix.sweep(column_coordinate, columns.first, columns.end(), width, pack);
+  });
 }
 
 void copy_line(Frame& frame, const SlidingInput& input, const Size& line, const Pointer& to) {

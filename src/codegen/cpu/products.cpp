@@ -31,7 +31,7 @@ ProductsEmitter::ProductsEmitter(Frame& frame, const Products& products,
   sums_pitch_ = schedule.group_panels * matrices_ * tile_.panel_width();
   if (schedule.right != cpu::RightOperand::Stored)
     packed_ = frame.scratch(
-        tile_.dtype,
+        tile_.unit() > 1 ? DType::I8 : tile_.dtype,
         (schedule.block_segments * schedule.block_length + 2 * Weights::octet) * sums_pitch_);
   const int rows_at_once = std::max(tile_.rows, schedule.streaming ? cpu::Streaming::most_rows : 0);
   sums_ = frame.scratch(
@@ -139,8 +139,10 @@ void ProductsEmitter::pack_right_operands(const RowBlock& block, const PanelGrou
     for_each_block(
         builder_, 0, panels.columns.count, width, [&](const Size& column, const Size& count) {
           const Pointer panel = packed_ + (column * matrices_ + matrix * width) * part.rows.count;
-          pack_block(source, part.rows, {panels.columns.first + column, count}, panel, width,
-                     tile_.lanes);
+          const Range columns{panels.columns.first + column, count};
+          tile_.unit() > 1
+              ? pack_words(source, part.rows, columns, tile_.unit(), panel, width, tile_.lanes)
+              : pack_block(source, part.rows, columns, panel, width, tile_.lanes);
         });
   }
 }

@@ -7,9 +7,32 @@
 
 namespace gw::codegen {
 
+Pointer window_weights(Frame& frame, const WindowStage& stage, int64_t panel) {
+  const Formula& weights = stage.weights.value();
+  const int64_t depth = weights.extent(row_coordinate).constant();
+  const ExprId stored = under_cast(weights, weights.values[0], stage.dtype);
+  if (const auto view = view_of(weights, stored, frame.storages)) {
+    const PanelLayout layout{view->tensor.dtype(), depth, panel};
+    return frame.weight(pack_panels({&*view, 1}, layout, frame.tables), layout.dtype);
+  }
+  const Size channels = weights.extent(column_coordinate);
+  const Pointer packed = frame.scratch(stage.dtype, depth * round_up(channels, panel));
+  const Point source = frame.point(weights).at(batch_coordinate, 0);
+  for_each_block(frame.builder, 0, channels, panel, [&](const Size& first, const Size& count) {
+    pack_block(source, {0, depth}, {first, count}, packed + first * depth, panel,
+               frame.target.lanes(stage.dtype));
+  });
+  return packed;
+}
+
+Val window_border(Builder& builder, const WindowStage& stage) {
+  const DType stored = value_type(stage.input.source);
+  return stage.weights ? cast(builder.integer(DType::U8, stage.input.fill), stored)
+                       : literal(builder, identity(stage.reduction, stored));
+}
+
 WindowTile::WindowTile(Frame& frame, const WindowStage& stage, const cpu::WindowSchedule& schedule)
-    : frame_(frame),
-      builder_(frame.builder),
+    : builder_(frame.builder),
       stage_(stage),
       geometry_(stage.input.geometry),
       inputs_(cpu::group_of(stage).inputs),
@@ -19,30 +42,10 @@ WindowTile::WindowTile(Frame& frame, const WindowStage& stage, const cpu::Window
       width_(schedule.lanes),
       vector_groups_(static_cast<int>(width_ / outputs_)),
       most_edge_tiles_(schedule.most_edge_tiles) {
-  const SlidingInput& input = stage.input;
-  const DType stored = value_type(input.source);
-  border_ = stage.weights ? cast(builder_.integer(DType::U8, input.fill), stored)
-                          : literal(builder_, identity(stage.reduction, stored));
-  padding_ = frame.scratch(stored, width_);
+  border_ = window_border(builder_, stage);
+  padding_ = frame.scratch(border_.dtype, width_);
   store(border_, padding_, {width_});
-  if (stage.weights) weights_ = prepare_weights(*stage.weights);
-}
-
-Pointer WindowTile::prepare_weights(const Formula& weights) {
-  const int64_t panel = vector_groups_ * outputs_;
-  const ExprId stored = under_cast(weights, weights.values[0], stage_.dtype);
-  if (const auto view = view_of(weights, stored, frame_.storages)) {
-    const PanelLayout layout{view->tensor.dtype(), depth(), panel};
-    return frame_.weight(pack_panels({&*view, 1}, layout, frame_.tables), layout.dtype);
-  }
-  const Size channels = weights.extent(column_coordinate);
-  const Pointer packed = frame_.scratch(stage_.dtype, depth() * round_up(channels, panel));
-  const Point source = frame_.point(weights).at(batch_coordinate, 0);
-  for_each_block(builder_, 0, channels, panel, [&](const Size& first, const Size& count) {
-    pack_block(source, {0, depth()}, {first, count}, packed + first * depth(), panel,
-               frame_.target.lanes(stage_.dtype));
-  });
-  return packed;
+  if (stage.weights) weights_ = window_weights(frame, stage, vector_groups_ * outputs_);
 }
 
 Condition WindowTile::is_interior(const Size& first_pixel) {

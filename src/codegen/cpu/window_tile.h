@@ -13,6 +13,11 @@ struct WindowLines {
   Pointer starts;  // For each line, its offset from `input`, or -1 if it lies in the padding.
 };
 
+// A weighted window's weights, as [panel][tap][input of the group][channel of the panel].
+Pointer window_weights(Frame& frame, const WindowStage& stage, int64_t panel);
+// What a window's padding reads as.
+Val window_border(Builder& builder, const WindowStage& stage);
+
 class WindowTile {
  public:
   WindowTile(Frame& frame, const WindowStage& stage, const cpu::WindowSchedule& schedule);
@@ -37,7 +42,6 @@ class WindowTile {
 
   // How many of a window's operands each result takes in.
   int64_t depth() const { return element_count(geometry_.window) * inputs_; }
-  Pointer prepare_weights(const Formula& weights);
   std::optional<std::vector<int64_t>> edge_tiles() const;
   Condition is_interior(const Size& first_pixel);
   std::vector<Variable> reduce_slice(const Tile& tile, const Slice& slice);
@@ -48,7 +52,6 @@ class WindowTile {
                  const Size& across, std::span<const Variable> sums);
   void take_padding(const Slice& slice, const Size& first_tap, std::span<const Variable> sums);
 
-  Frame& frame_;
   Builder& builder_;
   const WindowStage& stage_;
   const Geometry& geometry_;

@@ -120,6 +120,15 @@ void Builder::loop(const Size& begin, const Size& end, const Size& step,
   write("}");
 }
 
+void Builder::loop_while(const std::function<Val()>& goes_on, const Block& body) {
+  write("scf.while : () -> () {");
+  region([&] { write(fmt::format("scf.condition({})", goes_on().name)); });
+  write("} do {");
+  region(body);
+  write("  scf.yield");
+  write("}");
+}
+
 void Builder::when(const Condition& condition, const Block& then, const Block& otherwise) {
   if (condition.known) {
     if (const Block& chosen = *condition.known ? then : otherwise) chosen();

@@ -80,6 +80,7 @@ class Builder {
   void loop(const Size& begin, const Size& end, const std::function<void(const Size&)>& body) {
     loop(begin, end, 1, body);
   }
+  void loop_while(const std::function<Val()>& goes_on, const Block& body);
   void when(const Condition& condition, const Block& then, const Block& otherwise = nullptr);
 
   // The kernel's arguments. On a GPU the first task is the only one.

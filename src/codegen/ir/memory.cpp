@@ -1,11 +1,13 @@
 #include "codegen/ir/memory.h"
 
+#include <algorithm>
 #include <bit>
 #include <numeric>
 
 #include "base/error.h"
 #include "codegen/maths/arithmetic.h"
 #include "codegen/maths/narrow_floats.h"
+#include "fusion/lane_costs.h"
 
 namespace gw::codegen {
 namespace {
@@ -83,7 +85,42 @@ Val load_contiguous(const Pointer& from, const Lanes& lanes) {
   return pick_lanes(loaded, zeros(builder, dtype, count), picks);
 }
 
+// The lanes of a vector that `count` elements fill, of which there may be none or too many.
+Lanes up_to(int width, const Size& count) {
+  return {width, count.is_constant() ? min(count, width) : count};
+}
+
+// Loads all the elements from the first lane's to the last one's, and keeps those that are wanted.
+Val load_by_shuffles(const Pointer& from, const Lanes& lanes, int stride) {
+  const int width = lanes.width;
+  const Size span = (lanes.active - 1) * stride + 1;
+  Val result;
+  for (int start = 0; start < stride * width && !provably_at_most(span, start); start += width) {
+    // A whole vector that overlaps the one before it is cheaper than a partial one.
+    const bool overlaps = span.is_constant() && start > 0 && span.constant() < start + width;
+    const int first = overlaps ? static_cast<int>(span.constant()) - width : start;
+    const Val part = load_contiguous(from + first, up_to(width, span - first));
+    std::vector<int> picks = first_lanes(width);
+    for (int lane = 0; lane < width; ++lane) {
+      const int position = lane * stride - first;
+      if (position >= 0 && position < width) picks[lane] = width + position;
+    }
+    result = pick_lanes(start == 0 ? part : result, part, picks);
+  }
+  return result;
+}
+
+Val load_reversed(const Pointer& from, int width) {
+  const Val forwards = load_contiguous(from + (1 - width), {width});
+  std::vector<int> picks = first_lanes(width);
+  std::ranges::reverse(picks);
+  return pick_lanes(forwards, forwards, picks);
+}
+
 Val load_strided(const Pointer& from, const Lanes& lanes, const Size& stride) {
+  if (stride == -1 && lanes.full()) return load_reversed(from, lanes.width);
+  if (stride.is_constant() && is_short_stride(stride.constant(), lanes.width))
+    return load_by_shuffles(from, lanes, static_cast<int>(stride.constant()));
   Val vector = zeros(*from.builder, stored_type(from.dtype), lanes.width);
   const int64_t count = lanes.active.is_constant() ? lanes.active.constant() : lanes.width;
   const Pointer first = settle(from);
@@ -175,6 +212,44 @@ void store(const Val& value, const Pointer& to, const Lanes& lanes, const Size& 
   const Val bits = splat(to_stored(value, to.dtype), lanes.width);
   if (lanes.width == 1 || stride == 1) return store_contiguous(bits, to, lanes);
   store_strided(bits, to, lanes, stride);
+}
+
+Val gather(const Pointer& from, const Val& offsets, const Lanes& lanes) {
+  Builder& builder = *from.builder;
+  const DType dtype = stored_type(from.dtype);
+  const std::string places = fmt::format("vector<{}x!llvm.ptr>", lanes.width);
+  const Val addresses = builder.define(
+      DType::I64, lanes.width,
+      fmt::format("llvm.getelementptr {}[{}] : (!llvm.ptr, {}) -> {}, {}", address_of(from),
+                  offsets.name, offsets.type(), places, type_name(dtype, 1)));
+  const Val mask = mask_of(builder, lanes);
+  const Val idle = zeros(builder, dtype, lanes.width);
+  const Val bits = builder.define(
+      dtype, lanes.width,
+      fmt::format("llvm.intr.masked.gather {0}, {1}, {2} {{alignment = {3} : i32}} : ({4}, {5}, "
+                  "{6}) -> {6}",
+                  addresses.name, mask.name, idle.name, byte_width(dtype), places, mask.type(),
+                  idle.type()));
+  return from_stored(bits, from.dtype);
+}
+
+void store_interleaved(std::span<const Val> values, const Pointer& to, const Lanes& lanes) {
+  const int width = lanes.width;
+  const int count = static_cast<int>(values.size());
+  std::vector<Val> bits(count);
+  for (int i = 0; i < count; ++i) bits[i] = splat(to_stored(values[i], to.dtype), width);
+  const Size total = lanes.active * count;
+  for (int start = 0; start < count * width && !provably_at_most(total, start); start += width) {
+    Val part = bits[0];
+    for (int source = 0; source < count; ++source) {
+      std::vector<int> picks = first_lanes(width);
+      for (int lane = 0; lane < width; ++lane) {
+        if ((start + lane) % count == source) picks[lane] = width + (start + lane) / count;
+      }
+      part = pick_lanes(part, bits[source], picks);
+    }
+    store_contiguous(part, to + start, up_to(width, total - start));
+  }
 }
 
 void prefetch(const Pointer& at, Cache into) {

@@ -1,6 +1,8 @@
-// Loads and stores. Values are in their compute type, and idle lanes never touch memory.
+// Loads and stores. Values are in their compute type, and idle lanes never touch memory
+// beyond the active ones.
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "codegen/ir/builder.h"
@@ -36,9 +38,13 @@ struct Lanes {
 // `value` in the active lanes, and `otherwise` in the rest.
 Val only_active(const Val& value, const Lanes& lanes, const Val& otherwise);
 
-// Lane i is `stride * i` elements on. Idle lanes hold 0, or a copy of an active one.
+// Lane i is `stride * i` elements on. Idle lanes hold 0, or an element near an active one.
 Val load(const Pointer& from, const Lanes& lanes = {}, const Size& stride = 1);
 void store(const Val& value, const Pointer& to, const Lanes& lanes = {}, const Size& stride = 1);
+// Each lane is its own i64 number of elements on.
+Val gather(const Pointer& from, const Val& offsets, const Lanes& lanes);
+// Stores lane 0 of each value, then lane 1 of each, and so on.
+void store_interleaved(std::span<const Val> values, const Pointer& to, const Lanes& lanes);
 // Starts fetching a cache line. Any address is safe.
 enum class Cache : uint8_t { Second = 2, Nearest = 3 };
 void prefetch(const Pointer& at, Cache into = Cache::Second);

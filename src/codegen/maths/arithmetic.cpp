@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 
 #include "base/error.h"
 #include "codegen/maths/narrow_floats.h"
@@ -221,74 +220,6 @@ Val literal(Builder& builder, const Tensor& scalar) {
   if (is_float(scalar.dtype()))
     return builder.real(compute_type(scalar.dtype()), scalar.double_at(0));
   return builder.integer(compute_type(scalar.dtype()), scalar.integer_at(0));
-}
-
-Val splat(const Val& value, int lanes) {
-  if (value.lanes == lanes) return value;
-  ensure(value.lanes == 1, "vectors of different widths meet");
-  return value.builder->define(value.dtype, lanes,
-                               fmt::format("vector.broadcast {} : {} to {}", value.name,
-                                           value.type(), type_name(value.dtype, lanes)));
-}
-
-Val zeros(Builder& builder, DType dtype, int lanes) {
-  return splat(is_float(dtype) ? builder.real(dtype, 0) : builder.integer(dtype, 0), lanes);
-}
-
-Val lane_of(const Val& vector, const Size& lane) {
-  if (vector.lanes == 1) return vector;
-  return vector.builder->define(vector.dtype, 1,
-                                fmt::format("llvm.extractelement {}[{} : i64] : {}", vector.name,
-                                            vector.builder->index(lane).name, vector.type()));
-}
-
-Val with_lane(const Val& vector, const Size& lane, const Val& scalar) {
-  if (vector.lanes == 1) return scalar;
-  return vector.builder->define(
-      vector.dtype, vector.lanes,
-      fmt::format("llvm.insertelement {}, {}[{} : i64] : {}", scalar.name, vector.name,
-                  vector.builder->index(lane).name, vector.type()));
-}
-
-Val pick_lanes(const Val& first, const Val& second, const std::vector<int>& picks) {
-  if (picks.size() == 1)
-    return lane_of(picks[0] < first.lanes ? first : second, picks[0] % first.lanes);
-  return first.builder->define(
-      first.dtype, static_cast<int>(picks.size()),
-      fmt::format("vector.shuffle {}, {} [{}] : {}, {}", first.name, second.name,
-                  fmt::join(picks, ", "), first.type(), second.type()));
-}
-
-Val reduce_lanes(Fn fn, Val vector) {
-  while (vector.lanes > 1) {
-    const int half = vector.lanes / 2;
-    const auto part = [&](int first) {
-      std::vector<int> picks(half);
-      std::iota(picks.begin(), picks.end(), first);
-      return pick_lanes(vector, vector, picks);
-    };
-    vector = apply(fn, {part(0), part(half)});
-  }
-  return vector;
-}
-
-// Swaps the off-diagonal blocks of each size in turn.
-void transpose_lanes(std::span<Val> vectors) {
-  const int lanes = static_cast<int>(vectors.size());
-  for (int block = lanes / 2; block > 0; block /= 2) {
-    std::vector<int> low(lanes);
-    std::vector<int> high(lanes);
-    for (int lane = 0; lane < lanes; ++lane) {
-      low[lane] = (lane & block) != 0 ? lanes + lane - block : lane;
-      high[lane] = low[lane] + block;
-    }
-    for (int row = 0; row < lanes; ++row) {
-      if ((row & block) != 0) continue;
-      const Val upper = pick_lanes(vectors[row], vectors[row + block], low);
-      vectors[row + block] = pick_lanes(vectors[row], vectors[row + block], high);
-      vectors[row] = upper;
-    }
-  }
 }
 
 Val elementwise(std::string_view operation, std::vector<Val> operands) {

@@ -27,6 +27,11 @@ Val with_lane(const Val& vector, const Size& lane, const Val& scalar);
 Val pick_lanes(const Val& first, const Val& second, const std::vector<int>& picks);
 // Combines all lanes into a scalar, pairwise.
 Val reduce_lanes(Fn fn, Val vector);
+// Whether a bool is true in any lane.
+Val any_lane(const Val& vector);
+// Lane i is lane picks[i] of a vector of 4-byte elements. It must fill a register of AVX2 or
+// AVX-512.
+Val permute_lanes(const Val& vector, const Val& picks);
 // Transposes as many vectors as each has lanes.
 void transpose_lanes(std::span<Val> vectors);
 

@@ -22,4 +22,7 @@ Candidates candidates(const ConvStage& stage, const StageContext& context);
 Candidates candidates(const WindowStage& stage, const StageContext& context);
 Candidates candidates(const AttentionStage& stage, const StageContext& context);
 
+// For a stage that has planes. The costs of its other candidates grow by what their lanes lose.
+void add_planar(const WindowStage& stage, const StageContext& context, Candidates& found);
+
 }  // namespace gw::cpu

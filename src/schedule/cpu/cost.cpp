@@ -40,6 +40,16 @@ int64_t likely(const Size& size) {
   return static_cast<int64_t>(std::clamp(estimate(size), 1.0, 0x1p30));
 }
 
+double points_of(const Formula& formula) {
+  double points = 1;
+  for (const Coordinate& coordinate : formula.coordinates) points *= likely(extent_of(coordinate));
+  return points;
+}
+
+int lanes_for(const Formula& formula, const Target& target) {
+  return target.lanes(formula.exprs[roots_of(formula)[0]].dtype);
+}
+
 double overflow(double share) { return share > 1 ? 1.04 + 0.02 * share : 1; }
 
 double time_with_weights(double multiplying, double weights) {

@@ -12,6 +12,11 @@ namespace gw::cpu {
 // A whole number that a size is likely to be near, and at least 1.
 int64_t likely(const Size& size);
 
+// How many points a formula is likely to be evaluated at.
+double points_of(const Formula& formula);
+// How many of a formula's results fill a register.
+int lanes_for(const Formula& formula, const Target& target);
+
 // How much slower a loop runs when what it reuses takes `share` of the cache that it may count on.
 double overflow(double share);
 

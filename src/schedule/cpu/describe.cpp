@@ -25,8 +25,14 @@ std::string text_of(const ProductSchedule& product) {
 }
 
 std::string text_of(const LoopSchedule& loop) {
-  return fmt::format("algorithm loop, lanes {}, {}, prefetch {}", loop.lanes, text_of(loop.task),
-                     loop.prefetch_elements);
+  return fmt::format("algorithm {}, lane axis {}, lanes {}, {}, prefetch {}",
+                     loop.interleaves ? "interleave" : "loop", loop.lane_axis, loop.lanes,
+                     text_of(loop.task), loop.prefetch_elements);
+}
+
+std::string text_of(const SquaresSchedule& loop) {
+  return fmt::format("algorithm squares, lane axis {}, cross axis {}, lanes {}, block {}, {}",
+                     loop.lane_axis, loop.cross_axis, loop.lanes, loop.block, text_of(loop.task));
 }
 
 std::string text_of(const ReduceSchedule& reduce) {
@@ -64,6 +70,12 @@ std::string text_of(const WindowSchedule& window) {
   return fmt::format("algorithm window, tile {}x{}, unrolled taps {}, block channels {}, {}",
                      window.pixels, window.lanes, window.unrolled_taps, window.block_channels,
                      text_of(window.task));
+}
+
+std::string text_of(const PlanarSchedule& planar) {
+  return fmt::format("algorithm planar, tile {}x{}, unrolled taps {}, block work {}{}",
+                     planar.lines, planar.vectors * planar.lanes, planar.unrolled_taps,
+                     planar.block_work, planar.pools_down_first ? ", passes 2" : "");
 }
 
 std::string text_of(const AttentionSchedule& attention) {

@@ -22,6 +22,11 @@ std::vector<Costed<CpuSchedule>> cpu_candidates(const Kernel& kernel,
     const Overloaded list{[](const CallStage&) { return Candidates(); },
                           [&](const auto& stage) { return candidates(stage, own); }};
     Candidates& listed = lists.emplace_back(std::visit(list, kernel.stages[i]));
+    if (const SlidingInput* input = sliding_input(kernel.stages[i]);
+        input && input->planes && !own.line_rows) {
+      const auto* conv = std::get_if<ConvStage>(&kernel.stages[i]);
+      add_planar(conv ? as_window(*conv) : std::get<WindowStage>(kernel.stages[i]), own, listed);
+    }
     const auto best = std::ranges::min_element(listed, {}, &Costed<StageSchedule>::cost);
     std::rotate(listed.begin(), best, best + 1);
     cheapest.schedule.stages.push_back(listed[0].schedule);
@@ -50,7 +55,9 @@ std::vector<WeightLayout> weight_layouts(const CpuSchedule& schedule) {
       [&](const WinogradSchedule& conv) {
         layouts.push_back({conv.tile.panel_width(), 1, conv.outputs});
       },
-      [&](const WindowSchedule& window) { layouts.push_back({window.lanes}); }, [](const auto&) {}};
+      [&](const WindowSchedule& window) { layouts.push_back({window.lanes}); },
+      [&](const PlanarSchedule& planar) { layouts.push_back({planar.filters}); },
+      [](const auto&) {}};
   for (const StageSchedule& stage : schedule.stages) std::visit(add_stage, stage);
   return layouts;
 }

@@ -1,8 +1,9 @@
-// Schedules of the stages that have no register tile: loops, reductions, scans and scatters.
+// Schedules of the stages that have no register tile: reductions, scans and scatters.
 #include <algorithm>
 #include <set>
 
 #include "fusion/cost.h"
+#include "fusion/lane_costs.h"
 #include "fusion/stages.h"
 #include "schedule/cpu/cost.h"
 
@@ -11,21 +12,8 @@ namespace {
 
 constexpr int row = 0;
 constexpr int position = 1;
-// What reading against the order of memory costs.
-constexpr double strided_slowdown = 4;
-
-int lanes_for(const Formula& formula, const Target& target) {
-  const ExprId result = formula.values.empty() ? formula.stores[0].value : formula.values[0];
-  return target.lanes(formula.exprs[result].dtype);
-}
-
-// The cycles of an operation on each element of a formula.
-double cycles_for(const Formula& formula, const Target& target) {
-  double elements = 1;
-  for (const Coordinate& coordinate : formula.coordinates)
-    elements *= likely(extent_of(coordinate));
-  return elements / lanes_for(formula, target);
-}
+// Combining the lanes of one reduction, in operations on a vector.
+constexpr double cost_of_combining = 10;
 
 // Such as a softmax's exponentials.
 std::map<ExprId, int> values_worth_keeping(const ReduceStage& stage) {
@@ -58,38 +46,6 @@ double slowdown_of_width(const Size& extent, int lanes, int vectors) {
 
 }  // namespace
 
-Candidates candidates(const LoopStage& stage, const StageContext& context) {
-  const Formula& body = stage.body;
-  std::vector<ExprId> stored;
-  stored.reserve(body.stores.size());
-  for (const Store& store : body.stores) stored.push_back(store.value);
-  const auto work = static_cast<int64_t>(cost_of(body, stored)) + 1;
-
-  // Tasks hold whole runs of the last axis where those are short, and whole cache lines otherwise.
-  constexpr int64_t most_work_in_a_run = 32'768;
-  const Size& run = body.lane_axis(0).extent;
-  const bool whole_runs =
-      run.is_constant() && run != 0 && run.constant() <= most_work_in_a_run / work;
-  const RowWork elements{body.extent(0), work, whole_runs ? run : context.target.cache_line_bytes};
-
-  // The hardware's prefetching stops at the end of each page, which slows a long copy.
-  constexpr int64_t distance = 512;
-  const int64_t best_distance = provably_at_most(run, 4 * distance) ? 0 : distance;
-  const int lanes = lanes_for(body, context.target);
-  const double cycles = work * cycles_for(body, context.target);
-
-  Candidates found;
-  for (const auto& [task, sharing] : task_sizes(elements, context)) {
-    for (const int vectors : {1, 2}) {
-      for (const int64_t ahead : {int64_t{0}, distance}) {
-        const double slowdown = (vectors == 1 ? 1 : 1.05) * (ahead == best_distance ? 1 : 1.05);
-        found.push_back({LoopSchedule{vectors * lanes, task, ahead}, cycles * sharing * slowdown});
-      }
-    }
-  }
-  return found;
-}
-
 Candidates candidates(const ReduceStage& stage, const StageContext& context) {
   const Formula& body = stage.body;
   const int lanes = lanes_for(body, context.target);
@@ -103,8 +59,10 @@ Candidates candidates(const ReduceStage& stage, const StageContext& context) {
   Candidates found;
   for (const bool across : {stage.lanes_across_rows, !stage.lanes_across_rows}) {
     const Size& extent = body.lane_axis(across ? row : position).extent;
-    const double cycles = work * cycles_for(body, context.target) *
-                          (across == stage.lanes_across_rows ? 1 : strided_slowdown);
+    const LaneCosts costs(body, body.lane_axis(across ? row : position), lanes);
+    const double combining = across ? 0 : cost_of_combining / likely(body.extent(position));
+    const double cycles = points_of(body) * (costs.total() + stage.passes.size() *
+                                                                 (1 / costs.filled() + combining));
     for (const int vectors : {1, 2, 4}) {
       const RowWork rows{body.extent(row), max(length, 1) * work, across ? vectors * lanes : 1,
                          chunks};
@@ -123,11 +81,14 @@ Candidates candidates(const ReduceStage& stage, const StageContext& context) {
 Candidates candidates(const ScanStage& stage, const StageContext& context) {
   constexpr int64_t work = 4;
   const Formula& body = stage.body;
-  const bool rows_are_neighbours = reads_better_along(body, row, position);
+  const int width = lanes_for(body, context.target);
   Candidates found;
-  for (const int lanes : {1, lanes_for(body, context.target)}) {
-    const double cycles = work * cycles_for(body, context.target) *
-                          ((lanes > 1) == rows_are_neighbours ? 1 : strided_slowdown);
+  for (const int lanes : {1, width, 4 * width}) {
+    const LaneCosts costs(body, body.lane_axis(lanes > 1 ? row : position), std::min(lanes, width));
+    // Each step waits for the one before it, and a wide one uses more of the lines that it fetches.
+    const double cycles =
+        points_of(body) * (costs.total() + work / costs.filled()) *
+        (lanes > 1 ? slowdown_of_width(body.lane_axis(row).extent, width, lanes / width) : 1);
     for (const auto& [task, sharing] :
          task_sizes({body.extent(row), work * max(body.extent(position), 1), lanes}, context))
       found.push_back({ScanSchedule{lanes, task}, cycles * sharing});
@@ -140,7 +101,7 @@ Candidates candidates(const ScatterStage& stage, const StageContext& context) {
   Candidates found;
   for (const auto& [task, sharing] : task_sizes({data.extent(0), data.extent(1)}, context))
     found.push_back({ScatterSchedule{lanes_for(data, context.target), task},
-                     cycles_for(data, context.target) * sharing});
+                     points_of(data) * sharing});
   return found;
 }
 

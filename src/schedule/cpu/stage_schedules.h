@@ -3,6 +3,7 @@
 
 #include <array>
 #include <map>
+#include <set>
 #include <variant>
 
 #include "fusion/kernel.h"
@@ -16,10 +17,25 @@ struct TaskSize {
   Size rows;     // What that comes to.
 };
 
+// Axes are numbered as in the stage's one coordinate.
 struct LoopSchedule {
+  int lane_axis;
   int lanes;
   TaskSize task;
   int64_t prefetch_elements;  // How far ahead it fetches, or 0.
+  // The last axis is short, and its elements are computed as separate vectors and interleaved.
+  bool interleaves = false;
+};
+
+// A loop over squares, for values that lie along another axis than the results. Those are read
+// along that axis, and transposed in registers.
+struct SquaresSchedule {
+  int lane_axis;
+  int cross_axis;
+  int lanes;
+  std::set<ExprId> transposed;
+  int64_t block;  // A task's row is a block of so many elements along both axes.
+  TaskSize task;
 };
 
 struct ReduceSchedule {
@@ -126,6 +142,21 @@ struct WindowSchedule {
   float cell_task_cost = 0;
 };
 
+// Pooling, and convolutions with few filters in a group, with lanes along a line of one channel.
+struct PlanarSchedule {
+  int lanes;
+  // The tile: so many vectors of each of so many lines, for each filter of a group.
+  int vectors;
+  int lines;
+  int64_t unrolled_taps;
+  // A task is a block of rows and pixels, for one group.
+  Size block_rows;
+  Size block_pixels;
+  int64_t block_work;  // In elements of padded input, from which those two follow.
+  int64_t filters;     // Of a group.
+  bool pools_down_first;  // A window's lines are combined before its columns.
+};
+
 struct AttentionSchedule {
   Tile tile;          // Of both products, so that the scores pass from one to the other in place.
   Blocking blocking;  // Of the queries.
@@ -134,8 +165,9 @@ struct AttentionSchedule {
   int bound_lanes;  // For the search for the largest element, by which masked keys are skipped.
 };
 
-using StageSchedule =
-    std::variant<LoopSchedule, ReduceSchedule, ScanSchedule, ScatterSchedule, MatMulSchedule,
-                 DirectConvSchedule, WinogradSchedule, WindowSchedule, AttentionSchedule>;
+using StageSchedule = std::variant<LoopSchedule, SquaresSchedule, ReduceSchedule, ScanSchedule,
+                                   ScatterSchedule, MatMulSchedule, DirectConvSchedule,
+                                   WinogradSchedule, WindowSchedule, PlanarSchedule,
+                                   AttentionSchedule>;
 
 }  // namespace gw::cpu

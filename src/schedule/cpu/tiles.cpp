@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schedule/cpu/cost.h"
+#include "schedule/cpu/weights.h"
 
 namespace gw::cpu {
 namespace {
@@ -41,15 +42,24 @@ double cycles_for_a_step(const Tile& tile, const Size& columns, const Target& ta
 std::vector<const Instruction*> instructions_for(std::span<const Products> parts, int64_t segments,
                                                  const ScheduleContext& context) {
   const DType sums = parts[0].dtype;
-  ProductOperands operands{sums};
+  if (sums != DType::I32) return suiting({sums}, context);
+  ProductOperands operands{sums, true};
+  bool are_constant = true;
   for (const Products& part : parts) {
+    const bool is_stored = constant_weights(part.rhs, context.storages).has_value();
+    are_constant = are_constant && is_stored;
     for (const Formula& matrix : part.rhs) {
-      if (sums != DType::I32 || !matrix.plain_load()) return suiting({sums}, context);
-      const std::optional<ConstantView> view = view_of(matrix, matrix.values[0], context.storages);
-      if (!view || view->tensor.dtype() != DType::I8) return suiting({sums}, context);
+      // Packing at run time doesn't pad each segment to whole words.
+      if (matrix.exprs[matrix.values[0]].dtype != DType::I8 || (!is_stored && segments > 1))
+        return suiting({sums}, context);
+      if (!is_stored) continue;
+      const std::optional<ConstantView> view =
+          matrix.plain_load() ? view_of(matrix, matrix.values[0], context.storages) : std::nullopt;
+      if (!view) return suiting({sums}, context);
       operands.byte_weights.push_back(view->padded(segments, 4));
     }
   }
+  if (!are_constant) operands.byte_weights.clear();
   return suiting(operands, context);
 }
 

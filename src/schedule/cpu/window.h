@@ -12,4 +12,7 @@ struct WindowGroup {
 };
 WindowGroup group_of(const WindowStage& stage);
 
+// The sizes of the padded input under a block of a planar stage: rows, any middle axes, and pixels.
+Shape region_under(const SlidingInput& planes, const Size& rows, const Size& pixels);
+
 }  // namespace gw::cpu

@@ -4,6 +4,7 @@
 
 #include "fusion/constant_view.h"
 #include "schedule/gpu/cost.h"
+#include "fusion/lane_costs.h"
 
 namespace gw::gpu_schedule {
 namespace {

@@ -3,6 +3,7 @@
 #include "schedule/gpu/candidates.h"
 #include "schedule/gpu/layouts.h"
 #include "schedule/gpu/tiles.h"
+#include "fusion/lane_costs.h"
 
 namespace gw::gpu_schedule {
 namespace {

@@ -15,7 +15,7 @@ class Pmaddwd final : public ProductInstruction {
                             .spare_registers = 1}) {}
 
   bool suits(const Target& /*target*/, const ProductOperands& operands) const override {
-    return !operands.byte_weights.empty();
+    return operands.are_bytes;
   }
   Val load_right(const Pointer& from, int lanes) const override {
     return cast(ProductInstruction::load_right(from, lanes), DType::I16);

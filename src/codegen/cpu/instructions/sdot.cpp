@@ -14,7 +14,7 @@ class Sdot final : public ProductInstruction {
   }
 
   bool suits(const Target& target, const ProductOperands& operands) const override {
-    return !operands.byte_weights.empty() && target.has("dotprod");
+    return operands.are_bytes && target.has("dotprod");
   }
   Val load_left(const Pointer& from, int lanes) const override {
     return apply(Fn::Xor, {ProductInstruction::load_left(from, lanes),

@@ -12,7 +12,7 @@ class Vpdpbusd final : public ProductInstruction {
   Vpdpbusd() : ProductInstruction({.name = "vpdpbusd", .unit = 4, .left = DType::U8}) {}
 
   bool suits(const Target& target, const ProductOperands& operands) const override {
-    return !operands.byte_weights.empty() && (target.has("avx512vnni") || target.has("avxvnni"));
+    return operands.are_bytes && (target.has("avx512vnni") || target.has("avxvnni"));
   }
   Val step(const Target& /*target*/, const Val& left, const Val& right,
            const Val& sums) const override {

@@ -1,0 +1,158 @@
+// Lookups, which gathers become.
+#include <algorithm>
+#include <utility>
+
+#include "codegen/common/point.h"
+#include "codegen/maths/arithmetic.h"
+
+namespace gw::codegen {
+namespace {
+
+// An index as an i64, counted from the end if it is negative.
+Val from_the_start(const Val& given, const Val& limit) {
+  Val position = cast(given, DType::I64);
+  if (!is_signed_integer(given.dtype)) return position;
+  return select(compare("slt", position, given.builder->index(0)), position + limit, position);
+}
+
+Condition any_reaches(const Val& positions, const Val& limit, const Lanes& lanes) {
+  const Val no = positions.builder->integer(DType::Bool, 0);
+  return {{}, any_lane(only_active(compare("uge", positions, limit), lanes, no))};
+}
+
+}  // namespace
+
+void with_checked_index(const Val& given, const Size& extent,
+                        const std::function<void(const Size&)>& body) {
+  Builder& builder = *given.builder;
+  const Val limit = builder.index(extent);
+  const Val position = from_the_start(given, limit);
+  builder.when(
+      {{}, compare("ult", position, limit)}, [&] { body(builder.symbol_for(position)); },
+      [&] { builder.report_bad_index(); });
+}
+
+// The lookups that every position along an axis makes, with one index. Outer ones come first.
+std::vector<const Lookup*> Point::fixed_lookups(const Axis& axis) const {
+  constexpr size_t most_lookups = 64;  // Each nests the code deeper.
+  const std::vector<Expr>& exprs = formula_->exprs;
+  if (std::ranges::none_of(exprs, [](const Expr& expr) { return expr.as<Lookup>() != nullptr; }))
+    return {};
+  for (const Coordinate& coordinate : formula_->coordinates) {
+    for (const Axis& other : coordinate) {
+      if (&other != &axis && !indices_.contains(other.index)) return {};
+    }
+  }
+  const std::vector<bool> varying = varying_along(*formula_, axis.index);
+  std::vector<bool> is_reached(exprs.size());
+  for (const ExprId root : roots_of(*formula_)) is_reached[root] = true;
+  std::vector<const Lookup*> lookups;
+  for (size_t id = exprs.size(); id-- > 0 && lookups.size() < most_lookups;) {
+    if (!is_reached[id] || exprs[id].as<Guard>()) continue;
+    const auto* lookup = exprs[id].as<Lookup>();
+    if (lookup && !varying[lookup->index]) {
+      lookups.push_back(lookup);
+      is_reached[lookup->body] = true;
+    } else {
+      for (const ExprId operand : operands_of(exprs[id])) is_reached[operand] = true;
+    }
+  }
+  return lookups;
+}
+
+void Point::with_lookups(std::span<const Lookup* const> lookups,
+                         const std::function<void(const Point&)>& body) const {
+  if (lookups.empty()) return body(*this);
+  Point inner = *this;
+  const Lookup& lookup = *lookups[0];
+  with_checked_index(inner.value(lookup.index), lookup.extent, [&](const Size& index) {
+    inner.indices_[lookup.symbol] = index;
+    inner.with_lookups(lookups.subspan(1), body);
+  });
+}
+
+Val Point::looked_up(ExprId id, const Lookup& lookup) {
+  if (indices_.contains(lookup.symbol)) {
+    const bool was_gathering = std::exchange(is_gathering_, true);
+    Val element = value(lookup.body);
+    is_gathering_ = was_gathering;
+    return element;
+  }
+  if (value(lookup.index).lanes > 1) return looked_up_in_each_lane(id, lookup);
+  const Variable result = result_variable(id);
+  with_checked_index(value(lookup.index), lookup.extent, [&](const Size& index) {
+    Point inner = *this;
+    inner.indices_[lookup.symbol] = index;
+    inner.is_gathering_ = true;
+    result.set(splat(inner.value(lookup.body), result.slot.lanes));
+  });
+  return result.get();
+}
+
+bool Point::can_pick_from_a_vector(const Lookup& lookup) const {
+  return memory_->can_permute(lanes_.width) && lookup.extent != 0 &&
+         byte_width(compute_type(formula_->exprs[lookup.body].dtype)) == 4 &&
+         !varying_along(*formula_, lane_index_, &lookup)[lookup.body];
+}
+
+// Indices that lie close together, as when an axis is enlarged or reflected, pick from one vector
+// of neighbouring elements.
+Val Point::looked_up_in_each_lane(ExprId id, const Lookup& lookup) {
+  const Variable result = result_variable(id);
+  const Val given = value(lookup.index);
+  const int width = lanes_.width;
+  Point inner = *this;
+  inner.is_gathering_ = true;
+
+  const auto scattered = [&] {
+    const Val limit = builder_->index(lookup.extent);
+    const Val positions = from_the_start(given, limit);
+    builder_->when(
+        any_reaches(positions, limit, lanes_), [&] { builder_->report_bad_index(); },
+        [&] {
+          Point each = inner;
+          each.lane_indices_[lookup.symbol] = positions;
+          result.set(splat(each.value(lookup.body), width));
+        });
+  };
+  if (!can_pick_from_a_vector(lookup)) {
+    scattered();
+    return result.get();
+  }
+  const Val positions = cast(given, DType::I64);
+  const Val first = apply(Fn::Min, {apply(Fn::Max, {lane_of(positions, 0), builder_->index(0)}),
+                                    builder_->index(max(lookup.extent - width, 0))});
+  const Size count = min(lookup.extent, width);
+  const Val picks = positions - first;
+  builder_->when(any_reaches(picks, builder_->index(count), lanes_), scattered, [&] {
+    Point near = inner;
+    near.indices_[lookup.symbol] = builder_->symbol_for(first);
+    near.run_along({lookup.symbol, lookup.extent}, {width, count});
+    result.set(permute_lanes(splat(near.value(lookup.body), width), picks));
+  });
+  return result.get();
+}
+
+bool Point::mentions_lane_indices(const Size& size) const {
+  return std::ranges::any_of(lane_indices_,
+                             [&](const auto& entry) { return mentions(size, entry.first); });
+}
+
+// Nothing unless the offset moves in step with each index that differs between lanes.
+std::optional<Val> Point::gathered(const Load& source) const {
+  if (!mentions_lane_indices(source.offset)) return std::nullopt;
+  std::map<std::string, Val> moving = lane_indices_;
+  moving[lane_index_] = builder_->lane_numbers(lanes_.width);
+  Point base = *this;
+  Val offsets = zeros(*builder_, DType::I64, lanes_.width);
+  for (const auto& [symbol, values] : moving) {
+    const std::optional<Size> stride = stride_along(source.offset, symbol);
+    if (!stride || mentions_lane_indices(*stride) || mentions(*stride, lane_index_))
+      return std::nullopt;
+    if (*stride != 0) offsets = multiply_add(values, builder_->index(resolve(*stride)), offsets);
+    if (symbol != lane_index_) base.indices_[symbol] = 0;
+  }
+  return gather(base.address(source), offsets, lanes_);
+}
+
+}  // namespace gw::codegen

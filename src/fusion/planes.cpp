@@ -1,0 +1,101 @@
+#include "fusion/planes.h"
+
+#include <algorithm>
+
+#include "fusion/cost.h"
+
+namespace gw {
+namespace {
+
+// A tile holds sums for all the filters of a group.
+constexpr int64_t most_filters = 8;
+// A shorter line fills too little of a vector.
+constexpr double shortest_line = 12;
+
+// The last axis that isn't of size 1, or -1.
+int lane_axis(Value value) {
+  int axis = value.rank() - 1;
+  while (axis >= 0 && value.size(axis) == 1) --axis;
+  return axis;
+}
+
+Value under_cheap_steps(Value value) {
+  while (value.is(Fn::Cast) || value.as<Pad>() || value.as<Slice>()) value = value.operand(0);
+  return value;
+}
+
+bool is_crosswise(const Formula& formula, const Size& offset) {
+  const std::optional<Size> stride = stride_along(offset, formula.coordinates.back().back().index);
+  return !stride || std::abs(typical_value(*stride)) > 1;
+}
+
+}  // namespace
+
+bool moves_lanes(Value value) {
+  const auto* order = value.as<Transpose>();
+  const int axis = order ? lane_axis(value) : -1;
+  return axis >= 0 && order->perm[axis] != lane_axis(value.operand(0));
+}
+
+bool can_run_on_planes(Value anchor) {
+  const auto* conv = anchor.as<Conv>();
+  if (!conv) return anchor.as<Window>() != nullptr;
+  const Value weights = anchor.operand(1);
+  return is_static(weights.shape()) && weights.count() != 0 &&
+         anchor.operand(0).size(-1).is_constant() &&
+         weights.size(-1).constant() <= most_filters * conv->groups;
+}
+
+bool prefers_planes(Value anchor) {
+  if (provably_at_most(anchor.size(-1), few_channels)) return true;
+  return can_run_on_planes(anchor) && moves_lanes(under_cheap_steps(anchor.operand(0))) &&
+         estimate(anchor.size(-2)) >= shortest_line;
+}
+
+bool loads_crosswise(const Formula& formula) {
+  return std::ranges::any_of(formula.exprs, [&](const Expr& expr) {
+    return expr.as<Load>() && is_crosswise(formula, expr.as<Load>()->offset);
+  });
+}
+
+bool stores_crosswise(const Formula& formula) {
+  return std::ranges::any_of(
+      formula.stores, [&](const Store& store) { return is_crosswise(formula, store.offset); });
+}
+
+std::pair<SlidingInput, int> with_long_lines(Value anchor, const Geometry& geometry) {
+  SlidingInput input{geometry, anchor.operand(0).shape(), anchor.shape()};
+  Geometry& own = input.geometry;
+  const auto reshape = [&](const auto& change) {
+    for (Dims* dims : {&own.window, &own.strides, &own.dilations}) change(*dims, 0, 1);
+    for (Shape* padding : {&own.before, &own.after}) change(*padding, 0, 0);
+    for (Shape* shape : {&input.input_shape, &input.output_shape}) change(*shape, 1, 1);
+  };
+  while (own.rank() > 1 && input.input_shape.end()[-2] == 1 && own.window.back() == 1 &&
+         own.before.back() == 0 && own.after.back() == 0) {
+    reshape([](auto& sizes, int margin, int) { sizes.erase(sizes.end() - 1 - margin); });
+  }
+  const int line_axis = own.rank();
+  if (own.rank() == 1)
+    reshape([](auto& sizes, int margin, int size) { sizes.insert(sizes.begin() + margin, size); });
+  return {std::move(input), line_axis};
+}
+
+std::set<Value> gathered_transposes(const Graph& graph) {
+  std::set<Value> found;
+  for (const Value value : graph.values()) {
+    const auto* gather = value.as<Gather>();
+    if (!gather) continue;
+    const Value data = value.operand(0);
+    const Value view = under_cheap_steps(data);
+    const bool picks_pixels = gather->axis + std::ssize(value.operands()) - 1 < data.rank();
+    if (picks_pixels && moves_lanes(view) && estimate(data.size(-1)) >= typical_lanes &&
+        !under_cheap_steps(view.operand(0)).as<Constant>() &&
+        estimate(value.count()) * round_trip_cost >= estimate(data.count())) {
+      found.insert(data);
+    }
+  }
+  return found;
+}
+
+}  // namespace gw

@@ -1,0 +1,80 @@
+// Brings matmuls to the form that register tiles suit: many rows, times weights with many columns.
+#include "graph/builder.h"
+#include "ops/indexing.h"
+#include "passes/constants.h"
+#include "passes/quantised_weights.h"
+#include "passes/rules.h"
+
+namespace gw::passes {
+namespace {
+
+// With fewer columns, a tile's lanes are mostly idle.
+constexpr int64_t most_reduced_columns = 3;
+constexpr int64_t least_reduced_depth = 32;
+// Weights on the left are read once for each panel of columns, unpacked. With so many columns that
+// costs less than transposing the other operand and the result.
+constexpr int64_t enough_columns = 64;
+
+Value swapped(Value matrices) {
+  return ops::move_axis(matrices, matrices.rank() - 1, matrices.rank() - 2);
+}
+
+// The one matrix that all of a batch repeats, or null.
+Value shared_matrix(Value matrices) {
+  const Value source = matrices.as<Broadcast>() ? matrices.operand(0) : matrices;
+  const Shape matrix{matrices.size(-2), matrices.size(-1)};
+  Shape alone(source.rank() - 2, 1);
+  alone.insert(alone.end(), matrix.begin(), matrix.end());
+  return source.shape() == alone ? reshape(source, matrix) : Value();
+}
+
+// matmul(x: [m, k], w: [k, 1]) -> sum(x * w), and so for a few columns, or one row beside a matrix
+// that would be packed for it alone
+std::optional<Value> reduce_thin_product(Value value) {
+  const auto* op = value.as<MatMul>();
+  if (!op || op->operand_type) return std::nullopt;
+  const Value lhs = value.operand(0);
+  const Value rhs = value.operand(1);
+  if (provably_at_most(lhs.size(-1), least_reduced_depth - 1)) return std::nullopt;
+  const bool has_few_columns =
+      is_float(value.dtype()) && provably_at_most(rhs.size(-1), most_reduced_columns);
+  // A batch of float rows is most likely attention's, which fuses.
+  const bool has_one_row =
+      !follows_from_constants(rhs) &&
+      (rhs.rank() == 2 ? lhs.count() == lhs.size(-1) : lhs.size(-2) == 1 && is_integer(value.dtype()));
+  if (!has_few_columns && !has_one_row) return std::nullopt;
+
+  Value columns = swapped(cast(rhs, value.dtype()));
+  if (rhs.rank() > 2) columns = ops::unsqueeze(columns, {rhs.rank() - 2});
+  const Value terms = ops::unsqueeze(cast(lhs, value.dtype()), {lhs.rank() - 1}) * columns;
+  return reshape(reduce(Reduction::Sum, terms, {lhs.rank()}), value.shape());
+}
+
+// matmul(w, x) -> transpose(matmul(transpose(x), transpose(w))), where x has few columns
+std::optional<Value> put_weights_on_the_right(Value value) {
+  if (!value.as<MatMul>() || !is_float(value.dtype())) return std::nullopt;
+  const Value lhs = value.operand(0);
+  const Value rhs = value.operand(1);
+  if (!follows_from_constants(lhs) || follows_from_constants(rhs) ||
+      provably_at_most(enough_columns, rhs.size(-1)) || (rhs.rank() == 2 && lhs.rank() > 2))
+    return std::nullopt;
+  const Value weights = shared_matrix(lhs);
+  if (!weights || provably_at_most(weights.count(), small_constant)) return std::nullopt;
+  const Value product = value.graph().add(value.op(), {swapped(rhs), swapped(weights)});
+  return swapped(normalise_weights(product).value_or(product));
+}
+
+}  // namespace
+
+// matmul(x: [b, m, k], broadcast(w: [1, k, n])) -> matmul(x, w: [k, n])
+std::optional<Value> fold_batch_into_rows(Value value) {
+  if (!value.as<MatMul>() || !value.operand(1).as<Broadcast>() || value.operand(1).rank() == 2)
+    return std::nullopt;
+  const Value matrix = shared_matrix(value.operand(1));
+  if (!matrix) return std::nullopt;
+  return value.graph().add(value.op(), {value.operand(0), matrix});
+}
+
+std::vector<Rule> product_form_rules() { return {put_weights_on_the_right, reduce_thin_product}; }
+
+}  // namespace gw::passes

@@ -1,0 +1,176 @@
+// Schedules of plain loops, whose axes may run in any order.
+#include "schedule/cpu/loop.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "fusion/cost.h"
+#include "fusion/lane_costs.h"
+#include "schedule/cpu/cost.h"
+
+namespace gw::cpu {
+namespace {
+
+constexpr int64_t most_interleaved = 8;
+constexpr size_t most_squares = 4;
+// With lanes along an outer axis, the stores don't follow the order of memory.
+constexpr double out_of_order_slowdown = 1.25;
+
+class LoopChoices {
+ public:
+  LoopChoices(const Formula& body, const StageContext& context)
+      : body_(body),
+        context_(context),
+        axes_(body.coordinates[0]),
+        last_(static_cast<int>(axes_.size()) - 1),
+        lanes_(lanes_for(body, context.target)),
+        roots_(roots_of(body)),
+        work_(static_cast<int64_t>(cost_of(body, roots_)) + 1) {
+    for (const Axis& axis : axes_) costs_.emplace_back(body, axis, lanes_);
+  }
+
+  Candidates list() {
+    add_plain(last_, costs_[last_].total(), false);
+    // One of several stages makes its lines in order.
+    if (context_.line_rows) return std::move(found_);
+    if (can_interleave()) {
+      const LaneCosts& costs = costs_[last_ - 1];
+      const double storing = (1 + likely(axes_[last_].extent)) / costs.filled();
+      add_plain(last_ - 1, costs.of(roots_) + costs.of_loop() + storing, true);
+    }
+    for (int axis = 0; axis <= last_; ++axis) {
+      if (axis != last_) add_plain(axis, costs_[axis].total() * out_of_order_slowdown, false);
+      for (int cross = 0; cross <= last_ && is_stored_along(axis, 1); ++cross) {
+        if (cross != axis) add_squares(axis, cross);
+      }
+    }
+    return std::move(found_);
+  }
+
+ private:
+  bool is_stored_along(int axis, const Size& stride) const {
+    return std::ranges::all_of(body_.stores, [&](const Store& store) {
+      return stride_along(store.offset, axes_[axis].index) == stride;
+    });
+  }
+
+  bool can_interleave() const {
+    const Size& count = axes_[last_].extent;
+    return last_ > 0 && count.is_constant() && count != 0 && count.constant() <= most_interleaved &&
+           is_stored_along(last_, 1) && is_stored_along(last_ - 1, count);
+  }
+
+  void add_plain(int axis, double cost, bool interleaves) {
+    const Size group = interleaves ? axes_[last_].extent : Size(1);
+    const int64_t work = work_ * likely(group);
+    // Tasks hold whole runs along the lanes where those are short, and whole cache lines otherwise.
+    constexpr int64_t most_work_in_a_run = 32'768;
+    const Size& run = axes_[axis].extent;
+    const bool whole_runs =
+        run.is_constant() && run != 0 && run.constant() <= most_work_in_a_run / work;
+    const RowWork elements{interleaves ? extent_of(axes_other_than(body_, {last_}))
+                                       : body_.extent(0),
+                           work, whole_runs ? run : context_.target.cache_line_bytes};
+
+    // The hardware's prefetching stops at the end of each page, which slows a long copy.
+    constexpr int64_t distance = 512;
+    const int64_t best_distance = provably_at_most(run, 4 * distance) ? 0 : distance;
+    const bool is_usual = axis == last_;
+    for (const auto& [task, sharing] : task_sizes(elements, context_)) {
+      for (const int vectors : {1, 2}) {
+        for (const int64_t ahead : {int64_t{0}, distance}) {
+          if (!is_usual && (vectors > 1 || ahead > 0)) continue;
+          const double slowdown = (vectors == 1 ? 1 : 1.05) * (ahead == best_distance ? 1 : 1.05);
+          found_.push_back({LoopSchedule{axis, vectors * lanes_, task, ahead, interleaves},
+                            points_of(body_) * cost * sharing * slowdown});
+        }
+      }
+    }
+  }
+
+  // The largest parts of the formula that are cheaper along `cross`, with their transposing.
+  std::set<ExprId> worth_transposing(const LaneCosts& along, const LaneCosts& cross,
+                                     double transposing) const {
+    const size_t count = body_.exprs.size();
+    std::vector<double> all_along(count);
+    std::vector<double> all_across(count);
+    std::vector<double> best(count);
+    std::vector<bool> is_transposed(count);
+    for (ExprId id = 0; id < count; ++id) {
+      best[id] = all_along[id] = along.own(id);
+      all_across[id] = cross.own(id);
+      // What lies under a guard or a lookup can be evaluated only with it.
+      const bool is_divisible = body_.exprs[id].as<Apply>() != nullptr;
+      for (const ExprId operand : operands_of(body_.exprs[id])) {
+        all_along[id] += all_along[operand];
+        all_across[id] += all_across[operand];
+        best[id] += is_divisible ? best[operand] : all_along[operand];
+      }
+      is_transposed[id] = all_across[id] + transposing < best[id];
+      if (is_transposed[id]) best[id] = all_across[id] + transposing;
+    }
+    std::set<ExprId> chosen;
+    std::set<ExprId> pending(roots_.begin(), roots_.end());
+    while (!pending.empty()) {
+      const ExprId id = pending.extract(std::prev(pending.end())).value();
+      if (is_transposed[id]) {
+        chosen.insert(id);
+      } else if (const auto* call = body_.exprs[id].as<Apply>()) {
+        pending.insert(call->operands.begin(), call->operands.end());
+      }
+    }
+    return chosen;
+  }
+
+  void add_squares(int axis, int cross_axis) {
+    const LaneCosts& along = costs_[axis];
+    const LaneCosts& cross = costs_[cross_axis];
+    // Each vector of a square is stored and loaded twice, and shuffled in several rounds.
+    const double transposing = lanes_ * (3 + std::bit_width(static_cast<unsigned>(lanes_)) / 2.0) /
+                               (along.filled() * cross.filled());
+    const std::set<ExprId> transposed = worth_transposing(along, cross, transposing);
+    if (transposed.empty() || transposed.size() > most_squares) return;
+    const double cost = along.of(roots_, transposed) + along.of_stores() + along.of_loop() +
+                        cross.of({transposed.begin(), transposed.end()}) +
+                        transposing * transposed.size();
+    constexpr int64_t usual_block = 64;
+    for (const int64_t block : {usual_block, int64_t{lanes_}, 4 * usual_block}) {
+      const Size& length = axes_[axis].extent;
+      const Size& height = axes_[cross_axis].extent;
+      const RowWork blocks{extent_of(axes_other_than(body_, {axis, cross_axis})) *
+                               ceil_div(length, block) * ceil_div(height, block),
+                           work_ * std::min(likely(length), block) * std::min(likely(height), block)};
+      for (const auto& [task, sharing] : task_sizes(blocks, context_)) {
+        found_.push_back({SquaresSchedule{axis, cross_axis, lanes_, transposed, block, task},
+                          points_of(body_) * cost * sharing * (block == usual_block ? 1 : 1.2)});
+      }
+    }
+  }
+
+  const Formula& body_;
+  const StageContext& context_;
+  const Coordinate& axes_;
+  int last_;
+  int lanes_;
+  std::vector<ExprId> roots_;
+  int64_t work_;
+  std::vector<LaneCosts> costs_;  // By axis.
+  Candidates found_;
+};
+
+}  // namespace
+
+Coordinate axes_other_than(const Formula& body, std::initializer_list<int> taken) {
+  Coordinate others;
+  for (int axis = 0; axis < std::ssize(body.coordinates[0]); ++axis) {
+    if (std::ranges::count(taken, axis) == 0) others.push_back(body.coordinates[0][axis]);
+  }
+  if (others.empty()) others.push_back({std::string{index_prefix} + "none", 1});
+  return others;
+}
+
+Candidates candidates(const LoopStage& stage, const StageContext& context) {
+  return LoopChoices(stage.body, context).list();
+}
+
+}  // namespace gw::cpu

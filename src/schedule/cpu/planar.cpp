@@ -1,0 +1,124 @@
+// Schedules of pooling, and of convolutions with few filters in a group, whose lanes run along a
+// line of one channel.
+#include <algorithm>
+#include <cmath>
+
+#include "base/checked.h"
+#include "fusion/lane_costs.h"
+#include "fusion/stages.h"
+#include "schedule/cpu/cost.h"
+#include "schedule/cpu/window.h"
+
+namespace gw::cpu {
+namespace {
+
+constexpr int64_t most_unrolled_taps = 7;
+constexpr int64_t least_block_pixels = 256;
+constexpr int64_t least_block_rows = 4;
+// So many elements of padded input stay in the nearest cache, beside a block's results.
+constexpr int64_t fitting_elements = 4096;
+constexpr double cycles_for_an_operation = 0.5;
+constexpr double latency = 4;
+
+double cycles_along(const Formula& formula, int coordinate, int lanes) {
+  return points_of(formula) * LaneCosts(formula, formula.lane_axis(coordinate), lanes).total() *
+         cycles_for_an_operation;
+}
+
+// Most vectors straddle two cache lines.
+double cycles_to_load(int64_t stride, int lanes) {
+  return stride == 1 || is_short_stride(stride, lanes) ? stride : lanes;
+}
+
+void choose_blocks(const SlidingInput& planes, int64_t inputs, PlanarSchedule& schedule) {
+  const Geometry& geometry = planes.geometry;
+  const Size& height = planes.output_shape[1];
+  const Size& width = planes.output_shape.end()[-2];
+  const Shape least = region_under(planes, min(height, least_block_rows), 1);
+  const int64_t lines = inputs * likely(product(std::span(least).first(least.size() - 1)));
+  const int64_t pixels =
+      round_up(std::max(schedule.block_work / lines / geometry.strides.back(), least_block_pixels),
+               schedule.vectors * schedule.lanes)
+          .constant();
+  schedule.block_pixels = max(provably_at_most(width, 2 * pixels) ? width : min(width, pixels), 1);
+
+  const Shape region = region_under(planes, 1, schedule.block_pixels);
+  const Size row = inputs * geometry.strides[0] * product(std::span(region).subspan(1));
+  // The rows that neighbouring blocks share are copied for each.
+  const int64_t fewest = std::max(least_block_rows, 2 * geometry.span(0) / geometry.strides[0]);
+  const Size rows = max(floor_div(schedule.block_work, max(row, 1)), fewest);
+  schedule.block_rows = kept_small(even_block(height, rows));
+}
+
+}  // namespace
+
+Shape region_under(const SlidingInput& planes, const Size& rows, const Size& pixels) {
+  Shape region = spatial(planes.output_shape);
+  region.front() = rows;
+  region.back() = pixels;
+  for (int axis = 0; axis < planes.geometry.rank(); ++axis) {
+    region[axis] =
+        max((region[axis] - 1) * planes.geometry.strides[axis] + planes.geometry.span(axis), 0);
+  }
+  return region;
+}
+
+void add_planar(const WindowStage& stage, const StageContext& context, Candidates& found) {
+  const SlidingInput& planes = *stage.input.planes;
+  const Geometry& geometry = planes.geometry;
+  const WindowGroup group = group_of(stage);
+  const int lanes = context.target.lanes(stage.dtype);
+
+  const double by_channels = cycles_along(stage.input.source, element_coordinate, lanes) +
+                             cycles_along(stage.epilogue, column_coordinate, lanes);
+  const double channels = likely(planes.output_shape.back());
+  for (auto& [schedule, cost] : found) {
+    if (std::holds_alternative<WindowSchedule>(schedule))
+      cost *= std::ceil(channels / lanes) * lanes / channels;
+    cost += by_channels;
+  }
+
+  const double copying = std::min(
+      cycles_along(planes.source, column_coordinate, lanes),
+      cycles_along(planes.source, row_coordinate, lanes) + points_of(planes.source) * 4 / lanes);
+  const double by_pixels = copying + cycles_along(stage.epilogue, row_coordinate, lanes);
+  const Shape output = spatial(planes.output_shape);
+  const int64_t line_vectors = ceil_divide(likely(output.back()), lanes);
+  const int64_t lines = likely(product(std::span(output).first(output.size() - 1)));
+  const double groups = likely(planes.output_shape[0]) * channels / group.outputs;
+  const int64_t across = geometry.window.back();
+  const int64_t down = element_count(geometry.window) / across;
+
+  for (const int vectors : {1, 2, 3, 4, 8}) {
+    for (const int height : {1, 2, 4, 8}) {
+      const int64_t sums = group.outputs * vectors * height;
+      const bool fits = sums + group.outputs + 2 <= context.target.vector_registers && sums <= 24 &&
+                        vectors * height <= 8 && vectors <= line_vectors && height <= lines;
+      if (!fits && vectors * height > 1) continue;
+      const double tiles = groups * ceil_divide(line_vectors, vectors) * ceil_divide(lines, height);
+      const double step = std::max(
+          {vectors * height * cycles_to_load(geometry.strides.back(), lanes) + group.outputs / 2.0,
+           sums / 2.0, latency});
+      for (const bool down_first : {false, true}) {
+        if (down_first && (stage.weights || down == 1)) continue;
+        const double first_pass = vectors * height * geometry.strides.back() * (down + 2.0);
+        const double tile = 10 + height + (down_first ? first_pass + across * step
+                                                      : group.inputs * down * (across * step + 2));
+        for (const int64_t work : {fitting_elements, 8 * fitting_elements, int64_t{64}}) {
+          PlanarSchedule schedule{.lanes = lanes,
+                                  .vectors = vectors,
+                                  .lines = height,
+                                  .unrolled_taps = across <= most_unrolled_taps ? across : 1,
+                                  .block_work = work,
+                                  .filters = group.outputs,
+                                  .pools_down_first = down_first};
+          choose_blocks(planes, group.inputs, schedule);
+          found.push_back(
+              {schedule, (tiles * tile + by_pixels) * (work == fitting_elements ? 1 : 1.1)});
+        }
+      }
+    }
+  }
+}
+
+}  // namespace gw::cpu
