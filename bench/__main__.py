@@ -11,6 +11,7 @@ from bench.commands import (
     time_calls,
     time_ceiling,
     time_fusions,
+    time_layers,
     time_matmuls,
     time_models,
     time_precisions,
@@ -22,6 +23,7 @@ from bench.commands import (
     write_page,
 )
 from bench.errors import exit_with
+from bench.layers.runner import Job
 from bench.models import exported_models
 from bench.timing import Method, positive_integer
 
@@ -62,7 +64,15 @@ def parse_options() -> argparse.Namespace:
         "tuning", parents=[models, threads, rounds], help=time_tuning.__doc__
     )
     tuning.add_argument("--seconds", type=float, default=60, help="of tuning for each model (60)")
-    for command in (ceiling, tuning):
+    layers = commands.add_parser("layers", help=time_layers.__doc__)
+    layers.add_argument("--seed", type=int, default=0, help="of the draws (0)")
+    layers.add_argument("--count", type=positive_integer, default=500, help="of layers (500)")
+    layers.add_argument("--cases", action="store_true", help="time the named cases instead")
+    layers.add_argument("--threads", type=positive_integer, default=1, help="for each engine (1)")
+    layers.add_argument("--only", nargs="+", default=[], help="numbers, or parts of descriptions")
+    layers.add_argument("--worst", type=positive_integer, help="list so many (20, or every case)")
+    layers.add_argument("--save", type=Path, help="write each layer's files under this folder")
+    for command in (ceiling, tuning, layers):
         command.add_argument("--page", type=Path, help="also write the table into this page")
     return parser.parse_args()
 
@@ -91,6 +101,11 @@ def main() -> bool:
     if options.command == "ceiling":
         models = exported_models(options.models or time_ceiling.MODELS)
         return time_ceiling.time_ceiling(models, options.threads, options.worst, options.page)
+    if options.command == "layers":
+        job = Job(options.seed, options.threads, options.only, options.save)
+        return time_layers.time_layers(
+            job, options.count, options.cases, options.worst, options.page
+        )
     if options.command == "tuning":
         models = exported_models(options.models)
         method = Method(options.threads, options.rounds, seconds=0.4)

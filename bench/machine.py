@@ -38,6 +38,14 @@ def _processor() -> str:
     return " with ".join([name[1] if name else platform.machine(), *vectors[:1]])
 
 
+def beside_onnxruntime(threads: int) -> str:
+    """The setup of a comparison that needs neither OpenVINO nor the machine's limits."""
+    return (
+        f"The processor is {_processor()}, at {threads} thread{'s' * (threads > 1)}, "
+        f"beside ONNX Runtime {version('onnxruntime')}."
+    )
+
+
 def probe_machine(threads: int) -> Machine:
     limits = json.loads(output_of(ROOT / "build/bench/machine_probe", threads))
     peers = f"ONNX Runtime {version('onnxruntime')} and OpenVINO {version('openvino')}"

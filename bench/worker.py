@@ -44,12 +44,12 @@ def load_onnxruntime(model: Path, inputs: Arrays, threads: int, exact: bool = Tr
 
 
 def load_as_published(
-    model: Path | bytes, inputs: Arrays, threads: int, optimise: bool = True
+    model: Path | bytes, inputs: Arrays, threads: int, optimise: bool = True, exact: bool = True
 ) -> Run:
     """ONNX Runtime with no size fixed: a published model may give two sizes one name."""
     import onnxruntime
 
-    options = onnxruntime_options(threads)
+    options = onnxruntime_options(threads, exact)
     if not optimise:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 3  # It warns of every unused initialiser.
@@ -101,6 +101,7 @@ LOADERS: dict[str, Callable[[Path, Arrays, int], Run]] = {
     "ONNX Runtime": load_onnxruntime,
     "ONNX Runtime's default": partial(load_onnxruntime, exact=False),
     "ONNX Runtime as published": load_as_published,
+    "ONNX Runtime's default as published": partial(load_as_published, exact=False),
     "OpenVINO": load_openvino,
 }
 
