@@ -165,7 +165,16 @@ else
 	$(MAKE) reduced
 	$(PYTHON) -m bench page $(TABLE) --threads $(THREADS) --rounds $(ROUNDS) $(OPTIONS)
 	$(PYTHON) -m bench ceiling --page docs/tuning.md
+	$(if $(filter --only,$(OPTIONS)),,$(MAKE) bench-layers bench-published)
 endif
+
+.PHONY: bench-layers bench-published
+bench-layers: build .venv/bench.installed ## Time 500 layers from SEED and the named cases, into docs/performance.md
+	$(PYTHON) -m bench layers --seed $(SEED) --page docs/performance.md
+	$(PYTHON) -m bench layers --cases --page docs/performance.md
+
+bench-published: sample-tools ## Time the published models, into docs/performance.md
+	$(PYTHON) -m bench.published --threads $(THREADS) --rounds $(ROUNDS) --page docs/performance.md
 
 .PHONY: bench-tuning
 bench-tuning: SECONDS := 60

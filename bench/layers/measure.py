@@ -13,7 +13,7 @@ from bench.engines import ONNX_RUNTIME, OURS, Engine
 from bench.errors import BenchError
 from bench.layers.draw import Layer
 from bench.models import Model, save_arrays
-from bench.worker import load_as_published, median_ms
+from bench.worker import Run, load_as_published, median_ms
 
 Timer = Callable[[int], float]  # The median of so many runs, in milliseconds.
 
@@ -49,7 +49,7 @@ def take_short_turns(timers: Mapping[str, Timer]) -> dict[str, list[float]]:
 def _timers(layer: Layer, program: Any, threads: int) -> Iterator[dict[str, Timer]]:
     if threads == 1:
         theirs = load_as_published(layer.model, layer.inputs, threads, exact=False)
-        runs = {OURS: partial(program.run, layer.inputs), ONNX_RUNTIME: theirs}
+        runs: dict[str, Run] = {OURS: partial(program.run, layer.inputs), ONNX_RUNTIME: theirs}
         yield {name: partial(median_ms, run) for name, run in runs.items()}
         return
     # Idle threads spin, so each engine needs a process that can be stopped.

@@ -75,7 +75,9 @@ def matrix(net: Net, least: float = FEWEST_ELEMENTS, most: float = 2e6) -> list[
 
 
 def tensor(net: Net, least: float = FEWEST_ELEMENTS, most: float = 2e6) -> list[int]:
-    return net.pick(image, image, tokens, matrix)(net, least=least, most=most)
+    if net.chance(0.5):
+        return image(net, least=least, most=most)
+    return net.pick(tokens, matrix)(net, least, most)
 
 
 def long_axis(net: Net, shape: Shape, least: int = 2) -> int:

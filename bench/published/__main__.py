@@ -2,58 +2,24 @@
 
 import argparse
 import shutil
-import statistics
 import tempfile
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from bench.engines import ONNX_RUNTIME, OURS, Engine, compile_model
 from bench.errors import exit_with
+from bench.machine import beside_onnxruntime
 from bench.models import Model, cache_folder, save_arrays, select
+from bench.page import fill_blocks
+from bench.published.results import Comparison, full_table, has_passed, speed_table, summary
 from bench.published.rules import Rule
 from bench.published.sensitivity import own_outputs, save_own_outputs
 from bench.published.sources import staged
 from bench.published.table import TABLE
-from bench.report import attempt, markdown_table
+from bench.report import attempt
 from bench.timing import Method, positive_integer, take_turns
 
 TURN_SECONDS = 0.2
-
-HEADER = [
-    "Model and input",
-    "Result",
-    "Compile, s",
-    "Rule",
-    "Limit",
-    "Error",
-    "ONNX Runtime's own",
-    "graphweld, ms",
-    "ONNX Runtime, ms",
-]
-
-
-@dataclass(frozen=True)
-class Comparison:
-    rule: Rule
-    compile_seconds: float
-    limit: float
-    error: float
-    own_error: float  # The furthest that ONNX Runtime is from itself.
-    rounds_ms: dict[str, list[float]]  # Empty if the outputs are wrong.
-
-    def passed(self) -> bool:
-        return self.error <= self.limit
-
-    def cells(self) -> list[str]:
-        times = [f"{statistics.median(each):.2f}" for each in self.rounds_ms.values()]
-        return [
-            "passed" if self.passed() else "wrong",
-            f"{self.compile_seconds:.1f}",
-            self.rule.name,
-            *(f"{number:.1e}" for number in (self.limit, self.error, self.own_error)),
-            *(times or ["", ""]),
-        ]
 
 
 def _cases(folder: Path) -> list[Model]:
@@ -104,6 +70,7 @@ def main() -> bool:
     parser.add_argument("--rounds", type=positive_integer, default=3, help="of turns (3)")
     parser.add_argument("--compile-limit", type=positive_integer, default=300, help="seconds (300)")
     parser.add_argument("--fetch", action="store_true", help="only fill the cache")
+    parser.add_argument("--page", type=Path, help="also write the speeds into this page")
     options = parser.parse_args()
 
     names = select(options.models, TABLE)
@@ -112,13 +79,20 @@ def main() -> bool:
         return all(fetched)
 
     method = Method(options.threads, options.rounds, TURN_SECONDS)
-    results: dict[str, Comparison | None] = {}
-    for name in names:
-        results |= attempt(name, partial(check, name, method, options.compile_limit)) or {
-            name: None
-        }
-    print(markdown_table(HEADER, results, Comparison.cells))
-    return all(result and result.passed() for result in results.values())
+    results = {
+        name: attempt(name, partial(check, name, method, options.compile_limit)) or {name: None}
+        for name in names
+    }
+    unaltered = {name: inputs for name, inputs in results.items() if not TABLE[name].is_altered}
+    print(full_table(results), summary(unaltered), sep="\n")
+    if options.page:
+        command = " ".join(
+            ["python -m bench.published", *options.models, f"--rounds {method.rounds}"]
+        )
+        source = f"These figures are from `{command}`.\n{beside_onnxruntime(method.threads)}\n"
+        text = "\n".join([source, speed_table(unaltered), summary(unaltered)])
+        fill_blocks(options.page, {"published": text})
+    return all(map(has_passed, results.values()))
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ class Row:
     file: str
     make_cases: Callable[[Path], Cases]  # It is given the fetched model.
     rule: Rule
+    is_altered: bool = False  # It serves a check, and isn't the model that people run.
 
 
 MINILM = partial(from_hub, text_cases.MINILM)
@@ -53,6 +54,7 @@ TABLE = {
         "onnx/model.onnx",
         speech_cases.kokoro_phonemes_and_stft,
         WAVEFORM,
+        is_altered=True,
     ),
     "nakdimon": Row(PIPER, "piper/hebrew/nakdimon.onnx", text_cases.hebrew_letters, ELEMENTS),
     "rapidocr-detection": Row(
