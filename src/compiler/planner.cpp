@@ -15,6 +15,8 @@ Call::Routine routine_of(Value call) {
   if (const auto* sort = call.as<Sort>())
     return sort->descending ? Call::Routine::SortDescending : Call::Routine::SortAscending;
   if (call.as<Suppress>()) return Call::Routine::Suppress;
+  if (const auto* fourier = call.as<Fourier>())
+    return fourier->inverse ? Call::Routine::InverseFourier : Call::Routine::Fourier;
   if (call.as<ReadSize>()) return Call::Routine::ReadSize;
   return call.as<If>() ? Call::Routine::If : Call::Routine::Loop;
 }

@@ -52,7 +52,17 @@ struct Plan;
 
 // Work that the runtime does itself. Each routine is the graph's op of that name.
 struct Call {
-  enum class Routine : uint8_t { ReadSize, SortAscending, SortDescending, Suppress, If, Loop };
+  enum class Routine : uint8_t {
+    ReadSize,
+    SortAscending,
+    SortDescending,
+    Suppress,
+    SuppressRanked,  // Only in files of formats 1 and 2. It marks boxes that are already in order.
+    Fourier,
+    InverseFourier,
+    If,
+    Loop,
+  };
   Routine routine;
   // The launch's buffers hold the operands, and then the results.
   std::vector<TensorInfo> operands;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "format/call_check.h"
 
 namespace gw {
 namespace {
@@ -36,11 +37,14 @@ constexpr Numbering<Buffer::Kind, schema::Storage, 4> storages{{
     {Buffer::Kind::Temporary, schema::Storage::Temporary},
 }};
 
-constexpr Numbering<Call::Routine, schema::Routine, 6> routines{{
+constexpr Numbering<Call::Routine, schema::Routine, 9> routines{{
     {Call::Routine::ReadSize, schema::Routine::ReadSize},
     {Call::Routine::SortAscending, schema::Routine::SortAscending},
     {Call::Routine::SortDescending, schema::Routine::SortDescending},
     {Call::Routine::Suppress, schema::Routine::Suppress},
+    {Call::Routine::SuppressRanked, schema::Routine::SuppressRanked},
+    {Call::Routine::Fourier, schema::Routine::Fourier},
+    {Call::Routine::InverseFourier, schema::Routine::InverseFourier},
     {Call::Routine::If, schema::Routine::If},
     {Call::Routine::Loop, schema::Routine::Loop},
 }};
@@ -297,6 +301,7 @@ class Decoder {
     if (call.operands.size() + call.results.size() != table.launch->buffers.size()) {
       fail("the plan has a call with the wrong number of buffers");
     }
+    check_call(call);
     return call;
   }
 

@@ -94,7 +94,8 @@ bool is_anchor(Value value) {
 }
 
 bool is_call(Value value) {
-  return value.as<Sort>() || value.as<Suppress>() || value.as<ReadSize>() || control_of(value.op());
+  return value.as<Sort>() || value.as<Suppress>() || value.as<Fourier>() || value.as<ReadSize>() ||
+         control_of(value.op());
 }
 
 bool is_opaque(Value value) { return is_call(value) || value.as<Scatter>() || value.as<Part>(); }

@@ -248,21 +248,40 @@ class Inference {
     return in_[0];
   }
 
-  Type operator()(const Sort& /*sort*/) {
+  Type operator()(const Sort& sort) {
     expect_operands(1);
     expect_ascending_axes({0});
-    return {DType::I64, in_[0].shape};
+    Shape shape = in_[0].shape;
+    if (!can_hold(Kind::AtMost, sort.count, shape.back()))
+      fail("sort can't take the first {} of {}", to_string(sort.count), to_string(in_[0]));
+    shape.back() = nonnegative({sort.count})[0];
+    return {DType::I64, shape};
   }
 
-  Type operator()(const Suppress& /*suppress*/) {
-    expect_operands(4);
-    expect_one_an_axis(3);
-    const Shape rows(in_[0].shape.begin(), in_[0].shape.end() - 1);
-    expect_type(0, {DType::F32, {rows[0], rows[1], 4}});
-    expect_type(1, {DType::I64, {rows[0]}});
+  Type operator()(const Suppress& suppress) {
+    if (in_.size() != 5) expect_operands(4);
+    const Shape& scores = in_[1].shape;
+    if (scores.size() != 3) fail("suppress needs scores of rank 3, but got {}", to_string(in_[1]));
+    expect_type(0, {DType::F32, {scores[0], scores[2], 4}});
+    expect_type(1, {DType::F32, scores});
     expect_type(2, {DType::I64, {}});
-    expect_type(3, {DType::F32, {}});
-    return {DType::Bool, rows};
+    for (size_t position = 3; position < in_.size(); ++position)
+      expect_type(position, {DType::F32, {}});
+    return {DType::I64, {Size::symbol(suppress.symbol), 3}};
+  }
+
+  Type operator()(const Fourier& fourier) {
+    if (in_.size() != 2) expect_operands(1);
+    Type type = in_[0];
+    if ((type.dtype != DType::F32 && type.dtype != DType::F64) || rank() < 2 ||
+        (type.shape.back() != 1 && type.shape.back() != 2)) {
+      fail("fourier needs rows of f32 or f64 with 1 or 2 parts, but got {}", to_string(type));
+    }
+    Size& length = type.shape[rank() - 2];
+    if (in_.size() == 2) expect_type(1, {type.dtype, {length}});
+    if (fourier.onesided) length = floor_div(length, 2) + 1;
+    type.shape.back() = 2;
+    return type;
   }
 
   Type operator()(const ReadSize& /*read*/) {

@@ -18,9 +18,10 @@ constexpr std::array<std::string_view, static_cast<size_t>(Fn::Select) + 1> fn_n
     "or",   "xor", "shift_left", "shift_right", "equal", "less",  "less_equal", "select"};
 
 constexpr std::array<std::string_view, std::variant_size_v<Op>> op_names{
-    "input",   "constant", "iota",   "size",     "pointwise", "reshape", "transpose", "broadcast",
-    "slice",   "pad",      "concat", "gather",   "reduce",    "window",  "matmul",    "conv",
-    "scatter", "scan",     "sort",   "suppress", "read_size", "if",      "loop",      "part"};
+    "input",     "constant", "iota",    "size",   "pointwise", "reshape",  "transpose",
+    "broadcast", "slice",    "pad",     "concat", "gather",    "reduce",   "window",
+    "matmul",    "conv",     "scatter", "scan",   "sort",      "suppress", "fourier",
+    "read_size", "if",       "loop",    "part"};
 
 }  // namespace
 
@@ -99,6 +100,7 @@ Control* control_of(Op& op) { return const_cast<Control*>(control_of(std::as_con
 
 std::vector<std::string> symbols_defined_by(const Op& op) {
   if (const auto* read = std::get_if<ReadSize>(&op)) return {read->symbol};
+  if (const auto* suppress = std::get_if<Suppress>(&op)) return {suppress->symbol};
   const Control* control = control_of(op);
   return control ? control->defines : std::vector<std::string>();
 }
@@ -118,6 +120,7 @@ Shape sizes_in(const Op& op) {
       [&](const Pad& pad) { return both(pad.before, pad.after); },
       [&](const Window& window) { return both(window.geometry.before, window.geometry.after); },
       [&](const Conv& conv) { return both(conv.geometry.before, conv.geometry.after); },
+      [](const Sort& sort) { return Shape{sort.count}; },
       [](const Part& part) { return part.type.shape; },
       [](const auto& /*other*/) { return Shape(); }};
   return std::visit(sizes, op);

@@ -213,17 +213,31 @@ struct Scan {
   bool operator==(const Scan&) const = default;
 };
 
-// The i64 positions that put the last axis in order. Ties keep their order, and NaN is largest.
+// The first `count` of the i64 positions that put the last axis in order. Ties keep their order,
+// and NaN is largest.
 struct Sort {
   bool descending = false;
+  Size count;
   bool operator==(const Sort&) const = default;
 };
 
-// (boxes f32[rows, n, 4], candidates i64[rows], limit i64[], threshold f32[]) -> bool[rows, n].
-// Goes through the first candidates of each row, and keeps up to `limit` boxes whose intersection
-// over union with each kept one is at most the threshold. A box is (low, low, high, high).
+// (boxes f32[batch, n, 4], scores f32[batch, classes, n], limit i64[], most overlap f32[], and
+// optionally a score to beat f32[]) -> i64[symbol, 3]. For each batch and class, it goes through
+// the boxes that beat that score, from the highest, and keeps up to `limit` whose intersection over
+// union with each kept one is at most the overlap. It lists their batch, class and position, and
+// defines the symbol as their number. A box is two opposite corners. A NaN scores minus infinity.
 struct Suppress {
+  std::string symbol;
   bool operator==(const Suppress&) const = default;
+};
+
+// (signals [..., n, 1 or 2], and optionally a window [n]) -> [..., n, 2], in f32 or f64. The
+// discrete Fourier transform of each real or complex signal times the window, computed in f64. An
+// inverse one divides by n. A one-sided one gives only the first n / 2 + 1 terms.
+struct Fourier {
+  bool inverse = false;
+  bool onesided = false;
+  bool operator==(const Fourier&) const = default;
 };
 
 // Gives its operand, an i64 scalar, and defines a new symbol with that value for the nodes that
@@ -268,7 +282,7 @@ struct Part {
 
 using Op = std::variant<Input, Constant, Iota, SizeOf, Pointwise, Reshape, Transpose, Broadcast,
                         Slice, Pad, Concat, Gather, Reduce, Window, MatMul, Conv, Scatter, Scan,
-                        Sort, Suppress, ReadSize, If, Loop, Part>;
+                        Sort, Suppress, Fourier, ReadSize, If, Loop, Part>;
 
 // Whether the op is a MatMul or a Conv.
 bool is_product(const Op& op);

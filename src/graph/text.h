@@ -15,8 +15,10 @@
 //   y = window max x [3, 3] strides=[2, 2] dilations=[1, 1] before=[1, 1] after=[1, 1]
 //   y = conv x w strides=[2, 2] dilations=[1, 1] before=[1, 1] after=[1, 1] groups=2 fill=0
 //   y = scatter data updates indices axis=0 reduction=sum
-//   y = scan sum x axis=1               y = sort x descending=1
-//   y = suppress boxes candidates limit threshold
+//   y = scan sum x axis=1
+//   y = sort x descending=1 count=k     without a count, the whole row
+//   y = suppress boxes scores limit overlap score defines=k            the score is optional
+//   y = fourier x window inverse=1 onesided=1                          and so is the window
 //   y = read_size count k               defines the size k
 //   c = if condition x results=[f32[k]] defines=[k]       takes the bodies that stand before it,
 //   c = loop trips go_on h carried=1 results=[f32[3]]     each between the lines `{` and `}`
@@ -25,9 +27,9 @@
 //   metadata "key" "value"
 //   return y, x as copy
 //
-// Each `key=` may be left out: it is then 0 for an axis, padding or fill, nothing for `operands`,
-// and otherwise 1. A name that isn't an identifier stands in double quotes, with \", \\ and \n as
-// escapes.
+// Each `key=` may be left out: it is then 0 for an axis, a flag, padding or fill, nothing for
+// `operands`, and otherwise 1. A name that isn't an identifier stands in double quotes, with \",
+// \\ and \n as escapes.
 #pragma once
 
 #include <cstdint>

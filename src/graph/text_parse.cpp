@@ -141,8 +141,15 @@ class Parser {
     if (op == "matmul") return MatMul{option("operands") ? std::optional(dtype()) : std::nullopt};
     if (op == "scatter")
       return Scatter{axis(), option("reduction") ? std::optional(reduction()) : std::nullopt};
-    if (op == "sort") return Sort{option("descending") && in_.integer() != 0};
-    if (op == "suppress") return Suppress{};
+    if (op == "sort") {
+      const Size whole = last_operand.rank() > 0 ? last_operand.size(-1) : Size(0);
+      return Sort{flag("descending"), option("count") ? in_.size() : whole};
+    }
+    if (op == "suppress") {
+      if (!option("defines")) in_.unexpected("defines=");
+      return Suppress{in_.name()};
+    }
+    if (op == "fourier") return Fourier{flag("inverse"), flag("onesided")};
     if (op == "if") return If{control()};
     if (op == "loop") {
       const int carried = option("carried") ? static_cast<int>(in_.integer()) : 0;
@@ -163,6 +170,8 @@ class Parser {
     conv.geometry = geometry(static_dims({weights.begin(), weights.end() - 2}), &conv);
     return conv;
   }
+
+  bool flag(std::string_view key) { return option(key) && in_.integer() != 0; }
 
   Control control() {
     Control result{std::exchange(bodies, {}), {}, {}};

@@ -115,8 +115,14 @@ std::string attributes_text(Value value, int64_t most_elements) {
                (op.reduction ? fmt::format(" reduction={}", to_string(*op.reduction)) : "");
       },
       [](const Scan& op) { return fmt::format(" axis={}", op.axis); },
-      [](const Sort& op) { return std::string(op.descending ? " descending=1" : ""); },
-      [](const Suppress& /*op*/) { return std::string(); },
+      [&](const Sort& op) {
+        return std::string(op.descending ? " descending=1" : "") +
+               (op.count == value.operand(0).size(-1) ? "" : " count=" + to_string(op.count));
+      },
+      [](const Suppress& op) { return " defines=" + name_text(op.symbol); },
+      [](const Fourier& op) {
+        return std::string(op.inverse ? " inverse=1" : "") + (op.onesided ? " onesided=1" : "");
+      },
       [](const ReadSize& op) { return " " + name_text(op.symbol); },
       [](const If& op) { return control_text(op); },
       [](const Loop& op) {

@@ -15,7 +15,8 @@ std::set<Value> constant_ancestors(Value value) {
   for (std::vector<Value> pending{value}; !pending.empty();) {
     const Value next = pending.back();
     pending.pop_back();
-    if (next.as<Input>() || next.as<ReadSize>() || control_of(next.op())) return {};
+    if (next.as<Input>() || next.as<ReadSize>() || next.as<Suppress>() || control_of(next.op()))
+      return {};
     if (found.insert(next).second) {
       pending.insert(pending.end(), next.operands().begin(), next.operands().end());
     }

@@ -7,9 +7,12 @@
 namespace gw::ops {
 namespace {
 
-Value sorted_positions(Value x, bool descending = false) {
-  return x.graph().add(Sort{descending}, {x.dtype() == DType::Bool ? cast(x, DType::U8) : x});
+Value first_in_order(Value x, bool descending, const Size& count) {
+  return x.graph().add(Sort{descending, count},
+                       {x.dtype() == DType::Bool ? cast(x, DType::U8) : x});
 }
+
+Value sorted_positions(Value x) { return first_in_order(x, false, x.size(-1)); }
 
 Value count_up(Value mask) {
   return running(Reduction::Sum, cast(mask, DType::I64), 0, false, false);
@@ -73,8 +76,7 @@ Value running_log_sum_exp(Value x, int axis, Symbols& symbols) {
 
 Value top_positions(Value x, int axis, const Size& k, bool largest) {
   const int last = x.rank() - 1;
-  const Value order = sorted_positions(move_axis(x, axis, last), largest);
-  return move_axis(slice(order, last, 0, k), last, axis);
+  return move_axis(first_in_order(move_axis(x, axis, last), largest, k), last, axis);
 }
 
 Value true_positions(Value mask, Symbols& symbols) {
@@ -115,25 +117,9 @@ Distinct distinct(Value x, int axis, bool sorted, Symbols& symbols) {
 
 Value non_max_suppression(const Detections& detections, Symbols& symbols) {
   const auto& [boxes, scores, limit, most_overlap, score_to_beat] = detections;
-  Graph& graph = boxes.graph();
-  const Shape& shape = scores.shape();
-  const Size rows = shape[0] * shape[1];
-  const Value one = slice(boxes, 2, 0, 2);
-  const Value other = slice(boxes, 2, 2, 2);
-  const Value corners = concat({minimum(one, other), maximum(one, other)}, 2);
-  // A NaN would sort first, but beats no threshold.
-  const Value lowest = constant(graph, identity(Reduction::Max, scores.dtype()));
-  const Value order = sorted_positions(select(is_nan(scores), lowest, scores), true);
-  const Value ranked = gather(corners, 0, {positions(graph, shape, 0), order});
-  const Value candidates =
-      score_to_beat ? reduce(Reduction::Sum, cast(less(score_to_beat, scores), DType::I64), {2})
-                    : broadcast_to(size_value(graph, shape[2]), {rows});
-  const Value kept = graph.add(Suppress{}, {reshape(ranked, {rows, shape[2], 4}),
-                                            reshape(candidates, {rows}), limit, most_overlap});
-  const Value flat = true_positions(reshape(kept, {kept.count()}), symbols);
-  std::vector<Value> columns = coordinates_of(flat, shape);
-  columns[2] = take(reshape(order, {order.count()}), 0, flat);
-  return stack(columns, 1);
+  std::vector<Value> operands{boxes, cast(scores, DType::F32), limit, most_overlap};
+  if (score_to_beat) operands.push_back(cast(score_to_beat, DType::F32));
+  return boxes.graph().add(Suppress{symbols.name_after(limit)}, operands);
 }
 
 }  // namespace gw::ops

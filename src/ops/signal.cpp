@@ -1,6 +1,5 @@
 #include "ops/signal.h"
 
-#include <cmath>
 #include <numbers>
 
 #include "ops/elementary.h"
@@ -10,61 +9,58 @@ namespace gw::ops {
 namespace {
 
 constexpr double turn = 2 * std::numbers::pi;
-// Up to this length, one matrix product is faster than two and the copy between them.
-constexpr int64_t longest_direct = 512;
 
-struct Complex {
-  Value real;
-  Value imaginary;  // Null for 0.
-};
-
-template <typename Function>
-Complex each(const Complex& x, const Function& function) {
-  return {function(x.real), x.imaginary ? function(x.imaginary) : Value()};
-}
-
-Complex multiply(const Complex& lhs, const Complex& rhs, Value (*times)(Value, Value)) {
-  const Complex partial = each(rhs, [&](Value part) { return times(lhs.real, part); });
-  if (!lhs.imaginary) return partial;
-  return {partial.real - times(lhs.imaginary, rhs.imaginary),
-          partial.imaginary + times(lhs.imaginary, rhs.real)};
-}
-
-// [rows, columns]: exp(sign * 2 pi i * row * column / length), from a table of one turn.
-Complex roots(Graph& graph, const Shape& shape, const Size& length, int sign) {
-  const Value angles = cast(graph.add(Iota{length}), DType::F64) *
-                       (sign * turn / size_value(graph, length, DType::F64));
+// [length, kept]: the angle of each element's root in each term.
+Value angles_of(Graph& graph, const Size& length, const Size& kept, bool inverse) {
+  const Shape shape = {length, kept};
   const Value steps =
       remainder(positions(graph, shape, 0) * positions(graph, shape, 1), size_value(graph, length));
-  return each({pointwise(Fn::Cos, {angles}), pointwise(Fn::Sin, {angles})},
-              [&](Value table) { return take(table, 0, steps); });
+  return cast(steps, DType::F64) *
+         ((inverse ? turn : -turn) / size_value(graph, length, DType::F64));
 }
 
-// The largest factor up to the square root, for a length that is worth splitting.
-int64_t factor_of(const Size& length) {
-  if (!length.is_constant() || length.constant() <= longest_direct) return 1;
-  auto factor = static_cast<int64_t>(std::sqrt(length.constant()));
-  while (length.constant() % factor != 0) --factor;
-  return factor;
+Size terms_of(const Size& length, Fourier kind) {
+  return kind.onesided ? floor_div(length, 2) + 1 : length;
 }
 
-// Along the last axis. A long one is split as Cooley and Tukey do.
-Complex transform(Complex x, const Size& kept, int sign) {
-  Graph& graph = x.real.graph();
-  const Size length = x.real.size(-1);
-  const int last = x.real.rank() - 1;
-  const int64_t rows = factor_of(length);
-  if (rows == 1) {
-    return multiply(x, roots(graph, {length, kept}, length, sign),
-                    [](Value lhs, Value rhs) { return matmul(lhs, rhs); });
+// Up to the multiplies for half the spectrum of 64 real numbers, products are quicker than an FFT.
+// They also fuse with their neighbours.
+bool is_short(Value signals, Fourier kind) {
+  const Size& length = signals.size(-2);
+  return length.is_constant() && length.constant() <= 64 &&
+         (length * signals.size(-1) * terms_of(length, kind)).constant() <= 64 * 33;
+}
+
+// What the Fourier op gives, in f64.
+Value transform_by_products(Value signals, Fourier kind, Value window) {
+  Graph& graph = signals.graph();
+  const int last = signals.rank() - 1;
+  const Size& length = signals.size(-2);
+  const Value angles = angles_of(graph, length, terms_of(length, kind), kind.inverse);
+  const Value cosines = pointwise(Fn::Cos, {angles});
+  const Value sines = pointwise(Fn::Sin, {angles});
+  const auto part = [&](int index) {
+    const Value wide = pick(cast(signals, DType::F64), last, index);
+    return window ? wide * cast(window, DType::F64) : wide;
+  };
+  const Value first = part(0);
+  Value real = matmul(first, cosines);
+  Value imaginary = matmul(first, sines);
+  if (signals.size(-1) == 2) {
+    const Value second = part(1);
+    real = real - matmul(second, sines);
+    imaginary = imaginary + matmul(second, cosines);
   }
-  const Size columns = floor_div(length, rows);
-  const auto swapped = [&](Value part) { return move_axis(part, last, last + 1); };
-  x = each(x, [&](Value part) { return swapped(split_axis(part, last, {rows, columns})); });
-  x = multiply(transform(x, rows, sign), roots(graph, {columns, rows}, length, sign),
-               [](Value lhs, Value rhs) { return lhs * rhs; });
-  return each(transform(each(x, swapped), columns, sign),
-              [&](Value part) { return slice(merge_axes(swapped(part), last, 2), last, 0, kept); });
+  const Value terms = stack({real, imaginary}, last);
+  return kind.inverse ? terms / size_value(graph, length, DType::F64) : terms;
+}
+
+Value transform(Value signals, Fourier kind, Value window) {
+  if (is_short(signals, kind)) return transform_by_products(signals, kind, window);
+  const DType dtype = signals.dtype() == DType::F64 ? DType::F64 : DType::F32;
+  std::vector<Value> operands{cast(signals, dtype)};
+  if (window) operands.push_back(cast(window, dtype));
+  return signals.graph().add(kind, operands);
 }
 
 Value resized(Value x, int axis, const Size& length) {
@@ -75,14 +71,10 @@ Value to_mels(Value hertz) { return log(1 + cast(hertz, DType::F64) / 700); }
 
 }  // namespace
 
-Value fourier(Value x, int axis, const Size& length, const Size& kept, bool inverse) {
-  const int last = x.rank() - 1;
-  const Value wide = move_axis(resized(cast(x, DType::F64), axis, length), axis, last - 1);
-  const Complex signal{pick(wide, last, 0), x.size(last) == 1 ? Value() : pick(wide, last, 1)};
-  const Complex terms = transform(signal, kept, inverse ? 1 : -1);
-  Value result = move_axis(stack({terms.real, terms.imaginary}, last), last - 1, axis);
-  if (inverse) result = result / size_value(x.graph(), length, DType::F64);
-  return cast(result, x.dtype());
+Value fourier(Value x, int axis, const Size& length, Fourier kind, Value window) {
+  const int inner = x.rank() - 2;
+  const Value terms = transform(move_axis(resized(x, axis, length), axis, inner), kind, window);
+  return cast(move_axis(terms, inner, axis), x.dtype());
 }
 
 // Each term that has a mirror image counts twice.
@@ -90,7 +82,8 @@ Value inverse_real_fourier(Value x, int axis, const Size& length) {
   x = resized(x, axis, floor_div(length, 2) + 1);
   const Value term = positions(x.graph(), x.shape(), axis);
   const Value alone = either(equal(term, 0), equal(term * 2, size_value(x.graph(), length)));
-  return slice(fourier(select(alone, x, x * 2), axis, length, length, true), x.rank() - 1, 0, 1);
+  return slice(fourier(select(alone, x, x * 2), axis, length, {.inverse = true}), x.rank() - 1, 0,
+               1);
 }
 
 Value frames(Value x, int axis, const Size& length, const Size& step) {

@@ -9,8 +9,9 @@
 namespace gw::ops {
 
 // The last axis of a signal is 1 for real numbers or 2 for complex ones. The transformed axis is
-// first cut or padded to `length`. The first `kept` terms are given, as complex numbers.
-Value fourier(Value x, int axis, const Size& length, const Size& kept, bool inverse);
+// first cut or padded to `length`, and multiplied by the window if there is one. The terms are
+// complex numbers.
+Value fourier(Value x, int axis, const Size& length, Fourier kind, Value window = {});
 // The real signal of `length` whose spectrum starts with x.
 Value inverse_real_fourier(Value x, int axis, const Size& length);
 // Replaces an axis by two: the frames, which start `step` apart, and their elements.

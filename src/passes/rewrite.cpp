@@ -20,7 +20,8 @@ Sources first_source(Value value) {
 
 // No rule may replace these: the graph's signature, its sizes or its bodies depend on them.
 bool is_boundary(Value value) {
-  return value.as<Input>() || value.as<ReadSize>() || value.as<Part>() || control_of(value.op());
+  return value.as<Input>() || value.as<ReadSize>() || value.as<Suppress>() || value.as<Part>() ||
+         control_of(value.op());
 }
 
 bool keeps_channels_last(Value value) {

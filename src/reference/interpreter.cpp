@@ -61,7 +61,8 @@ struct Evaluation {
   Tensor operator()(const Sort& op) const {
     return computed(reference::sort, op.descending, in[0]);
   }
-  Tensor operator()(const Suppress& /*op*/) const { return computed(suppress, in); }
+  Tensor operator()(const Suppress& /*op*/) const { return suppress(in); }
+  Tensor operator()(const Fourier& op) const { return computed(fourier, op.inverse, in); }
   Tensor operator()(const ReadSize& /*op*/) const { return in[0]; }
   Tensor operator()(const Control& /*op*/) const { fail_internally("control flow is no constant"); }
   Tensor operator()(const Part& /*op*/) const { fail_internally("control flow is no constant"); }
@@ -171,6 +172,11 @@ Tensor evaluate_node(Value value, Operands operands, DType dtype, Scope& scope,
       if (size < 0) fail("expected a size, but got {}", size);
       scope.bindings[read->symbol] = size;
     }
+    if (const auto* op = value.as<Suppress>()) {
+      Tensor kept = suppress(operands);
+      scope.bindings[op->symbol] = kept.dims()[0];
+      return kept;
+    }
     bind_derived(value.shape(), scope.bindings);
     const Dims dims = evaluate(value.shape(), scope.bindings);
     return std::visit(Evaluation{operands, dtype, dims, scope.bindings}, value.op());
@@ -233,7 +239,7 @@ std::vector<bool> feeds_integer(const Graph& graph) {
     const bool truncates =
         value.is(Fn::Cast) && is_integer(value.dtype()) && is_float(value.operand(0).dtype());
     const bool accumulates = value.as<Reduce>() || value.as<Window>() || value.as<MatMul>() ||
-                             value.as<Conv>() || value.as<Scan>();
+                             value.as<Conv>() || value.as<Scan>() || value.as<Fourier>();
     if (!truncates && (!feeds[id] || accumulates)) continue;
     for (const Value operand : value.operands()) feeds[operand.id()] = true;
   }

@@ -30,7 +30,10 @@ Dims indexed_rows(Operands indices, std::span<const int64_t> extents);
 
 // selection.cpp
 void sort(bool descending, const Tensor& operand, Tensor& result);
-void suppress(Operands operands, Tensor& result);
+Tensor suppress(Operands operands);
+
+// fourier.cpp
+void fourier(bool inverse, Operands operands, Tensor& result);
 
 // products.cpp
 void multiply(const Tensor& lhs, const Tensor& rhs, Tensor& result);

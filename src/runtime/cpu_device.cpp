@@ -107,6 +107,7 @@ class CpuDevice final : public Device {
     return std::make_unique<CpuKernel>(program_, team_, launch);
   }
   int scratch_threads() const override { return program_.threads(); }
+  HostThreads host_threads() override { return {team_, program_.threads()}; }
   void wait() override {}
   void start_run() override {}
   void end_run() noexcept override { team_.disband(); }

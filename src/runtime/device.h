@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "format/plan.h"
+#include "runtime/host_threads.h"
 
 namespace gw {
 
@@ -55,6 +56,8 @@ class Device {
   virtual std::unique_ptr<DeviceKernel> kernel(const Launch& launch) = 0;
   // How many threads need scratch memory.
   virtual int scratch_threads() const = 0;
+  // The threads for routines that run on the host.
+  virtual HostThreads host_threads() { return {}; }
   virtual void wait() = 0;
   // Each run's launches come between these, however it ends.
   virtual void start_run() = 0;

@@ -7,7 +7,7 @@
 #include "base/checked.h"
 #include "runtime/arena.h"
 #include "runtime/control_flow.h"
-#include "runtime/selection.h"
+#include "runtime/host_call.h"
 #include "runtime/task_board.h"
 
 namespace gw {
@@ -50,6 +50,8 @@ Execution::Execution(Resources& resources, const Plan& plan)
       steps_[index].kernel = device_.kernel(launch);
     } else if (!launch.call->bodies.empty()) {
       steps_[index].control = std::make_unique<ControlFlow>(resources, launch);
+    } else if (launch.call->routine != Call::Routine::ReadSize) {
+      steps_[index].routine = std::make_unique<HostCall>(resources.program, device_, plan, launch);
     }
   }
 }
@@ -86,6 +88,7 @@ void Execution::plan_phase(size_t number) {
   for (size_t index = phase.first_launch; index < phase.end_launch; ++index) {
     const Step& step = steps_[index];
     if (step.control) step.control->forget_sizes();
+    if (step.routine) step.routine->prepare(bindings_);
     if (step.kernel) step.kernel->prepare(bindings_, arena + scratch, stride);
   }
   planned_phases_ = number + 1;
@@ -110,31 +113,6 @@ void Execution::define(std::span<const int64_t> values, const OutputPlacer& plac
   place_outputs(phase_, place_output);
 }
 
-// Sorting and suppression run on the host.
-void Execution::select(const Launch& launch) {
-  const Call& call = *launch.call;
-  const auto bytes_of = [&](const TensorInfo& info) {
-    return checked_mul(element_count(evaluate(info.shape, bindings_)), byte_width(info.dtype));
-  };
-  const auto operand = [&](size_t position) {
-    const TensorInfo& info = call.operands[position];
-    const int buffer = launch.buffers[position];
-    return Tensor(info.dtype, evaluate(info.shape, bindings_),
-                  device_.fetch(addresses_[buffer], bytes_of(info), host_copies_[buffer]), nullptr);
-  };
-  const int buffer = launch.buffers.back();
-  const size_t bytes = bytes_of(call.results[0]);
-  void* result = device_.on_host(addresses_[buffer], bytes, host_copies_[buffer]);
-  if (call.routine == Call::Routine::Suppress) {
-    suppress_boxes(operand(0), operand(1), operand(2).integer_at(0),
-                   operand(3).elements<float>()[0], static_cast<bool*>(result));
-  } else {
-    sort_rows(operand(0), call.routine == Call::Routine::SortDescending,
-              static_cast<int64_t*>(result));
-  }
-  device_.upload(result, addresses_[buffer], bytes);
-}
-
 void Execution::call(const Launch& launch, Step& step, const OutputPlacer& place_output) {
   const Call& call = *launch.call;
   const auto address = [&](size_t position) { return addresses_[launch.buffers[position]]; };
@@ -147,7 +125,12 @@ void Execution::call(const Launch& launch, Step& step, const OutputPlacer& place
     }
     case Call::Routine::SortAscending:
     case Call::Routine::SortDescending:
-    case Call::Routine::Suppress: return select(launch);
+    case Call::Routine::Suppress:
+    case Call::Routine::SuppressRanked:
+    case Call::Routine::Fourier:
+    case Call::Routine::InverseFourier:
+      define(step.routine->read_operands(addresses_), place_output);
+      return step.routine->write_result(addresses_, bindings_);
     case Call::Routine::If:
     case Call::Routine::Loop:
       // The results get their memory only once their sizes are defined.

@@ -47,6 +47,7 @@ struct Resources {
 };
 
 class ControlFlow;
+class HostCall;
 
 class Execution {
  public:
@@ -74,6 +75,7 @@ class Execution {
   struct Step {
     std::unique_ptr<DeviceKernel> kernel;
     std::unique_ptr<ControlFlow> control;
+    std::unique_ptr<HostCall> routine;
   };
 
   void plan_phase(size_t phase);
@@ -81,7 +83,6 @@ class Execution {
   // Starts the next phase, with values for its new sizes.
   void define(std::span<const int64_t> values, const OutputPlacer& place_output);
   void call(const Launch& launch, Step& step, const OutputPlacer& place_output);
-  void select(const Launch& launch);
   void run_step(size_t index, const OutputPlacer& place_output);
   void run_observed(const OutputPlacer& place_output, const LaunchObserver& after_each_launch);
 

@@ -92,12 +92,24 @@ TEST_F(OnDeviceCalls, SuppressesBoxes) {
     noise = input f32[2, 9, 4]
     corners = constant f32[4] [0, 0, 3, 3]
     boxes = add noise corners
-    counts = constant i64[2] [9, 6]
+    scores = input f32[2, 3, 9]
     threshold = constant f32[] 0.5
-    kept = suppress boxes counts limit threshold
+    kept = suppress boxes scores limit threshold defines=k
     y = cast kept f32
     return y)",
-                    "limit", {9, 1});
+                    "limit", {9, 1, 0, 9});
+}
+
+TEST_F(OnDeviceCalls, TransformsSignalsOfALengthThatAValueSays) {
+  expect_values_for(R"(
+    length = input i64[]
+    x = input f32[3, 40, 1]
+    found = read_size length k
+    first = slice x [0, 0, 0] [3, k, 1]
+    terms = fourier first onesided=1
+    y = neg terms
+    return y)",
+                    "length", {40, 17, 1});
 }
 
 TEST_F(OnDeviceCalls, ABadIndexIsReportedBeforeItsValueDecidesASize) {

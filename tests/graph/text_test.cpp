@@ -42,9 +42,10 @@ half_conv = conv x w groups=2 operands=bf16
 put = scatter axis g "input:0" axis=2 reduction=sum
 running = scan max x axis=1
 order = sort x descending=1
+best = sort x count=2
 limit = size 3
-counts = iota n
-kept = suppress x counts limit fill
+kept = suppress x u limit fill defines=boxes
+terms = fourier r inverse=1 onesided=1
 found = read_size limit k
 yes = constant bool[] 1
 {

@@ -101,14 +101,17 @@ class Analysis {
   }
 
   // A row's order is known if no two neighbours in it can change places.
-  Tensor operator()(const Sort& /*op*/) const {
-    const int64_t length = centre_.dims().back();
+  Tensor operator()(const Sort& op) const {
+    const int64_t length = in_[0].centre.dims().back();
+    const int64_t count = centre_.dims().back();
+    const Tensor order = fold(Sort{op.descending, length}, {&in_[0].centre, 1});
     double radius = 0;
     return tabulate(centre_, [&](int64_t i) {
-      if (i % length != 0) return radius;
-      for (int64_t next = i + 1; next < i + length; ++next) {
-        const int64_t lhs = i + centre_.integer_at(next - 1);
-        const int64_t rhs = i + centre_.integer_at(next);
+      if (i % count != 0) return radius;
+      const int64_t first = i / count * length;
+      for (int64_t next = first + 1; next < first + length; ++next) {
+        const int64_t lhs = first + order.integer_at(next - 1);
+        const int64_t rhs = first + order.integer_at(next);
         const double both = at(in_[0].radius, lhs) + at(in_[0].radius, rhs);
         const double gap = distance(in_[0].centre.double_at(lhs), in_[0].centre.double_at(rhs));
         if (both > 0 && gap <= both) return radius = unknown;
@@ -118,6 +121,26 @@ class Analysis {
   }
   Tensor operator()(const Suppress& /*op*/) const {
     return are_exact(in_) ? Tensor(DType::F64, centre_.dims()) : all_unknown(centre_);
+  }
+
+  // Each term is a sum in f64 over its whole row, with factors of at most 1. None has a window.
+  Tensor operator()(const Fourier& op) const {
+    const Dims& dims = in_[0].centre.dims();
+    const int64_t elements = dims.end()[-2] * dims.back();
+    const int64_t results = centre_.dims().end()[-2] * 2;
+    double spread = 0;
+    return tabulate(centre_, [&](int64_t i) {
+      if (i % results == 0) {
+        spread = 0;
+        for (int64_t j = i / results * elements; j < (i / results + 1) * elements; ++j) {
+          const double error =
+              16 * precision_of(DType::F64).step * std::abs(in_[0].centre.double_at(j));
+          spread +=
+              (at(in_[0].radius, j) + error) / static_cast<double>(op.inverse ? dims.end()[-2] : 1);
+        }
+      }
+      return std::isfinite(spread) ? with_steps(spread, 1, std::abs(at(centre_, i))) : unknown;
+    });
   }
 
   Tensor operator()(const ReadSize& /*op*/) const { return in_[0].radius; }
@@ -358,6 +381,7 @@ std::vector<Bounds> output_bounds(const Graph& graph, const std::map<std::string
   std::vector<Bounds> all;
   const auto observe = [&](Value value, const Tensor& centre) {
     if (value.as<ReadSize>()) sizes[value.as<ReadSize>()->symbol] = centre.integer_at(0);
+    if (value.as<Suppress>()) sizes[value.as<Suppress>()->symbol] = centre.dims()[0];
     if (control_of(value.op())) return all.push_back({value.dtype()});
     if (value.as<Part>()) {
       return all.push_back({value.dtype(), centre, radius_of_part(value, centre, all, sizes)});

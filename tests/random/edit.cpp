@@ -46,6 +46,7 @@ Op with_sizes(Op op, const Bindings& sizes) {
   std::visit(Overloaded{[&](Input& input) { fix(input.type.shape); },
                         [&](Iota& iota) { iota.length = substitute(iota.length, values); },
                         [&](SizeOf& size) { size.size = substitute(size.size, values); },
+                        [&](Sort& sort) { sort.count = substitute(sort.count, values); },
                         [&](Reshape& reshape) { fix(reshape.shape); },
                         [&](Broadcast& broadcast) { fix(broadcast.shape); },
                         [&](Slice& slice) { fix(slice.starts, slice.shape); },

@@ -1,4 +1,4 @@
-// Steps that the runtime takes part in: sorts, suppression, sizes from values, and control flow.
+// Steps that the runtime takes part in: its routines, sizes from values, and control flow.
 #include <fmt/core.h>
 
 #include "graph/builder.h"
@@ -7,14 +7,32 @@
 namespace gw::random {
 namespace {
 
+Value sorted(Draw& draw, Value x) {
+  const Size count = ceil_div(x.size(-1), draw.among({1, 1, 2, 7}));
+  return draw.graph.add(Sort{draw.one_in(2), count}, {draw.as_number(x)});
+}
+
+// The draw can't foresee how many boxes are kept, so it gives a sum that depends on their order.
 Value suppressed(Draw& draw) {
-  const Shape shape = draw.shape(2);
-  const Value boxes = draw.leaf(DType::F32, {shape[0], shape[1], 4});
-  const Value candidates =
-      pointwise(Fn::Min, {pointwise(Fn::Abs, {cast(draw.leaf(DType::I8, {shape[0]}), DType::I64)}),
-                          draw.graph.add(SizeOf{shape[1]})});
-  const Value limit = scalar(draw.graph, DType::I64, draw.below(6));
-  return draw.graph.add(Suppress{}, {boxes, candidates, limit, scalar_like(boxes, 0.125)});
+  const Shape shape = draw.shape(3);
+  const Value boxes = draw.leaf(DType::F32, {shape[0], shape[2], 4});
+  const int limit = draw.below(6);
+  std::vector<Value> operands{boxes, draw.leaf(DType::F32, shape),
+                              scalar(draw.graph, DType::I64, limit), scalar_like(boxes, 0.125)};
+  if (draw.one_in(2)) operands.push_back(scalar_like(boxes, 0.25));
+  const std::string symbol = fmt::format("r{}", draw.graph.values().size());
+  const Value kept = draw.graph.add(Suppress{symbol}, operands);
+  for (Bindings& sizes : draw.runs) sizes[symbol] = evaluate(shape[0] * shape[1], sizes) * limit;
+  const Value places = reshape(draw.graph.add(Iota{kept.size(0)}), {kept.size(0), 1});
+  return reduce(Reduction::Sum, kept * (places + 1), {0});
+}
+
+Value transformed(Draw& draw, Value x) {
+  Shape shape = x.shape();
+  shape.emplace_back(1);
+  Value signals = reshape(cast(draw.as_float(x), draw.one_in(4) ? DType::F64 : DType::F32), shape);
+  if (draw.one_in(2)) signals = concat({signals, draw.operand(signals.dtype(), shape)}, x.rank());
+  return draw.graph.add(Fourier{draw.one_in(2), draw.one_in(2)}, {signals});
 }
 
 // The count is one that the draw can foresee and the passes can't.
@@ -63,12 +81,13 @@ Value controlled(Draw& draw, Value x) {
 
 Value call_step(Draw& draw, Value x) {
   if (x.rank() == 0) x = draw.with_rank(x, 1);
-  switch (draw.below(8)) {
+  switch (draw.below(9)) {
     case 0: return suppressed(draw);
     case 1:
-    case 2: return draw.graph.add(Sort{draw.one_in(2)}, {draw.as_number(x)});
+    case 2: return sorted(draw, x);
     case 3:
     case 4: return cut_at_run_time(draw, x);
+    case 5: return transformed(draw, x);
     default: return controlled(draw, x);
   }
 }

@@ -168,7 +168,8 @@ KnownValues::Known KnownValues::evaluate(Value value) {
   if (const auto* source = value.as<Constant>()) return source->tensor;
   if (const auto* source = value.as<SizeOf>()) return Sizes{source->size};
   if (value.as<Input>() || value.as<Window>() || value.as<Conv>() || !is_small(value)) return {};
-  if (value.as<ReadSize>() || value.as<Part>() || control_of(value.op())) return {};
+  if (value.as<ReadSize>() || value.as<Suppress>() || value.as<Part>() || control_of(value.op()))
+    return {};
   std::vector<Tensor> constants;
   for (const Value operand : value.operands()) {
     if (std::holds_alternative<std::monostate>(known(operand)) || !is_small(operand)) return {};
@@ -179,7 +180,7 @@ KnownValues::Known KnownValues::evaluate(Value value) {
   if (const auto* pad = value.as<Pad>(); pad && !is_static(pad->before)) return {};
   if (constants.size() == value.operands().size()) return fold(value.op(), constants);
   if (value.as<MatMul>() || value.as<Scatter>() || value.as<Scan>() || value.as<Sort>() ||
-      value.as<Suppress>())
+      value.as<Fourier>())
     return {};
   return value.as<Pointwise>() || value.as<Reduce>() ? calculate(value) : rearrange(value);
 }

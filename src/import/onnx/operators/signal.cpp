@@ -19,10 +19,6 @@ Value signal_input(OnnxNode& node) {
   return x;
 }
 
-Value forward(Value x, int axis, const Size& length, bool onesided) {
-  return ops::fourier(x, axis, length, onesided ? floor_div(length, 2) + 1 : length, false);
-}
-
 Value dft(OnnxNode& node) {
   const Value x = signal_input(node);
   const int axis = node.opset() < 20
@@ -34,9 +30,8 @@ Value dft(OnnxNode& node) {
   const bool onesided = node.flag("onesided");
   const Size whole = inverse && onesided ? (x.size(axis) - 1) * 2 : x.size(axis);
   const Size length = node.optional_input(1) ? node.size(1) : whole;
-  if (!inverse) return forward(x, axis, length, onesided);
-  return onesided ? ops::inverse_real_fourier(x, axis, length)
-                  : ops::fourier(x, axis, length, length, true);
+  return inverse && onesided ? ops::inverse_real_fourier(x, axis, length)
+                             : ops::fourier(x, axis, length, {inverse, onesided});
 }
 
 Value stft(OnnxNode& node) {
@@ -46,10 +41,9 @@ Value stft(OnnxNode& node) {
   if (x.rank() != 3) fail("expected a signal of rank 3, but got {}", to_string(x.type()));
   Size length = node.optional_input(2) ? node.input_of_rank(2, 1).size(0) : x.size(1);
   if (node.optional_input(3)) length = node.size(3);
-  Value frames = cast(ops::frames(x, 1, length, node.size(1)), DType::F64);
-  if (node.optional_input(2))
-    frames = frames * ops::along_axis(cast(node.shaped(2, {length}), DType::F64), 2, 4);
-  return cast(forward(frames, 2, length, node.flag("onesided", true)), x.dtype());
+  const Value frames = ops::frames(x, 1, length, node.size(1));
+  const Value window = node.optional_input(2) ? node.shaped(2, {length}) : Value();
+  return ops::fourier(frames, 2, length, {.onesided = node.flag("onesided", true)}, window);
 }
 
 Value as_output_type(OnnxNode& node, Value result) {
