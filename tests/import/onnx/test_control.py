@@ -37,6 +37,45 @@ def loops(m):
 
 
 @case(21)
+def loops_as_tensorflow_writes_them(m):
+    """They count for themselves, carry their weights, and write rows into a tensor."""
+    x, zero = m.floats(6, 2, 4, sizes=["t", "n", 4]), np.array(0, np.int32)
+    length = m.Cast(m.Gather(m.Shape(x), np.array(0)), to=TensorProto.INT32)
+
+    def step(b, _trip, _on, time, limit, weights, state, rows):
+        product = b.MatMul(b.Gather(x, time), weights)
+        state = b.Tanh(b.Add(product, b.MatMul(state, weights)))
+        place = b.Reshape(b.Cast(time, to=TensorProto.INT64), ints(1, 1))
+        rows = b.ScatterND(rows, place, b.Unsqueeze(state, ints(0)))
+        time = b.Add(time, np.array(1, np.int32))
+        return [b.Less(time, limit), time, limit, weights, state, rows]
+
+    body = m.subgraph(step, TRIP, FLAG, zero, zero, MATRIX, MATRIX, floats([[0]]))
+    carried = zero, length, m.weights(4, 4), m.Gather(x, np.array(0)), m.Neg(x)
+    for starts in (FLAG, np.array(False)):
+        yield from m.Loop("", m.feed(starts), *carried, body=body, results=5)
+
+
+@case(21)
+def weights_carried_through_nested_bodies(m):
+    def inner(c, _trip, on, state, weights):
+        return [on, c.Tanh(c.MatMul(state, weights)), weights]
+
+    def outer(b, trip, on, state, weights):
+        body = b.subgraph(inner, TRIP, FLAG, MATRIX, MATRIX)
+        state, weights = b.Loop(trip, FLAG, state, weights, body=body, results=2)
+        chosen = b.If(
+            b.Less(trip, np.array(2)),
+            then_branch=b.subgraph(lambda c: [c.MatMul(state, weights)]),
+            else_branch=b.subgraph(lambda c: [c.Neg(state)]),
+        )
+        return [on, chosen, weights]
+
+    body = m.subgraph(outer, TRIP, FLAG, MATRIX, MATRIX)
+    yield from m.Loop(np.array(3), FLAG, m.floats(2, 4), m.weights(4, 4), body=body, results=2)
+
+
+@case(21)
 def nested_bodies(m):
     x = m.floats(3)
 
