@@ -1,6 +1,7 @@
 #include "runtime/control_flow.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/checked.h"
 
@@ -26,6 +27,15 @@ void bind_new_sizes(const Shape& shape, const Dims& dims, Bindings& bindings) {
   }
 }
 
+bool keeps_sizes(const Execution& body, int carried) {
+  const Plan& plan = body.plan();
+  for (size_t i = 0; i < plan.outputs.size(); ++i) {
+    if (!body.is_sized_on_entry(i)) return false;
+    if (i <= carried && plan.outputs[i].shape != plan.inputs[i].shape) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 ControlFlow::ControlFlow(Resources& resources, const Launch& launch)
@@ -35,18 +45,20 @@ ControlFlow::ControlFlow(Resources& resources, const Launch& launch)
       call_(*launch.call),
       arguments_(call_.operands.size() - 1),
       outputs_(call_.bodies[0].outputs.size()),
-      earlier_outputs_(outputs_.size()),
       stacks_(call_.routine == Call::Routine::Loop ? call_.results.size() - call_.carried : 0),
       results_(call_.results.size()) {
   for (const Plan& body : call_.bodies) bodies_.emplace_back(resources, body);
+  has_alike_trips_ =
+      call_.routine == Call::Routine::Loop && keeps_sizes(bodies_[0].execution, call_.carried);
 }
 
 void ControlFlow::forget_sizes() {
   operand_dims_.clear();
+  destinations_.clear();
   for (Body& body : bodies_) body.bound_for.reset();
 }
 
-void ControlFlow::run_body(Body& body, const Bindings& outer, std::vector<Owned>& outputs) {
+void ControlFlow::enter(Body& body, const Bindings& outer) {
   const Plan& plan = body.execution.plan();
   if (!body.bound_for || !std::ranges::equal(*body.bound_for, arguments_, {}, {}, &View::dims)) {
     body.bound_for.reset();
@@ -61,11 +73,16 @@ void ControlFlow::run_body(Body& body, const Bindings& outer, std::vector<Owned>
     body.bound_for = std::move(dims);
   }
   for (size_t i = 0; i < arguments_.size(); ++i) body.execution.set_input(i, arguments_[i].address);
+}
+
+void ControlFlow::run_branch(Body& body, const Bindings& outer) {
+  enter(body, outer);
   const auto place_output = [&](size_t index, const Dims& dims) {
-    Owned& output = outputs[index];
-    output.dims = dims;
-    output.bytes = byte_size(plan.outputs[index], dims);
-    return output.memory.extend(device_, output.bytes);
+    const size_t bytes = byte_size(call_.results[index], dims);
+    const bool fits = !destinations_.empty() && destinations_[index].bytes == bytes;
+    results_[index].dims = dims;
+    return results_[index].address = fits ? destinations_[index].address
+                                          : outputs_[index].memory[0].extend(device_, bytes);
   };
   body.execution.run(std::ref(place_output));  // A copy would be allocated.
 }
@@ -75,6 +92,7 @@ void ControlFlow::start_stacks(const Bindings& outer) {
   for (size_t i = 0; i < stacks_.size(); ++i) {
     const Shape& shape = call_.results[call_.carried + i].shape;
     stacks_[i].bytes = 0;
+    if (!destinations_.empty()) stacks_[i].address = destinations_[call_.carried + i].address;
     stacks_[i].dims.assign(shape.size(), 0);
     for (size_t axis = 1; axis < shape.size(); ++axis) {
       const std::string* symbol = shape[axis].as_symbol();
@@ -84,42 +102,71 @@ void ControlFlow::start_stacks(const Bindings& outer) {
   }
 }
 
-void ControlFlow::push_on_stacks(std::span<const Owned> slices) {
-  for (size_t i = 0; i < stacks_.size(); ++i) {
-    Owned& stack = stacks_[i];
-    const bool is_joined = i + call_.joined >= stacks_.size();
-    const auto row = std::span(slices[i].dims).subspan(is_joined ? 1 : 0);
-    if (stack.dims[0] == 0) std::ranges::copy(row, stack.dims.begin() + 1);
-    stack.dims[0] += is_joined ? slices[i].dims[0] : 1;
-    if (!std::ranges::equal(row, std::span(stack.dims).subspan(1))) {
-      fail("the values that a loop stacks into '{}' change their sizes",
-           call_.results[call_.carried + i].name);
-    }
-    const Address start = stack.memory.extend(device_, stack.bytes + slices[i].bytes, stack.bytes);
-    device_.copy(slices[i].memory.address(), start + static_cast<int64_t>(stack.bytes),
-                 slices[i].bytes);
-    stack.bytes += slices[i].bytes;
+void ControlFlow::check_row(size_t stack, const Dims& dims) {
+  Dims& whole = stacks_[stack].dims;
+  const bool is_joined = stack + call_.joined >= stacks_.size();
+  const auto row = std::span(dims).subspan(is_joined ? 1 : 0);
+  if (whole[0] == 0) std::ranges::copy(row, whole.begin() + 1);
+  if (!std::ranges::equal(row, std::span(whole).subspan(1))) {
+    fail("the values that a loop stacks into '{}' change their sizes",
+         call_.results[call_.carried + stack].name);
   }
 }
 
+Address ControlFlow::push_row(size_t stack, const Output& row) {
+  Stack& rows = stacks_[stack];
+  const size_t used = std::exchange(rows.bytes, rows.bytes + row.bytes);
+  rows.dims[0] += stack + call_.joined >= stacks_.size() ? row.dims[0] : 1;
+  if (destinations_.empty()) {
+    rows.address = rows.memory.extend(device_, rows.bytes, used);
+  } else if (rows.bytes > destinations_[call_.carried + stack].bytes) {
+    const TensorInfo& info = call_.results[call_.carried + stack];
+    fail("the values that a loop stacks into '{}' outgrow the shape {}", info.name,
+         to_string(info.shape));
+  }
+  return rows.address + static_cast<int64_t>(used);
+}
+
 void ControlFlow::run_loop(int64_t most_trips, const Bindings& outer) {
+  Body& body = bodies_[0];
+  const auto first_row = static_cast<size_t>(call_.carried) + 1;
+  int64_t trip = 0;
+  const auto has_new_sizes = [&] { return trip == 0 || !has_alike_trips_; };
+  const auto place_output = [&](size_t index, const Dims& dims) {
+    Output& output = outputs_[index];
+    if (has_new_sizes()) {
+      output.dims = dims;
+      output.bytes = byte_size(body.execution.plan().outputs[index], dims);
+      if (index >= first_row) check_row(index - first_row, dims);
+    }
+    return output.address = index < first_row
+                                ? output.memory[trip % 2].extend(device_, output.bytes)
+                                : push_row(index - first_row, output);
+  };
+  const Execution::OutputPlacer placer = std::ref(place_output);
+
   bool go_on = device_.read<uint8_t>(arguments_[0].address) != 0;
   start_stacks(outer);
-  for (int64_t trip = 0; go_on && trip < most_trips; ++trip) {
+  for (; go_on && trip < most_trips; ++trip) {
     resources_.stop_if_cancelled();
     arguments_[0].address = device_.send(&trip, sizeof(trip), trip_);
-    std::swap(outputs_, earlier_outputs_);
-    run_body(bodies_[0], outer, outputs_);
-    go_on = device_.read<uint8_t>(outputs_[0].memory.address()) != 0;
-    for (int i = 1; i <= call_.carried; ++i) {
-      arguments_[i].dims = outputs_[i].dims;
-      arguments_[i].address = outputs_[i].memory.address();
+    if (has_new_sizes()) {
+      enter(body, outer);
+    } else {
+      for (size_t i = 0; i < first_row; ++i) body.execution.set_input(i, arguments_[i].address);
     }
-    push_on_stacks(std::span(outputs_).subspan(1 + call_.carried));
+    body.execution.run(placer);
+    go_on = device_.read<uint8_t>(outputs_[0].address) != 0;
+    for (size_t i = 1; i < first_row; ++i) {
+      if (!has_alike_trips_) arguments_[i].dims = outputs_[i].dims;
+      arguments_[i].address = outputs_[i].address;
+    }
   }
   std::copy_n(arguments_.begin() + 1, call_.carried, results_.begin());
-  for (size_t i = 0; i < stacks_.size(); ++i)
-    results_[call_.carried + i] = {stacks_[i].dims, stacks_[i].memory.address()};
+  for (size_t i = 0; i < stacks_.size(); ++i) {
+    results_[call_.carried + i].dims = stacks_[i].dims;
+    results_[call_.carried + i].address = stacks_[i].address;
+  }
 }
 
 std::span<const int64_t> ControlFlow::run(std::span<const Address> buffers, const Bindings& outer) {
@@ -130,12 +177,16 @@ std::span<const int64_t> ControlFlow::run(std::span<const Address> buffers, cons
     arguments_[i].dims = operand_dims_[i + 1];
     arguments_[i].address = operand(i + 1);
   }
+  for (size_t i = 0; call_.defines.empty() && i < results_.size(); ++i) {
+    const TensorInfo& info = call_.results[i];
+    if (i == destinations_.size())
+      destinations_.push_back({.bytes = byte_size(info, evaluate(info.shape, outer))});
+    destinations_[i].address = operand(call_.operands.size() + i);
+  }
   if (call_.routine == Call::Routine::Loop) {
     run_loop(device_.read<int64_t>(operand(0)), outer);
   } else {
-    run_body(bodies_[device_.read<uint8_t>(operand(0)) != 0 ? 0 : 1], outer, outputs_);
-    for (size_t i = 0; i < results_.size(); ++i)
-      results_[i] = {outputs_[i].dims, outputs_[i].memory.address()};
+    run_branch(bodies_[device_.read<uint8_t>(operand(0)) != 0 ? 0 : 1], outer);
   }
 
   defined_.clear();
@@ -151,7 +202,7 @@ void ControlFlow::copy_result(size_t index, const Bindings& bindings, Address to
   const TensorInfo& info = call_.results[index];
   const View& result = results_[index];
   expect_sizes("the result", info, result.dims, bindings);
-  device_.copy(result.address, to, byte_size(info, result.dims));
+  if (result.address != to) device_.copy(result.address, to, byte_size(info, result.dims));
 }
 
 }  // namespace gw

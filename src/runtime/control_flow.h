@@ -1,6 +1,8 @@
-// Runs the bodies of an If or a Loop, and holds their results until the caller has room for them.
+// Runs the bodies of an If or a Loop. Their results go straight to the call's buffers where that is
+// possible, and are otherwise held until the caller has room for them.
 #pragma once
 
+#include <array>
 #include <deque>
 #include <span>
 #include <vector>
@@ -25,10 +27,23 @@ class ControlFlow {
     Dims dims;
     Address address;
   };
-  struct Owned {
+  struct Room {
+    Address address;
+    size_t bytes = 0;
+  };
+  // Of a body.
+  struct Output {
     Dims dims;
-    DeviceMemory memory;
+    size_t bytes = 0;
+    Address address;
+    // A trip writes one while it reads the carried value from the other.
+    std::array<DeviceMemory, 2> memory;
+  };
+  struct Stack {
+    Dims dims;
     size_t bytes = 0;  // In use.
+    Address address;
+    DeviceMemory memory;
   };
   struct Body {
     Body(Resources& resources, const Plan& plan) : execution(resources, plan) {}
@@ -36,10 +51,14 @@ class ControlFlow {
     std::optional<std::vector<Dims>> bound_for;  // The sizes of its arguments.
   };
 
-  void run_body(Body& body, const Bindings& outer, std::vector<Owned>& outputs);
+  // Hands the body all its arguments, and their sizes if those are new to it.
+  void enter(Body& body, const Bindings& outer);
+  void run_branch(Body& body, const Bindings& outer);
   void run_loop(int64_t most_trips, const Bindings& outer);
   void start_stacks(const Bindings& outer);
-  void push_on_stacks(std::span<const Owned> slices);
+  void check_row(size_t stack, const Dims& dims);
+  // Where a trip is to write its row.
+  Address push_row(size_t stack, const Output& row);
 
   Resources& resources_;
   Device& device_;
@@ -49,10 +68,11 @@ class ControlFlow {
   std::vector<Dims> operand_dims_;
   std::vector<View> arguments_;
   DeviceMemory trip_;
-  // A trip writes one set while it reads the carried values from the other.
-  std::vector<Owned> outputs_;
-  std::vector<Owned> earlier_outputs_;
-  std::vector<Owned> stacks_;
+  bool has_alike_trips_ = false;  // Whether the first trip's sizes hold for all the others.
+  std::vector<Output> outputs_;
+  std::vector<Stack> stacks_;
+  // The results' own buffers. There are none yet if the call defines a size.
+  std::vector<Room> destinations_;
   std::vector<View> results_;
   std::vector<int64_t> defined_;
 };

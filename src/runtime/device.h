@@ -17,6 +17,7 @@ struct Address {
   int64_t offset = 0;  // In bytes.
 
   Address operator+(int64_t bytes) const { return {block, offset + bytes}; }
+  bool operator==(const Address&) const = default;
 };
 
 // One launch of a plan, with its code.
