@@ -11,6 +11,7 @@ class Kernel:
     """One launch. Its FLOPs, bytes and tasks are None while a size that they depend on is open.
 
     `schedule` says how it runs, and is None in a file from before schedules were recorded.
+    `parent` names the If or Loop that it is in, and `branch` is "then" or "else" in an If.
     """
 
     name: str
@@ -20,6 +21,8 @@ class Kernel:
     bytes: int | None
     schedule: str | None = None
     tasks: int | None = None
+    parent: str | None = None
+    branch: str | None = None
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,7 @@ class Context {
   void cancel() { resources_.cancelled = true; }
   // It is called before each launch and each trip of a loop, and stops the run by throwing.
   void set_progress(Progress progress) { resources_.progress = std::move(progress); }
+  void set_timer(LaunchTimer timer) { resources_.timer = std::move(timer); }
 
   // After prepare().
   const Bindings& bindings() const { return execution_.bindings(); }

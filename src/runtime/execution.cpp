@@ -162,6 +162,15 @@ void Execution::run_step(size_t index, const OutputPlacer& place_output) {
   step.kernel ? step.kernel->launch(addresses_) : call(plan_.launches[index], step, place_output);
 }
 
+std::chrono::nanoseconds Execution::time_step(size_t index, const OutputPlacer& place_output) {
+  const auto start = Clock::now();
+  run_step(index, place_output);
+  device_.wait();
+  const auto time = Clock::now() - start;
+  if (resources_.timer) resources_.timer(plan_.launches[index], time, bindings_);
+  return time;
+}
+
 void Execution::run(const OutputPlacer& place_output, const LaunchObserver& after_each_launch) {
   ensure(planned_phases_ > 0, "a plan runs before its sizes are bound");
   phase_ = 0;
@@ -169,7 +178,11 @@ void Execution::run(const OutputPlacer& place_output, const LaunchObserver& afte
   if (after_each_launch) return run_observed(place_output, after_each_launch);
   for (size_t index = 0; index < steps_.size(); ++index) {
     resources_.stop_if_cancelled();
-    run_step(index, place_output);
+    if (resources_.timer) {
+      time_step(index, place_output);
+    } else {
+      run_step(index, place_output);
+    }
   }
 }
 
@@ -185,10 +198,7 @@ void Execution::run_observed(const OutputPlacer& place_output,
   std::optional<size_t> shown_phase;
   for (size_t index = 0; index < steps_.size(); ++index) {
     resources_.stop_if_cancelled();
-    const auto start = Clock::now();
-    run_step(index, place_output);
-    device_.wait();
-    const auto time = Clock::now() - start;
+    const auto time = time_step(index, place_output);
     // Every buffer gets its address, but only those of this launch are worth a copy.
     if (std::exchange(shown_phase, phase_) != phase_) {
       for (int buffer = 0; buffer < plan_.buffers.size(); ++buffer) show(buffer, 0);

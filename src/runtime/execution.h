@@ -29,6 +29,9 @@ struct LaunchEvent {
   std::span<void* const> buffers;  // The address of each of the plan's buffers, on the host.
 };
 using LaunchObserver = std::function<void(const LaunchEvent&)>;
+// Hears of each launch as it ends, also in bodies, with the sizes that it ran at.
+using LaunchTimer =
+    std::function<void(const Launch&, std::chrono::nanoseconds time, const Bindings&)>;
 
 // What the executions of one run share.
 struct Resources {
@@ -39,6 +42,7 @@ struct Resources {
   std::unique_ptr<Device> device;
   std::atomic<bool> cancelled = false;
   Progress progress;
+  LaunchTimer timer;
 
   void stop_if_cancelled() const {
     if (progress) progress("running", 0, 0);
@@ -83,6 +87,7 @@ class Execution {
   void call(const Launch& launch, Step& step, const OutputPlacer& place_output);
   void select(const Launch& launch);
   void run_step(size_t index, const OutputPlacer& place_output);
+  std::chrono::nanoseconds time_step(size_t index, const OutputPlacer& place_output);
   void run_observed(const OutputPlacer& place_output, const LaunchObserver& after_each_launch);
 
   Resources& resources_;

@@ -7,6 +7,23 @@
 #include "runtime/host.h"
 
 namespace gw {
+namespace {
+
+// Each of the plan's kernels has the depth, the parent and the branch of `place`.
+void list_kernels(const Plan& plan, const ExplainedKernel& place, const Bindings& bindings,
+                  Explanation& explanation) {
+  for (const Launch& launch : plan.launches) {
+    explanation.kernels.push_back({launch, count_tasks(launch, bindings, explanation.threads),
+                                   place.depth, place.parent, place.branch});
+    for (size_t i = 0; launch.call && i < launch.call->bodies.size(); ++i) {
+      ExplainedKernel inside{.depth = place.depth + 1, .parent = launch.name};
+      if (launch.call->routine == Call::Routine::If) inside.branch = i == 0 ? "then" : "else";
+      list_kernels(launch.call->bodies[i], inside, bindings, explanation);
+    }
+  }
+}
+
+}  // namespace
 
 std::optional<int64_t> count_tasks(Launch launch, const Bindings& bindings, int threads) {
   if (launch.call) return 1;
@@ -29,9 +46,7 @@ Explanation explain(Model& model) {
   Explanation explanation{.declined = plan.declined, .weight_bytes = model.weight_bytes()};
   const int threads = model.options().load.threads;
   explanation.threads = threads > 0 ? threads : default_thread_count();
-  for_each_launch(plan, [&](const Launch& launch) {
-    explanation.kernels.push_back({launch, count_tasks(launch, bindings, explanation.threads)});
-  });
+  list_kernels(plan, {}, bindings, explanation);
 
   const std::map<std::string, Size> values(bindings.begin(), bindings.end());
   Substitution with_values(values);

@@ -13,11 +13,14 @@ namespace gw {
 // Its FLOPs and bytes are constants where the sizes are known, and otherwise formulas.
 struct ExplainedKernel : Launch {
   std::optional<int64_t> task_count;  // Nothing while a size that it depends on is open.
+  int depth = 0;                      // How many branches and loops it is in.
+  std::string parent;                 // The name of the innermost of them.
+  std::string branch;                 // If that is a branch, "then" or "else".
 };
 
 struct Explanation {
-  std::vector<ExplainedKernel> kernels;
-  int threads = 1;  // For which the tasks are counted.
+  std::vector<ExplainedKernel> kernels;  // A call is followed by those of its bodies.
+  int threads = 1;                       // For which the tasks are counted.
   std::vector<Declined> declined;
   std::vector<std::string> open_sizes;
   // The arena and one thread's scratch. Nothing while sizes are open.

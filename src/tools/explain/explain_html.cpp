@@ -84,6 +84,7 @@ Json describe(const Explanation& explanation, const Drawing& drawing) {
     flops += kernel.flops;
     page["kernels"].push_back({{"name", kernel.name},
                                {"kind", kernel.kind},
+                               {"depth", kernel.depth},
                                {"nodes", names(kernel.nodes)},
                                {"schedule", printable(kernel.schedule)},
                                {"tasks", tasks_text(kernel, explanation.threads)},

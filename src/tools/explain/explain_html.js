@@ -190,6 +190,7 @@ function visit(entry) {
 
 function addRow(list, entry, name, figures) {
   entry.row = add(byId(list), "details", {class: entry.kind ?? ""});
+  if (entry.depth) entry.row.style.marginLeft = `${entry.depth}em`;
   const summary = add(entry.row, "summary");
   add(summary, "span", {class: "name"}, name);
   if (figures) add(summary, "span", {class: "figures"}, figures);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <unordered_map>
 
 #include "runtime/context.h"
 #include "tools/explain/explain.h"
@@ -48,24 +49,50 @@ std::vector<double> sample(const Action& run, const PerfOptions& options,
   return samples;
 }
 
+struct Tally {
+  std::vector<double> samples_ms;  // One for each run.
+  int64_t flops = 0;
+  int64_t bytes = 0;
+  int64_t launches = 0;
+  std::optional<int64_t> tasks;  // Of its first launch.
+};
+using Tallies = std::unordered_map<const Launch*, Tally>;
+
+void add_timings(const Plan& plan, Tallies& tallies, std::vector<KernelTiming>& kernels) {
+  for (const Launch& launch : plan.launches) {
+    Tally& tally = tallies.at(&launch);
+    if (tally.launches == 0) continue;
+    std::ranges::sort(tally.samples_ms);
+    kernels.push_back({launch, median_of_sorted(tally.samples_ms), tally.flops, tally.bytes,
+                       tally.tasks, tally.launches});
+    if (!launch.call) continue;
+    for (const Plan& body : launch.call->bodies) add_timings(body, tallies, kernels.back().inside);
+  }
+}
+
 std::vector<KernelTiming> time_kernels(Context& context, int64_t runs, const Progress& progress) {
-  const std::vector<Launch>& launches = context.program().plan().launches;
-  std::vector<std::vector<double>> samples(launches.size(), std::vector<double>(runs));
+  const Plan& plan = context.program().plan();
+  Tallies tallies;
+  for_each_launch(plan, [&](const Launch& launch) { tallies[&launch].samples_ms.resize(runs); });
+  // Counting has a run of its own, as its time would be charged to the loop around a kernel.
+  context.set_timer([&](const Launch& launch, auto /*time*/, const Bindings& sizes) {
+    Tally& tally = tallies.at(&launch);
+    tally.flops += evaluate(launch.flops, sizes);
+    tally.bytes += evaluate(launch.bytes, sizes);
+    if (tally.launches++ == 0)
+      tally.tasks = count_tasks(launch, sizes, context.program().threads());
+  });
+  context.run();
   for (int64_t run = 0; run < runs; ++run) {
     progress("timing kernels", run, runs);
-    context.run([&](const LaunchEvent& event) {
-      samples[event.launch][run] = Milliseconds(event.time).count();
+    context.set_timer([&](const Launch& launch, auto time, const Bindings& /*sizes*/) {
+      tallies.at(&launch).samples_ms[run] += Milliseconds(time).count();
     });
+    context.run();
   }
+  context.set_timer({});
   std::vector<KernelTiming> kernels;
-  for (size_t index = 0; index < launches.size(); ++index) {
-    const Launch& launch = launches[index];
-    std::ranges::sort(samples[index]);
-    kernels.push_back({launch, median_of_sorted(samples[index]),
-                       evaluate(launch.flops, context.bindings()),
-                       evaluate(launch.bytes, context.bindings()),
-                       count_tasks(launch, context.bindings(), context.program().threads())});
-  }
+  add_timings(plan, tallies, kernels);
   return kernels;
 }
 

@@ -15,12 +15,15 @@ struct PerfOptions {
   double total_ms = 2000;
 };
 
+// Of a kernel in a loop, the time, the FLOPs and the bytes are sums over the trips.
 struct KernelTiming {
   Launch launch;
   double median_ms;
   int64_t flops;
   int64_t bytes;
   std::optional<int64_t> tasks;
+  int64_t launches = 1;              // In one run of the model.
+  std::vector<KernelTiming> inside;  // Of a branch or a loop, those that ran.
 
   double gflops() const { return static_cast<double>(flops) / median_ms / 1e6; }
   double gigabytes_a_second() const { return static_cast<double>(bytes) / median_ms / 1e6; }

@@ -19,6 +19,8 @@ Json number_or_null(const Size& size) {
   return size.is_constant() ? Json(size.constant()) : Json();
 }
 
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
 Json number_or_name(const std::string& size) {
   const Json number = Json::parse(size, nullptr, /*allow_exceptions=*/false);
   return number.is_number_unsigned() ? number : Json(size);
@@ -36,7 +38,7 @@ Json kernel_json(const Launch& kernel, std::optional<int64_t> tasks) {
           {"nodes", kernel.nodes},
           {"flops", number_or_null(kernel.flops)},
           {"bytes", number_or_null(kernel.bytes)},
-          {"schedule", kernel.schedule.empty() ? Json() : Json(kernel.schedule)},
+          {"schedule", text_or_null(kernel.schedule)},
           {"tasks", tasks ? Json(*tasks) : Json()}};
 }
 
@@ -46,7 +48,9 @@ Json timed_kernel_json(const KernelTiming& kernel) {
                {"bytes", kernel.bytes},
                {"median_ms", kernel.median_ms},
                {"gflops", kernel.gflops()},
-               {"gb_per_s", kernel.gigabytes_a_second()}});
+               {"gb_per_s", kernel.gigabytes_a_second()},
+               {"launches", kernel.launches}});
+  if (!kernel.inside.empty()) json["kernels"] = array_of(kernel.inside, timed_kernel_json);
   return json;
 }
 
@@ -117,7 +121,9 @@ std::string json_report(const Timing& timing) {
 
 std::string json_report(const Explanation& explanation) {
   const auto explained_json = [](const ExplainedKernel& kernel) {
-    return kernel_json(kernel, kernel.task_count);
+    Json json = kernel_json(kernel, kernel.task_count);
+    json.update({{"parent", text_or_null(kernel.parent)}, {"branch", text_or_null(kernel.branch)}});
+    return json;
   };
   const auto declined_json = [](const Declined& declined) {
     return Json{{"nodes", declined.nodes}, {"reason", declined.reason}};

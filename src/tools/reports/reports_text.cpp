@@ -72,25 +72,34 @@ std::string kernel_timings(const std::vector<KernelTiming>& kernels) {
   const auto time = [](double ms) { return fmt::format("{:.4f}", ms); };
   const auto share = [&](double ms) { return fmt::format("{:.1f}%", 100 * ms / total_ms); };
   std::vector<Row> rows{{"kernel", "kind", "ms", "share", "GFLOP/s", "GB/s", "nodes"}};
-  for (const KernelTiming& kernel : kernels) {
-    rows.push_back({kernel.launch.name, kernel.launch.kind, time(kernel.median_ms),
-                    share(kernel.median_ms), fmt::format("{:.1f}", kernel.gflops()),
-                    fmt::format("{:.1f}", kernel.gigabytes_a_second()),
-                    listed(kernel.launch.nodes, 2)});
-  }
+  const auto add_rows = [&](const auto& add_inner, const std::vector<KernelTiming>& list,
+                            const std::string& indent) -> void {
+    for (const KernelTiming& kernel : list) {
+      const std::string repeats = kernel.launches > 1 ? fmt::format(" x{}", kernel.launches) : "";
+      rows.push_back(
+          {indent + kernel.launch.name + repeats, kernel.launch.kind, time(kernel.median_ms),
+           share(kernel.median_ms), fmt::format("{:.1f}", kernel.gflops()),
+           fmt::format("{:.1f}", kernel.gigabytes_a_second()), listed(kernel.launch.nodes, 2)});
+      add_inner(add_inner, kernel.inside, indent + "  ");
+    }
+  };
+  add_rows(add_rows, kernels, "");
   rows.emplace_back();
   for (const auto& [kind, ms] : ms_by_kind) rows.push_back({"total", kind, time(ms), share(ms)});
   return table("<<>>>><", std::move(rows)) + '\n';
 }
 
 std::string kernel_text(const ExplainedKernel& kernel) {
-  std::string text =
-      printable(fmt::format("{} ({}): {}, {}", kernel.name, kernel.kind,
-                            amount_text(kernel.flops, "FLOP"), amount_text(kernel.bytes, "B")));
-  if (kernel.task_count) text += ", " + counted(*kernel.task_count, "task");
-  text += '\n';
-  if (!kernel.schedule.empty()) text += fmt::format("  schedule: {}\n", printable(kernel.schedule));
-  for (const std::string& node : kernel.nodes) text += fmt::format("  {}\n", printable(node));
+  std::vector<std::string> lines{fmt::format("{} ({}): {}, {}", kernel.name, kernel.kind,
+                                             amount_text(kernel.flops, "FLOP"),
+                                             amount_text(kernel.bytes, "B"))};
+  if (kernel.task_count) lines[0] += ", " + counted(*kernel.task_count, "task");
+  if (!kernel.branch.empty()) lines[0] += fmt::format(", in the {} branch", kernel.branch);
+  if (!kernel.schedule.empty()) lines.push_back("  schedule: " + kernel.schedule);
+  for (const std::string& node : kernel.nodes) lines.push_back("  " + node);
+  const std::string indent(size_t{4} * kernel.depth, ' ');
+  std::string text;
+  for (const std::string& line : lines) text += indent + printable(line) + '\n';
   return text;
 }
 
