@@ -217,6 +217,9 @@ class CompileOptions {
   CompileOptions& disable(const std::string& optimisation) {
     return set(gw_compile_options_disable, optimisation.c_str());
   }
+  CompileOptions& flush_subnormals(bool flush) {
+    return set(gw_compile_options_set_flush_subnormals, flush);
+  }
   CompileOptions& tune(double seconds) { return set(gw_compile_options_set_tune, seconds); }
   CompileOptions& exhaustive_tune() { return set(gw_compile_options_set_exhaustive_tune); }
   CompileOptions& threads(int count) { return set(gw_compile_options_set_threads, count); }

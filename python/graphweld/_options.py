@@ -40,6 +40,7 @@ class Keywords(SizeKeywords, total=False):
     calibration: Iterable[Mapping[str, object]] | None
     split_reduce_size: int | None
     disable: Iterable[str] | None
+    flush_subnormals: bool
     tune: float | None
     exhaustive_tune: bool
 
@@ -123,6 +124,7 @@ class Options:
         random_seed: int | None = None,
         tune: float | None = None,
         exhaustive_tune: bool = False,
+        flush_subnormals: bool = False,
     ) -> None:
         if target is not None and target not in _TARGETS:
             raise Error(f"target: expected one of {', '.join(_TARGETS)}, but found {target!r}")
@@ -146,6 +148,7 @@ class Options:
         self.calibration = None if calibration is None else _feeds(calibration)
         self.split_reduce_size = _optional_number("split_reduce_size", split_reduce_size, -1)
         self.disable = _names(disable)
+        self.flush_subnormals = bool(flush_subnormals)
         self.tune = _tuning_seconds(tune, exhaustive_tune)
         # What a run has shown, when the model is compiled again for it.
         self.examples: dict[str, tuple[int, ...]] = {}

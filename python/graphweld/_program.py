@@ -150,6 +150,7 @@ def compile(model: Model, *, cache: bool = True, **options: Unpack[Keywords]) ->
         calibration: Typical feeds.
         split_reduce_size: Reductions of at least this many elements may be split; -1 for none.
         disable: Optimisations to turn off, such as "attention" or "fusion".
+        flush_subnormals: Has all kernels treat subnormal numbers as zero.
         tune: Seconds to spend on timing other schedules on this machine, on `threads` threads.
             Winners are remembered, and 0 only uses those. A report goes to standard error.
         exhaustive_tune: Times every schedule, however long that takes.

@@ -130,6 +130,7 @@ ModelOptions options_from(nb::handle given) {
       .compile = {.arch = choose_arch(target, name_from(given.attr("arch"))),
                   .split_reduce_size = number("split_reduce_size"),
                   .disable = names_from(given.attr("disable")),
+                  .flush_subnormals = nb::cast<bool>(given.attr("flush_subnormals")),
                   .progress = check_signals},
       .load = {.threads = nb::cast<int>(given.attr("threads")), .check_cpu = false},
       .backend = target == "reference" ? Backend::Reference : Backend::Compiled,

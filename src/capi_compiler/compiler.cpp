@@ -84,6 +84,10 @@ gw_status gw_compile_options_disable(gw_compile_options* options, const char* op
   });
 }
 
+gw_status gw_compile_options_set_flush_subnormals(gw_compile_options* options, int flush) {
+  return guarded([&] { given(options, "options")->compile.flush_subnormals = flush != 0; });
+}
+
 gw_status gw_compile_options_set_weights(gw_compile_options* options, const char* type,
                                          int64_t group_size) {
   return guarded([&] {

@@ -68,6 +68,7 @@ class Options {
     flag("--exhaustive-tune", to_.exhaustive_tune, "Time all of them, however long that takes")
         ->excludes(tune);
     heading_ = "Lower precision (lossy)";
+    flag("--flush-subnormals", to_.flush_subnormals, "Treat subnormal numbers as zero");
     value("--weights", "fp16|bf16|int8|int4", to_.weights, "Store the weights smaller");
     value("--group-size", "N", to_.group_size, "Weights for each scale; 128 for int8, 32 for int4");
     flag("--int8", to_.int8, "Quantise weights and activations");

@@ -29,6 +29,7 @@ struct Arguments {
   Word arch;
   Word split_reduce_size;
   Words disable;
+  bool flush_subnormals = false;
   Word tune;
   bool exhaustive_tune = false;
   Word threads;

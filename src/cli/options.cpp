@@ -119,6 +119,7 @@ void refuse_compile_options(const Arguments& arguments) {
   refuse(arguments.arch.has_value(), "--arch");
   refuse(arguments.split_reduce_size.has_value(), "--split-reduce-size");
   refuse(!arguments.disable.empty(), "--disable");
+  refuse(arguments.flush_subnormals, "--flush-subnormals");
   refuse(arguments.tune.has_value(), "--tune");
   refuse(arguments.exhaustive_tune, "--exhaustive-tune");
   refuse(arguments.weights.has_value(), "--weights");
@@ -136,6 +137,7 @@ ModelOptions model_options(const Arguments& arguments) {
                   .split_reduce_size = optional_number<int64_t>("--split-reduce-size",
                                                                 arguments.split_reduce_size, -1),
                   .disable = arguments.disable,
+                  .flush_subnormals = arguments.flush_subnormals,
                   .keep_listings = arguments.emit && arguments.emit != "graph"},
       .load = {.threads = optional_number("--threads", arguments.threads, 1).value_or(0)},
       .backend = arguments.target == "reference" ? Backend::Reference : Backend::Compiled,

@@ -22,6 +22,8 @@ struct PackedWeight {
   std::string key;  // Weights with one key have the same bytes.
   size_t bytes;
   std::function<void(std::span<std::byte> zeroed)> write;
+  // The same with zeros for subnormal weights. Null for those that are never flushed.
+  std::function<void(std::span<std::byte> zeroed)> write_flushed;
 };
 
 struct KernelCode {
@@ -41,7 +43,8 @@ std::span<const gpu_schedule::Instruction* const> gpu_product_instructions();
 
 // The code of each kernel. That of a call is empty.
 std::vector<KernelCode> generate(const FusedGraph& fused, std::span<const KernelSchedule> schedules,
-                                 const Target& target, const Progress& progress);
+                                 const Target& target, bool flushes_weights,
+                                 const Progress& progress);
 
 struct Function {
   std::string symbol;

@@ -1,4 +1,5 @@
 #include "codegen/common/kernel_frame.h"
+#include "codegen/common/subnormals.h"
 
 namespace gw {
 
@@ -7,7 +8,8 @@ using namespace codegen;
 // A constant is stored once. So a kernel that gathers from one that turns out to be packed for
 // another, as a tied embedding is, is generated again.
 std::vector<KernelCode> generate(const FusedGraph& fused, std::span<const KernelSchedule> schedules,
-                                 const Target& target, const Progress& progress) {
+                                 const Target& target, bool flushes_weights,
+                                 const Progress& progress) {
   if (target.gpu) check_gpu_support(fused, target);
   PackedTables tables;
   std::vector<KernelCode> codes;
@@ -33,6 +35,8 @@ std::vector<KernelCode> generate(const FusedGraph& fused, std::span<const Kernel
     }
     if (is_stale) codes[i] = generate_kernel(i);
   }
+  // A GPU takes subnormal numbers at full speed.
+  if (flushes_weights && !target.gpu) flush_weights(codes, tables);
   return codes;
 }
 

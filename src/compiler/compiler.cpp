@@ -42,7 +42,8 @@ struct Lowering {
     const ScheduleContext context{target,          fused.storages, product_instructions(),
                                   fusion.winograd, fusion.mma,     gpu_product_instructions()};
     const std::vector<KernelSchedule> schedules = schedule_kernels(fused.kernels, context, pick);
-    std::vector<KernelCode> codes = generate(fused, schedules, target, progress);
+    std::vector<KernelCode> codes =
+        generate(fused, schedules, target, fusion.flush_weights, progress);
     for (size_t i = 0; i < codes.size(); ++i) {
       const Kernel& kernel = fused.kernels[i];
       if (const auto* stage = std::get_if<CallStage>(&kernel.stages.front())) {
@@ -94,7 +95,8 @@ Compilation compile(const Graph& graph, const CompileOptions& options) {
 }
 
 Compilation compile(const Graph& graph, const CompileOptions& options, CompileMemo& memo) {
-  const Target target = find_target(options.arch);
+  Target target = find_target(options.arch);
+  target.flushes_subnormals = options.flush_subnormals;
   const FusionOptions fusion = fusion_options(options, target);
   if (!memo.optimised) {
     verify_graph(graph);
@@ -108,6 +110,7 @@ Compilation compile(const Graph& graph, const CompileOptions& options, CompileMe
   Plan& plan = compilation.package.plan;
   name_axes(graph.axis_names, plan.inputs, plan.outputs);
   plan.assumptions = graph.assumptions;
+  plan.flushes_subnormals = options.flush_subnormals;
 
   MachineCode code = build_machine_code(library.functions, target, options.keep_listings,
                                         options.progress, memo.objects);

@@ -20,6 +20,8 @@ struct CompileOptions {
   std::optional<int64_t> split_reduce_size;
   // Optimisations to turn off, by name. An unknown name is an Error that lists the known ones.
   std::vector<std::string> disable;
+  // All kernels treat subnormal numbers as zero.
+  bool flush_subnormals = false;
   // Also keep the MLIR and the assembly as text.
   bool keep_listings = false;
   Progress progress = ignore_progress;

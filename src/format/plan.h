@@ -110,7 +110,8 @@ struct Plan {
   std::vector<Declined> declined;
   std::string lossy;  // What was traded for size or speed, in words that `verify` can repeat.
   Assumptions assumptions;
-  bool takes_random_key = false;  // As one more input, after `inputs`.
+  bool takes_random_key = false;    // As one more input, after `inputs`.
+  bool flushes_subnormals = false;  // In all its kernels, and in those of its bodies.
 };
 
 // Visits the launches of a plan and of its bodies, each call before its bodies.

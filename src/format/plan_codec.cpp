@@ -78,6 +78,7 @@ class Encoder {
     root_.assumed_of_names = plan.assumptions.of_names;
     root_.assumed_of_ranks = plan.assumptions.of_ranks;
     root_.takes_random_key = plan.takes_random_key;
+    root_.flushes_subnormals = plan.flushes_subnormals;
     for (const auto& [name, value] : plan.metadata) append(root_.metadata) = {{}, name, value};
     for (const auto& [kind, lhs, rhs, context, assumption] : plan.requirements) {
       append(root_.requirements) = {
@@ -200,6 +201,7 @@ class Decoder {
     plan_.lossy = root.lossy;
     plan_.assumptions = {root.assumed_of_names, root.assumed_of_ranks};
     plan_.takes_random_key = root.takes_random_key && !is_body;
+    plan_.flushes_subnormals = root.flushes_subnormals;
     for (const auto& property : root.metadata) plan_.metadata[property->name] = property->value;
     for (const auto& fact : root.requirements) {
       plan_.requirements.push_back({restored(relations, fact->relation), size(fact->lhs),

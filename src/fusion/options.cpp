@@ -13,7 +13,7 @@ namespace gw {
 
 void disable_fusions(FusionOptions& options, std::span<const std::string> names) {
   using Switch = std::pair<std::string_view, bool FusionOptions::*>;
-  constexpr std::array<Switch, 11> switches{{
+  constexpr std::array<Switch, 12> switches{{
       {"prologue", &FusionOptions::prologue},
       {"epilogue", &FusionOptions::epilogue},
       {"views", &FusionOptions::views},
@@ -24,6 +24,7 @@ void disable_fusions(FusionOptions& options, std::span<const std::string> names)
       {"chains", &FusionOptions::chains},
       {"winograd", &FusionOptions::winograd},
       {"mma", &FusionOptions::mma},
+      {"flush-weights", &FusionOptions::flush_weights},
       {"fusion", &FusionOptions::pointwise},
   }};
   std::vector<std::string_view> known;
@@ -34,7 +35,9 @@ void disable_fusions(FusionOptions& options, std::span<const std::string> names)
       fail("can't disable '{}': expected one of {}", name, fmt::join(known, ", "));
     }
     for (const auto& [candidate, flag] : switches) {
-      if (name == candidate || name == "fusion") options.*flag = false;
+      // Flushing stays, so that a model with and without fusion multiplies by the same weights.
+      const bool is_implied = name == "fusion" && flag != &FusionOptions::flush_weights;
+      if (name == candidate || is_implied) options.*flag = false;
     }
   }
 }

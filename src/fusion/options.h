@@ -19,6 +19,7 @@ struct FusionOptions {
   bool winograd = true;
   bool mma = true;
   bool chains = true;
+  bool flush_weights = true;
   bool is_for_gpu = false;
   bool joins_all_stages = false;  // Whatever that costs.
   bool rounds_operands = false;   // Whether products round their operands to their `operand_type`.

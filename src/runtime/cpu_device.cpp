@@ -38,7 +38,9 @@ class CpuKernel final : public DeviceKernel {
         launch_(launch),
         threads_(program.threads()),
         buffers_(launch.buffers.size()),
-        call_{.function = program.function(launch), .buffers = buffers_.data()} {}
+        call_{.function = program.function(launch),
+              .buffers = buffers_.data(),
+              .flushes_subnormals = program.plan().flushes_subnormals} {}
 
   void prepare(const Bindings& bindings, Address scratch, int64_t stride) override {
     const int threads = threads_for(launch_, bindings, threads_);

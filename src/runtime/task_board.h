@@ -6,10 +6,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <vector>
 
 #include "format/pages.h"
 #include "format/plan.h"
+#include "runtime/float_mode.h"
 
 namespace gw {
 
@@ -25,13 +27,17 @@ struct KernelCall {
   size_t scratch_stride;
   int most_threads = std::numeric_limits<int>::max();
   // A thread claims at most half of a share at a time, halved again so many times, from 0 to 3.
-  int chunk_halvings = 0;
+  int chunk_halvings : 8 = 0;  // A call and its notice share one cache line.
+  bool flushes_subnormals = false;
 
   void start_scratch(int slot) const {
     if (scratch_stride > 0)
       std::fill_n(scratch + slot * scratch_stride, sizeof(int64_t), std::byte{0});
   }
   KernelStatus run(int64_t begin, int64_t end, int slot) const {
+    // Only for the call, as a worker may go on to serve another program.
+    std::optional<KernelFloatMode> mode;
+    if (flushes_subnormals) mode.emplace(/*flushes_subnormals=*/true);
     return KernelStatus{function(buffers, sizes, begin, end, scratch + slot * scratch_stride)};
   }
 };

@@ -36,6 +36,8 @@ struct Target {
   // once.
   int64_t split_across_size = 2048;
   std::optional<Gpu> gpu;
+  // A GPU has this mode in its instructions. On a CPU the runtime sets it.
+  bool flushes_subnormals = false;
 
   bool has(std::string_view feature) const { return std::ranges::count(features, feature) > 0; }
   // How many elements of a type fill a register. Narrow types go in step with f32.

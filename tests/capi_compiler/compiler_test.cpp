@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <array>
+#include <fstream>
 #include <graphweld/graphweld.hpp>
 
 #include "tests/format/scratch_folder.h"
@@ -100,6 +101,16 @@ TEST_F(Compile, TakesOptions) {
   const Program inner = compile(
       path, CompileOptions().add_output("t").disable("fusion").split_reduce_size(-1).threads(1));
   EXPECT_THAT(result_of(inner, "t"), ElementsAre(-1, 2, 3, -4));
+}
+
+TEST_F(Compile, FlushingIsRecordedInTheFile) {
+  const auto saved = [&](bool flush) {
+    compile(path, CompileOptions().flush_subnormals(flush)).save(folder / "saved.weld");
+    std::ifstream file(folder / "saved.weld", std::ios::binary);
+    return std::string(std::istreambuf_iterator<char>(file), {});
+  };
+  EXPECT_TRUE(saved(false) == saved(false));
+  EXPECT_FALSE(saved(true) == saved(false));
 }
 
 TEST_F(Compile, CodeForAnotherCpuIsSavedButNotRun) {

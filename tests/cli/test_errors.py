@@ -93,7 +93,13 @@ def test_a_bad_environment_variable(graphweld, name):
 
 def test_what_a_compiled_file_cannot_do(graphweld):
     graphweld("compile", models.dense(), "-o", "m.weld", "--batch", 1)
-    for option in ("--arch=native", "--outputs=y", "--disable=fusion", "--split-reduce-size=9"):
+    for option in (
+        "--arch=native",
+        "--outputs=y",
+        "--disable=fusion",
+        "--split-reduce-size=9",
+        "--flush-subnormals",
+    ):
         assert "already compiled" in graphweld.error("perf", "m.weld", option)
     for command, *options in (
         ["perf", "--ref"],

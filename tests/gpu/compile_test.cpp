@@ -22,6 +22,12 @@ std::string product(const char* type) {
   return fmt::format("a = input {0}[9, 40]\nb = input {0}[40, 9]\ny = matmul a b\nreturn y", type);
 }
 
+TEST(Gpu, FlushesSubnormalsOnlyOnRequest) {
+  const std::string text = "x = input f32[40]\ny = mul x x\nreturn y";
+  EXPECT_THAT(assembly(text, {.arch = "sm_80"}), Not(HasSubstr(".ftz")));
+  EXPECT_THAT(assembly(text, {.arch = "sm_80", .flush_subnormals = true}), HasSubstr(".ftz"));
+}
+
 TEST(Gpu, OnlyProductsThatTheModelRoundsUseMma) {
   EXPECT_THAT(assembly(product("f16"), {.arch = "sm_80"}),
               HasSubstr("m16n8k16.row.col.f32.f16.f16"));

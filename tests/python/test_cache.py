@@ -62,6 +62,7 @@ def test_every_option_has_its_own_entry(cache_folder, monkeypatch):
         {"arch": "x86-64"},
         {"split_reduce_size": 8},
         {"disable": ["epilogue"]},
+        {"flush_subnormals": True},
     ]
     for options in choices * 2:
         gw.compile(models.dense(), **options)

@@ -77,13 +77,14 @@ class CompiledEngine:
             keywords["random_seed"] = settings.seed % 2**64
         if _native.is_weld(source_of(source)):
             program = graphweld.load(source, **keywords)
-        elif model := Description.read(source, options):
+            return program, Description.of(program)
+        keywords["flush_subnormals"] = options._flushes_subnormals
+        if model := Description.read(source, options):
             keywords |= {"dims": model.dims, "values": _replacements(model, options)}
             self._programs = Programs(source, model, keywords)
             usual = self._programs.usual
             return usual, model.completed_by(usual) if usual else model
-        else:
-            program = graphweld.compile(source, dims=options._sizes, **keywords)
+        program = graphweld.compile(source, dims=options._sizes, **keywords)
         return program, Description.of(program)
 
     @property

@@ -84,6 +84,10 @@ class SessionOptions:
         own = self.use_per_session_threads
         return max(self.intra_op_num_threads if own else settings.shared_threads, 0)
 
+    @property
+    def _flushes_subnormals(self) -> bool:
+        return self._entries.get("session.set_denormal_as_zero") == "1"
+
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
         """Fixes a size, which specialises the code. A name that the model lacks is ignored."""
         self._sizes[name] = size

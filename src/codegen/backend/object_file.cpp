@@ -78,6 +78,8 @@ void prepare(llvm::Module& module, const llvm::TargetMachine& machine, const Tar
   module.setDataLayout(machine.createDataLayout());
   for (llvm::Function& function : module) {
     function.setDoesNotThrow();
+    if (target.gpu && target.flushes_subnormals && !function.isDeclaration())
+      function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
     if (function.isDeclaration() || target.gpu) continue;
     function.addFnAttr("no-builtins");
     function.addFnAttr("tune-cpu", target.tune_for_host ? llvm::sys::getHostCPUName() : "generic");

@@ -25,6 +25,7 @@ std::optional<Memory::Table> KernelFrame::packed_table(int storage, bool is_gath
     wants_table.insert(storage);
     return std::nullopt;
   }
+  found->second.is_read = true;
   const PackedTable& table = found->second;
   return Table{table.keeps_order(), [this, &table](const Size& offset, const Lanes& lanes) {
                  const Pointer start = weight(table.weight, table.layout.dtype);

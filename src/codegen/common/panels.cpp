@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/checked.h"
+#include "codegen/common/subnormals.h"
 #include "codegen/ir/loops.h"
 #include "codegen/maths/arithmetic.h"
 
@@ -83,8 +84,14 @@ PackedWeight pack_panels(std::span<const ConstantView> views, const PanelLayout&
                       : bits == 32 ? write_panels<32>
                                    : write_panels<64>;
   const auto kept = std::make_shared<const std::vector<ConstantView>>(views.begin(), views.end());
-  const PackedWeight weight{key, panels * views.size() * layout.bytes(layout.rows).constant(),
-                            [=](std::span<std::byte> to) { writer(*kept, layout, to.data()); }};
+  PackedWeight weight{key, panels * views.size() * layout.bytes(layout.rows).constant(),
+                      [=](std::span<std::byte> to) { writer(*kept, layout, to.data()); }};
+  if (can_be_subnormal_as_f32(layout.dtype)) {
+    weight.write_flushed = [write = weight.write, dtype = layout.dtype](std::span<std::byte> to) {
+      write(to);
+      flush_subnormals(to, dtype);
+    };
+  }
   for (int64_t matrix = 0; matrix < std::ssize(views); ++matrix) {
     add_table(views[matrix], {weight, layout, matrix}, tables);
   }

@@ -36,6 +36,7 @@ struct PackedTable {
   int64_t matrix;
   int64_t row_length;  // Of the constant as it is stored.
   bool is_transposed;  // Whether its stored rows are the packed columns.
+  bool is_read = false;
 
   // As only those of add_nibble_table do.
   bool keeps_order() const { return layout.width == 1 && layout.unit == 2; }

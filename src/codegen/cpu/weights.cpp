@@ -45,8 +45,10 @@ Weights::Weights(Frame& frame, std::span<const Formula> matrices,
     const PanelLayout layout{
         views[0].tensor.dtype(), std::ssize(views[0].rows), tile_.panel_width(), unit, groups,
         std::ssize(views)};
-    return Part{frame.weight(pack_panels(views, layout, frame.tables), layout.dtype), layout,
-                period};
+    PackedWeight packed = pack_panels(views, layout, frame.tables);
+    // A subnormal code or scale may well make a normal weight.
+    if (!weights.scales.empty()) packed.write_flushed = nullptr;
+    return Part{frame.weight(std::move(packed), layout.dtype), layout, period};
   };
   const auto pack_blocks = [&](std::vector<ConstantView> views) -> std::optional<Part> {
     if (views.empty()) return std::nullopt;

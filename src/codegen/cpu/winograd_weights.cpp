@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "base/checked.h"
+#include "codegen/common/subnormals.h"
 
 namespace gw::codegen {
 namespace {
@@ -18,7 +21,10 @@ Matrix filter_matrix(const WinogradTransform& transform) {
   return rows;
 }
 
-void write_transformed(const WinogradFilters& filters, int64_t panel_width, float* to) {
+// Weights of less than the magnitude `least` count as 0.
+void write_transformed(const WinogradFilters& filters, int64_t panel_width, double least,
+                       std::span<std::byte> bytes) {
+  auto* to = reinterpret_cast<float*>(bytes.data());
   const ConstantView& view = filters.weights;
   const int64_t channels = filters.channels();
   const int64_t point_stride = channels * panel_width;
@@ -33,8 +39,9 @@ void write_transformed(const WinogradFilters& filters, int64_t panel_width, floa
   for (int64_t channel = 0; channel < channels; ++channel) {
     for (int64_t filter = 0; filter < std::ssize(view.columns); ++filter) {
       for (int tap = 0; tap < filters.taps(); ++tap) {
-        columns[tap % width][tap / width] =
+        const double weight =
             view.tensor.double_at(view.rows[tap * channels + channel] + view.columns[filter]);
+        columns[tap % width][tap / width] = std::abs(weight) < least ? 0 : weight;
       }
       int64_t place = filter / panel_width * filters.points() * point_stride +
                       channel * panel_width + filter % panel_width;
@@ -57,8 +64,10 @@ PackedWeight transformed_weights(const WinogradFilters& filters, int64_t panel_w
   return {fmt::format("F({}, {}) and F({}, {}) by {} of {}", down.outputs, down.taps,
                       across.outputs, across.taps, panel_width, filters.weights.key()),
           panels * filters.points() * filters.channels() * panel_width * sizeof(float),
+          [=](std::span<std::byte> bytes) { write_transformed(filters, panel_width, 0, bytes); },
           [=](std::span<std::byte> bytes) {
-            write_transformed(filters, panel_width, reinterpret_cast<float*>(bytes.data()));
+            write_transformed(filters, panel_width, std::numeric_limits<float>::min(), bytes);
+            flush_subnormals(bytes, DType::F32);
           }};
 }
 
