@@ -17,6 +17,10 @@ Size extent_of(const Coordinate& coordinate) {
   return extent;
 }
 
+void move_to_end(Coordinate& coordinate, int axis) {
+  std::rotate(coordinate.begin() + axis, coordinate.begin() + axis + 1, coordinate.end());
+}
+
 std::vector<ExprId> operands_of(const Expr& expr) {
   if (const auto* apply = expr.as<Apply>()) return apply->operands;
   if (const auto* guard = expr.as<Guard>()) return {guard->inside, guard->outside};

@@ -26,6 +26,7 @@ struct Axis {
 // stay affine. The last axis varies fastest, and is the one that vector lanes run along.
 using Coordinate = std::vector<Axis>;
 Size extent_of(const Coordinate& coordinate);
+void move_to_end(Coordinate& coordinate, int axis);
 
 using ExprId = int;
 

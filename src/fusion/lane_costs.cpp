@@ -16,6 +16,8 @@ constexpr double cost_of_an_irregular_lane = 10;
 constexpr double cost_of_a_test = 3;
 // Finding where a run along the axis starts, and masking its last vector.
 constexpr double cost_of_a_run = 6;
+// A typical value says little of a difference of sizes.
+constexpr double least_open_extent = 32;
 
 }  // namespace
 
@@ -23,7 +25,7 @@ LaneCosts::LaneCosts(const Formula& formula, const Axis& axis, int lanes)
     : formula_(formula),
       index_(axis.index),
       lanes_(lanes),
-      extent_(std::max(estimate(axis.extent), 1.0)),
+      extent_(std::max(estimate(axis.extent), axis.extent.is_constant() ? 1.0 : least_open_extent)),
       filled_(extent_ / std::ceil(extent_ / lanes)),
       varying_(varying_along(formula, axis.index)) {
   for (const Expr& expr : formula.exprs) {
@@ -80,7 +82,9 @@ double LaneCosts::of_stores() const {
   for (const Store& store : formula_.stores) {
     if (store.per_row) continue;
     const std::optional<int64_t> stride = stride_of(store.offset);
-    total += !stride ? cost_of_an_irregular_lane : *stride == 1 ? 1 / filled_ : cost_of_a_lane;
+    total += !stride        ? cost_of_an_irregular_lane
+             : *stride == 1 ? 1 / filled_
+                            : cost_of_a_lane;
   }
   return total;
 }

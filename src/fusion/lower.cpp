@@ -70,13 +70,7 @@ class Lowering {
       stage.reductions.push_back(anchor.as<Reduce>()->reduction);
     }
     stage.lanes_across_rows = reads_better_along(stage.body, 0, 1);
-    if (is_strided_either_way(stage.body)) {
-      std::ranges::copy_if(footprint_.computed, std::inserter(crosswise_, crosswise_.end()),
-                           [&](Value value) {
-                             return moves_lanes(value) && !group.contains(value) &&
-                                    value.count() == product(group.loop_shape());
-                           });
-    }
+    if (is_strided_either_way(stage.body)) note_transposes(group.loop_shape());
     note_results(group);
     const Size flops =
         product(group.loop_shape()) * (operations(stage.body) + stage.reductions.size());
@@ -100,8 +94,8 @@ class Lowering {
     const Shape& weights = root.operand(1).shape();
     const Size flops = 2 * root.count() * product(std::span(weights).first(weights.size() - 1));
     Products sums = products(group, 0);
-    const bool keeps_planes =
-        can_run_on_planes(root) && prefers_planes(root) && moves_lanes(root.operand(0));
+    const bool keeps_planes = moves_lanes(root.operand(0)) && can_run_on_planes(root) &&
+                              prefers_planes(root) && may_write_planes(root, sums.epilogue);
     if (conv.groups == 1 && reads_one_pixel(conv.geometry) && !keeps_planes) {
       return finish("conv", MatMulStage{strided_pixels(root), {std::move(sums)}}, flops);
     }
@@ -199,6 +193,15 @@ class Lowering {
   }
 
  private:
+  // Has the transposes of `shape` stored that the kernel reads, and that don't follow its anchor.
+  void note_transposes(const Shape& shape) {
+    for (const Value value : footprint_.computed) {
+      if (moves_lanes(value) && value.count() == product(shape) &&
+          !members_.contains(value) && !viewed(value).as<Constant>())
+        crosswise_.insert(value);
+    }
+  }
+
   void note_whole(Value value) {
     footprint_.computed.insert(value);
     if (const auto& location = placements_.locations[value.id()])
@@ -246,7 +249,8 @@ class Lowering {
     return exprs;
   }
 
-  void store(FormulaBuilder& builder, const Group& group, const Exprs& exprs) const {
+  void store(FormulaBuilder& builder, const Group& group, const Exprs& exprs) {
+    members_.insert(group.members.begin(), group.members.end());
     for (const auto& [member, position] : member_positions(group, builder.domain)) {
       if (!is_result_(member)) continue;
       for (const Placement& place : placements_.destinations[member.id()]) {
@@ -326,16 +330,17 @@ class Lowering {
         geometry, source.shape(), anchor.shape(),
         operand(source, {axis_range(0, line_rank), axis_range(line_rank, source.rank())}), fill};
     const bool reads_planes = loads_crosswise(input.source);
-    if (can_run_on_planes(anchor) && (provably_at_most(anchor.size(-1), 2 * few_channels) ||
-                                      (reads_planes && stores_crosswise(epilogue)))) {
+    if (can_run_on_planes(anchor) && may_write_planes(anchor, epilogue) &&
+        (reads_planes || provably_at_most(anchor.size(-1), 2 * few_channels))) {
       auto [planes, line_axis] = with_long_lines(anchor, geometry);
       const int channels = source.rank() - 1;
       planes.source =
           operand(source, {axis_range(0, line_axis), {channels}, axis_range(line_axis, channels)});
       planes.fill = fill;
       input.planes = std::make_shared<const SlidingInput>(std::move(planes));
-    } else if (reads_planes && !placements_.locations[source.id()]) {
-      crosswise_.insert(source);
+    } else {
+      if (reads_planes && !placements_.locations[source.id()]) crosswise_.insert(source);
+      if (loads_crosswise(epilogue)) note_transposes(anchor.shape());
     }
     if (geometry.rank() == 1) {
       // Tasks divide the first spatial axis, so the added one goes last.
@@ -395,6 +400,7 @@ class Lowering {
   const Placements& placements_;
   std::function<bool(Value)> is_result_;
   Footprint footprint_;
+  std::set<Value> members_;  // Of the groups.
   std::set<Value> crosswise_;
   std::vector<Result> results_;
 };

@@ -184,6 +184,7 @@ class Materialiser {
         !provably_at_most(source.size(-1), few_channels))
       return false;
     if (uses_.escapes(source, [&](Value user) { return user == value; })) return false;
+    if (source.as<Scatter>()) return value.as<Reshape>() != nullptr;
     return fills_itself(source, true) ||
            (materialised[source.id()] == Materialisation::Inlined && lends_its_place(source));
   }

@@ -92,6 +92,7 @@ class Placer {
       for (int axis = 0; axis < view.rank(); ++axis)
         strides[transpose->perm[axis]] = place.strides[axis];
     }
+    if (view.operand(0).as<Scatter>()) placed.dense[view.operand(0)] = place.storage;
     placed.destinations[view.operand(0).id()].push_back({place.storage, place.offset, strides});
   }
 

@@ -3,14 +3,15 @@
 #include <algorithm>
 
 #include "fusion/cost.h"
+#include "fusion/group.h"
 
 namespace gw {
 namespace {
 
-// A tile holds sums for all the filters of a group.
+// With no more in a group, lanes along the filters are half idle.
 constexpr int64_t most_filters = 8;
 // A shorter line fills too little of a vector.
-constexpr double shortest_line = 12;
+constexpr int64_t shortest_line = 12;
 
 // The last axis that isn't of size 1, or -1.
 int lane_axis(Value value) {
@@ -41,15 +42,32 @@ bool can_run_on_planes(Value anchor) {
   const auto* conv = anchor.as<Conv>();
   if (!conv) return anchor.as<Window>() != nullptr;
   const Value weights = anchor.operand(1);
-  return is_static(weights.shape()) && weights.count() != 0 &&
-         anchor.operand(0).size(-1).is_constant() &&
-         weights.size(-1).constant() <= most_filters * conv->groups;
+  if (!is_static(weights.shape()) || weights.count() == 0 ||
+      !anchor.operand(0).size(-1).is_constant())
+    return false;
+  if (weights.size(-1).constant() <= most_filters * conv->groups) return true;
+
+  // The deeper the sums, the less the transposing matters beside them.
+  if (!viewed(weights).as<Constant>() || !is_float(weights.dtype())) return false;
+  const int64_t depth = weights.count().constant() / weights.size(-1).constant();
+  const auto [input, line_axis] = with_long_lines(anchor, conv->geometry);
+  const Size& length = input.output_shape.end()[-2];
+  const bool is_one_line = line_axis == 1;
+  const bool fills_vectors = length.is_constant()
+                                 ? length.constant() >= 0.85 * round_up(length, 16).constant()
+                                 : is_one_line;
+  const bool slides = element_count(conv->geometry.window) > 1;
+  return depth <= (!fills_vectors ? 32 : !is_one_line ? 96 : slides ? 192 : 1024);
 }
 
 bool prefers_planes(Value anchor) {
   if (provably_at_most(anchor.size(-1), few_channels)) return true;
-  return can_run_on_planes(anchor) && moves_lanes(under_cheap_steps(anchor.operand(0))) &&
-         estimate(anchor.size(-2)) >= shortest_line;
+  if (!can_run_on_planes(anchor) || !moves_lanes(under_cheap_steps(anchor.operand(0))))
+    return false;
+  const auto* conv = anchor.as<Conv>();
+  const Geometry& geometry = conv ? conv->geometry : anchor.as<Window>()->geometry;
+  const Size length = with_long_lines(anchor, geometry).first.output_shape.end()[-2];
+  return !provably_at_most(length, shortest_line - 1);
 }
 
 bool loads_crosswise(const Formula& formula) {
@@ -58,9 +76,11 @@ bool loads_crosswise(const Formula& formula) {
   });
 }
 
-bool stores_crosswise(const Formula& formula) {
-  return std::ranges::any_of(
-      formula.stores, [&](const Store& store) { return is_crosswise(formula, store.offset); });
+bool may_write_planes(Value anchor, const Formula& epilogue) {
+  return provably_at_most(anchor.size(-1), most_filters) ||
+         std::ranges::any_of(epilogue.stores, [&](const Store& store) {
+           return is_crosswise(epilogue, store.offset);
+         });
 }
 
 std::pair<SlidingInput, int> with_long_lines(Value anchor, const Geometry& geometry) {
@@ -71,8 +91,15 @@ std::pair<SlidingInput, int> with_long_lines(Value anchor, const Geometry& geome
     for (Shape* padding : {&own.before, &own.after}) change(*padding, 0, 0);
     for (Shape* shape : {&input.input_shape, &input.output_shape}) change(*shape, 1, 1);
   };
-  while (own.rank() > 1 && input.input_shape.end()[-2] == 1 && own.window.back() == 1 &&
-         own.before.back() == 0 && own.after.back() == 0) {
+  const auto is_still = [&](int axis) {
+    return own.window[axis] == 1 && own.before[axis] == 0 && own.after[axis] == 0 &&
+           (own.strides[axis] == 1 || input.input_shape[axis + 1] == 1);
+  };
+  while (own.rank() > 1 && is_still(own.rank() - 1) &&
+         (input.input_shape.end()[-2] == 1 ||
+          (is_still(own.rank() - 2) && own.strides[own.rank() - 2] == 1))) {
+    for (Shape* shape : {&input.input_shape, &input.output_shape})
+      shape->end()[-3] *= shape->end()[-2];
     reshape([](auto& sizes, int margin, int) { sizes.erase(sizes.end() - 1 - margin); });
   }
   const int line_axis = own.rank();

@@ -13,17 +13,19 @@ inline constexpr int64_t few_channels = 4;
 
 // Whether the value is a transpose that brings another axis to the end.
 bool moves_lanes(Value value);
-// Whether a window, or a convolution with few filters in a group, can run on planes.
+// Whether a window, or a convolution that loses little by it, can run on planes.
 bool can_run_on_planes(Value anchor);
 // Whether an anchor had better write planes itself.
 bool prefers_planes(Value anchor);
 
-// Whether some of a formula's loads or stores go element by element along its last axis.
+// Whether some of a formula's loads go element by element along its last axis.
 bool loads_crosswise(const Formula& formula);
-bool stores_crosswise(const Formula& formula);
 
-// The input without the spatial axes at its end that it doesn't extend along, and with at least
-// two. Also the first of the anchor's axes that make up a line.
+// Whether an anchor's results lie in planes, or have too few channels to fill a wide vector.
+bool may_write_planes(Value anchor, const Formula& epilogue);
+
+// The input without the spatial axes at its end that it doesn't extend along, with the last ones
+// joined if the window doesn't slide along them, and with at least two. Also the first of the anchor's axes that make up a line.
 std::pair<SlidingInput, int> with_long_lines(Value anchor, const Geometry& geometry);
 
 // The transposes from which gathers pick many whole pixels.

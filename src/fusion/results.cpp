@@ -49,9 +49,13 @@ std::optional<Value> narrower_source(const Group& group, Value value, std::set<V
 // Whether a member would be stored element by element, where a loop could transpose it in squares.
 bool is_better_left_to_a_loop(const Group& group, Value member) {
   const Value root = group.root();
-  return (is_product(root.op()) || root.as<Window>()) && !prefers_planes(root) &&
-         std::ranges::any_of(group.members, moves_lanes) && pays_to_avoid_division(member) &&
-         scatters_lanes(group, member);
+  const bool runs_along_last_axis =
+      root.as<Reduce>()
+          ? member.count() == product(group.loop_shape()) && !moves_lanes(root.operand(0)) &&
+                !provably_at_most(group.loop_shape().back(), few_channels)
+          : (is_product(root.op()) || root.as<Window>()) && !prefers_planes(root);
+  return runs_along_last_axis && std::ranges::any_of(group.members, moves_lanes) &&
+         pays_to_avoid_division(member) && scatters_lanes(group, member);
 }
 
 }  // namespace

@@ -170,11 +170,16 @@ Value extend(Value x, const Shape& before, const Shape& after, Border border) {
     const Size extent = min(before[axis], 0) + x.size(axis) + min(after[axis], 0);
     x = slice(x, axis, -min(before[axis], 0), extent);
     if (length == extent) continue;
-    const Value place = graph.add(Iota{length}) - size_value(graph, max(before[axis], 0));
-    x = take(x, axis,
-             border == Border::Edge      ? clamp_index(place, extent)
-             : border == Border::Reflect ? reflect_index(place, extent, false)
-                                         : floor_remainder(place, size_value(graph, extent)));
+    // Only the borders need indices.
+    const auto edge = [&](const Size& first, const Size& count) {
+      const Value place = graph.add(Iota{count}) + size_value(graph, first);
+      return take(x, axis,
+                  border == Border::Edge      ? clamp_index(place, extent)
+                  : border == Border::Reflect ? reflect_index(place, extent, false)
+                                              : floor_remainder(place, size_value(graph, extent)));
+    };
+    const Size added = max(before[axis], 0);
+    x = concat({edge(-added, added), x, edge(extent, max(after[axis], 0))}, axis);
   }
   return x;
 }

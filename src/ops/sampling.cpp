@@ -200,31 +200,33 @@ Value roi_align(Value x, const Regions& regions, Reduction reduction,
   return cast(select(less(0, count), pooled, scalar_like(pooled, 0)), x.dtype());
 }
 
-Value roi_max_pool(Value x, const Regions& regions) {
+// Works on [regions, height, width, pixels down, pixels across]. A bin that is smaller than the
+// largest repeats its last pixel.
+Value roi_max_pool(Value x, const Regions& regions, Symbols& symbols) {
   constexpr int rank = 5;
   Graph& graph = x.graph();
   const DType dtype = regions.boxes.dtype();
-  const Value lowest = constant(graph, identity(Reduction::Max, x.dtype()));
-  Value pooled = take(x, 0, regions.images);
+  std::vector<Value> indices{along_axis(regions.images, 0, rank)};
   Value filled;
   for (int axis = 1; axis <= 2; ++axis) {
     const auto edge = [&](bool end) {
       return round_half_away(edge_of(regions, axis - 1, end, rank));
     };
+    const auto clipped = [&](Value pixel) {
+      return clamp_index(cast(pixel + edge(false), DType::I64), x.size(axis) + 1);
+    };
     const int64_t bins = axis == 1 ? regions.height : regions.width;
     const Value bin = maximum(edge(true) - edge(false) + 1, 1) / static_cast<double>(bins);
     const Value place = cast(along_axis(graph.add(Iota{bins}), axis, rank), dtype);
-    const Value pixel = along_axis(graph.add(Iota{x.size(axis)}), axis + 1, rank);
-    const Value first = cast(floor(place * bin) + edge(false), DType::I64);
-    const Value end = cast(ceil((place + 1) * bin) + edge(false), DType::I64);
-    const Value in_bin = both(less_equal(first, pixel), less(pixel, end));
-    const auto largest = [&](Value value) {
-      return squeeze(reduce(Reduction::Max, value, {axis + 1}), {axis + 1});
-    };
-    pooled = largest(select(in_bin, unsqueeze(pooled, {axis}), lowest));
-    filled = both_if_any(filled, largest(in_bin));
+    const Value first = clipped(floor(place * bin));
+    const Value end = clipped(ceil((place + 1) * bin));
+    const Size most = symbols.read(maximum(reduce(Reduction::Max, end - first, {0, axis}), 0));
+    const Value pixel = first + along_axis(graph.add(Iota{most}), axis + 2, rank);
+    indices.push_back(maximum(minimum(pixel, end - 1), 0));
+    filled = both_if_any(filled, less(first, end));
   }
-  return select(filled, pooled, scalar_like(x, 0));
+  const Value pooled = reduce(Reduction::Max, gather(x, 0, indices), {3, 4});
+  return squeeze(select(unsqueeze(filled, {rank}), pooled, scalar_like(x, 0)), {3, 4});
 }
 
 Value crop_and_resize(Value x, Value images, Value boxes, const Shape& lengths,

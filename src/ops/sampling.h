@@ -29,7 +29,7 @@ struct Regions {
 Value roi_align(Value x, const Regions& regions, Reduction reduction,
                 std::optional<int64_t> samples, Symbols& symbols);
 // The largest of the whole pixels in each bin.
-Value roi_max_pool(Value x, const Regions& regions);
+Value roi_max_pool(Value x, const Regions& regions, Symbols& symbols);
 
 // Samples boxes from corner to corner. Each is top, left, bottom and right, from 0 to 1, in one of
 // the batch's images.

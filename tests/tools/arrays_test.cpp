@@ -80,13 +80,6 @@ TEST(Difference, ScalesByTheMedianMagnitude) {
   EXPECT_FALSE(difference(got, want, {.atol = 0.5}).passed);
 }
 
-TEST(Difference, ChannelsOfFlushedWeightsDoNotSetTheScale) {
-  const Tensor want = floats({1e-39, 3e-38, 2e-40, 1});
-  EXPECT_TRUE(difference(floats({0, 0, 0, 1}), want).passed);
-  EXPECT_FALSE(difference(floats({0, 0.01, 0, 1}), want).passed);
-  EXPECT_FALSE(difference(floats({0}), floats({1e-35})).passed);
-}
-
 TEST(Difference, DefaultsByType) {
   EXPECT_FALSE(difference(floats({1.01}), floats({1})).passed);
   EXPECT_TRUE(difference(floats({1.01}, DType::F16), floats({1}, DType::F16)).passed);

@@ -34,10 +34,6 @@ std::optional<Memory::Table> KernelFrame::packed_table(int storage, bool is_gath
                }};
 }
 
-bool KernelFrame::can_permute(int lanes) const {
-  return (lanes == 16 && target.has("avx512f")) || (lanes == 8 && target.has("avx2"));
-}
-
 Pointer KernelFrame::weight(PackedWeight packed, DType dtype) {
   const auto [known, is_new] = weights_.try_emplace(packed.key);
   if (is_new) {

@@ -26,7 +26,6 @@ class KernelFrame : public Memory, public Surroundings {
 
   Pointer buffer(int storage) final;
   std::optional<Table> packed_table(int storage, bool is_gathered) final;
-  bool can_permute(int lanes) const final;
   // Has a storage lie elsewhere, for the code that is emitted from now on.
   void redirect(int storage, const Pointer& start) { buffers_[storage] = start; }
   Pointer weight(PackedWeight packed, DType dtype);

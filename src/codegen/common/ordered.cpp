@@ -4,19 +4,26 @@
 
 namespace gw::codegen {
 
+// A running sum can't be blocked, so it is kept wider instead.
+Val start_of_scan(Builder& builder, const ScanStage& stage) {
+  const DType dtype = value_type(stage.body);
+  const DType wide = dtype == DType::F32 && stage.reduction == Reduction::Sum ? DType::F64 : dtype;
+  return literal(builder, identity(stage.reduction, wide));
+}
+
+Val step_of_scan(Point& point, const ScanStage& stage, const Val& total) {
+  Val next = combine(stage.reduction, total, cast(point.value(), total.dtype));
+  point.anchor_results = {cast(next, value_type(stage.body))};
+  point.store_all();
+  return next;
+}
+
 void scan_rows(const Point& rows, const ScanStage& stage) {
   constexpr int position = 1;
   Builder& builder = rows.builder();
-  // A running sum can't be blocked, so it is kept wider instead.
-  const DType dtype = value_type(stage.body);
-  const DType wide = dtype == DType::F32 && stage.reduction == Reduction::Sum ? DType::F64 : dtype;
-  const Variable total = builder.variable(
-      splat(literal(builder, identity(stage.reduction, wide)), rows.lanes().width));
+  const Variable total = builder.variable(splat(start_of_scan(builder, stage), rows.lanes().width));
   rows.sweep(position, 0, stage.body.extent(position), 1, [&](Point& point, const Size&) {
-    const Val element = cast(point.value(), wide);
-    total.set(apply(combiner(stage.reduction), {total.get(), element}));
-    point.anchor_results = {cast(total.get(), dtype)};
-    point.store_all();
+    total.set(step_of_scan(point, stage, total.get()));
   });
 }
 

@@ -66,18 +66,39 @@ void Point::sweep(int coordinate, const Size& begin, const Size& end, int width,
   const Axis& inner = axes.back();
   const auto sweep_run = [&](const Size& run, const Size& first, const Size& last) {
     const Point outer = with_axes({axes.begin(), axes.end() - 1}, run);
-    const auto go = [&](const Point& start) {
-      start.sweep_between_guards(inner, first, last, width, [&](Point& point, const Size& position) {
-        visit(point, run * inner.extent + position);
-      });
-    };
-    const std::vector<const Lookup*> lookups =
-        width > 1 ? outer.fixed_lookups(inner) : std::vector<const Lookup*>();
-    if (lookups.empty()) return go(outer);
-    builder_->when(builder_->less(first, last), [&] { outer.with_lookups(lookups, go); });
+    outer.sweep_axis(inner, first, last, width, [&](Point& point, const Size& position) {
+      visit(point, run * inner.extent + position);
+    });
   };
   if (axes.size() == 1) return sweep_run(0, begin, end);
   for_each_run(*builder_, begin, end, inner.extent, sweep_run);
+}
+
+void Point::sweep_axis(const Axis& axis, const Size& begin, const Size& end, int width,
+                       const Visit& visit) const {
+  if (width == 1) {
+    return builder_->loop(begin, end, [&](const Size& position) {
+      Point point = with_axes({axis}, position);
+      visit(point, position);
+    });
+  }
+  Point start = with_axes({axis}, begin);
+  start.run_along(axis, {width});
+  start.sweep_between_guards({axis, begin, end, visit});
+}
+
+void Point::sweep_vectors(const Stretch& stretch) const {
+  const auto go = [&](const Point& start) {
+    for_each_vector(*builder_, stretch.begin, stretch.end, lanes_.width,
+                    [&](const Size& position, const Lanes& lanes) {
+                      Point point = start.with_axes({stretch.axis}, position);
+                      point.lanes_ = lanes;
+                      stretch.visit(point, position);
+                    });
+  };
+  const std::vector<const Lookup*> lookups = fixed_lookups();
+  if (lookups.empty()) return go(*this);
+  builder_->when(builder_->less(stretch.begin, stretch.end), [&] { with_lookups(lookups, go); });
 }
 
 Point Point::fetching_ahead(int coordinate, int64_t distance, Cache into) const {

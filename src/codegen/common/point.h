@@ -29,8 +29,6 @@ class Memory {
   };
   // Nothing for a storage that is read from its buffer.
   virtual std::optional<Table> packed_table(int storage, bool is_gathered) = 0;
-  // Whether one instruction can rearrange so many lanes of 4 bytes by a vector of positions.
-  virtual bool can_permute(int lanes) const = 0;
 };
 
 // A point remembers the values that it has emitted, so use it only in the region that made it.
@@ -77,6 +75,22 @@ class Point {
     Cache into;
   };
 
+  // Some positions of an axis, and what to do at them.
+  struct Stretch {
+    const Axis& axis;
+    Size begin;
+    Size end;
+    const Visit& visit;
+  };
+  // The undecided guards that some expressions reach, and what else they reach on the way.
+  struct Reach {
+    std::vector<ExprId> guards;
+    std::vector<ExprId> others;
+  };
+
+  void sweep_axis(const Axis& axis, const Size& begin, const Size& end, int width,
+                  const Visit& visit) const;
+  void sweep_vectors(const Stretch& stretch) const;
   Point with_axes(const Coordinate& axes, const Size& position) const;
   void run_along(const Axis& axis, const Lanes& lanes);
   Size resolve(const Size& size) const { return substitute(size, indices_); }
@@ -92,16 +106,20 @@ class Point {
 
   // In point_guards.cpp.
   using Flags = std::shared_ptr<const std::vector<bool>>;
-  void sweep_between_guards(const Axis& axis, const Size& begin, const Size& end, int width,
-                            const Visit& visit) const;
+  void sweep_between_guards(const Stretch& stretch) const;
+  void sweep_each_side(const Stretch& stretch) const;
+  void sweep_with_cuts(const Stretch& stretch) const;
+  Reach reach(const std::vector<ExprId>& roots) const;
+  std::optional<int64_t> size_with_separate_sides(const std::vector<ExprId>& roots,
+                                                  int64_t around) const;
   bool can_resolve(const Size& size) const;
   bool is_aligned(const Size& margin, const Size& stride) const;
   void find_next_change(const std::vector<ExprId>& roots, const std::vector<bool>& leads_to_one,
                         const Variable& distance) const;
-  Val guarded(ExprId id, const Guard& guard) const;
+  Val guarded(ExprId id, const Guard& guard);
 
   // In point_lookups.cpp.
-  std::vector<const Lookup*> fixed_lookups(const Axis& axis) const;
+  std::vector<const Lookup*> fixed_lookups() const;
   void with_lookups(std::span<const Lookup* const> lookups,
                     const std::function<void(const Point&)>& body) const;
   Val looked_up(ExprId id, const Lookup& lookup);
@@ -121,6 +139,7 @@ class Point {
   std::optional<Fetch> fetch_;
   Flags varying_;  // By expression: whether it differs between lanes.
   Flags settled_;  // By expression, or null: whether it is a guard that all lanes pass or all fail.
+  std::map<ExprId, ExprId> sides_;  // The side that some guards are known to take.
   std::map<ExprId, Val> known_;
 };
 

@@ -1,5 +1,6 @@
-// Guards, which pads and concats become. A sweep is cut wherever one changes, so that a guard is
-// one branch for a whole vector and the code of each side is emitted once.
+// Guards, which pads and concats become. Where it takes little code, each side of a guard gets a
+// loop of its own. Otherwise one loop is cut wherever a guard changes, so that each is one branch
+// for a whole vector.
 #include <algorithm>
 #include <set>
 
@@ -53,20 +54,75 @@ void Point::find_next_change(const std::vector<ExprId>& roots,
   }
 }
 
-void Point::sweep_between_guards(const Axis& axis, const Size& begin, const Size& end, int width,
-                                 const Visit& visit) const {
-  Point start = *this;
-  const auto sweep_part = [&](const Size& first, const Size& last) {
-    for_each_vector(*builder_, first, last, width, [&](const Size& position, const Lanes& lanes) {
-      Point point = start.with_axes({axis}, position);
-      if (width > 1) point.lanes_ = lanes;
-      visit(point, position);
-    });
-  };
-  if (width == 1) return sweep_part(begin, end);
-  start.indices_[axis.index] = begin;
-  start.run_along(axis, {width});
+Point::Reach Point::reach(const std::vector<ExprId>& roots) const {
+  Reach found;
+  std::set<ExprId> seen;
+  for (std::vector<ExprId> pending = roots; !pending.empty();) {
+    const ExprId id = pending.back();
+    pending.pop_back();
+    if (!seen.insert(id).second) continue;
+    const Expr& expr = formula_->exprs[id];
+    if (const auto side = sides_.find(id); side != sides_.end()) {
+      pending.push_back(side->second);
+    } else if (expr.as<Guard>()) {
+      found.guards.push_back(id);
+    } else {
+      found.others.push_back(id);
+      std::ranges::copy(operands_of(expr), std::back_inserter(pending));
+    }
+  }
+  return found;
+}
 
+// How many expressions the loops hold, if each side of each guard gets its own. Nothing unless the
+// guards form one tree. Each loop repeats the expressions `around` the roots.
+std::optional<int64_t> Point::size_with_separate_sides(const std::vector<ExprId>& roots,
+                                                       int64_t around) const {
+  const Reach found = reach(roots);
+  around += std::ssize(found.others);
+  if (found.guards.empty()) return around;
+  const Guard& guard = *formula_->exprs[found.guards[0]].as<Guard>();
+  if (found.guards.size() > 1 || !can_resolve(guard.margin)) return std::nullopt;
+  const std::optional<Size> stride = lane_stride(guard.margin);
+  if (stride != Size(0) && stride != Size(1) && stride != Size(-1)) return std::nullopt;
+  const std::optional<int64_t> inside = size_with_separate_sides({guard.inside}, around);
+  const std::optional<int64_t> outside =
+      inside ? size_with_separate_sides({guard.outside}, around) : std::nullopt;
+  return outside ? std::optional(*inside + *outside) : std::nullopt;
+}
+
+void Point::sweep_between_guards(const Stretch& stretch) const {
+  const std::optional<int64_t> size = size_with_separate_sides(roots_of(*formula_), 0);
+  size && *size <= 2 * std::ssize(formula_->exprs) ? sweep_each_side(stretch)
+                                                   : sweep_with_cuts(stretch);
+}
+
+void Point::sweep_each_side(const Stretch& stretch) const {
+  const std::vector<ExprId> guards = reach(roots_of(*formula_)).guards;
+  if (guards.empty()) return sweep_vectors(stretch);
+  const Guard& guard = *formula_->exprs[guards[0]].as<Guard>();
+  const auto take = [&](ExprId side, const Size& begin, const Size& end) {
+    if (begin == end) return;
+    Point point = *this;
+    point.sides_[guards[0]] = side;
+    point.sweep_each_side({stretch.axis, begin, end, stretch.visit});
+  };
+  const Size at_zero = with_axes({stretch.axis}, 0).resolve(guard.margin);
+  const Size stride = lane_stride(guard.margin).value();
+  if (stride == 0) {
+    return builder_->when(
+        builder_->less(-1, at_zero), [&] { take(guard.inside, stretch.begin, stretch.end); },
+        [&] { take(guard.outside, stretch.begin, stretch.end); });
+  }
+  const Size border =
+      builder_->let(min(max(stride == 1 ? -at_zero : at_zero + 1, stretch.begin), stretch.end));
+  take(stride == 1 ? guard.outside : guard.inside, stretch.begin, border);
+  take(stride == 1 ? guard.inside : guard.outside, border, stretch.end);
+}
+
+void Point::sweep_with_cuts(const Stretch& stretch) const {
+  const auto& [axis, begin, end, visit] = stretch;
+  Point start = *this;
   const std::vector<Expr>& exprs = formula_->exprs;
   std::vector<bool> settled(exprs.size());
   std::vector<bool> leads_to_one(exprs.size());
@@ -83,7 +139,7 @@ void Point::sweep_between_guards(const Axis& axis, const Size& begin, const Size
     needs_cuts = needs_cuts || !start.is_aligned(guard->margin, *stride);
   }
   start.settled_ = std::make_shared<const std::vector<bool>>(std::move(settled));
-  if (!needs_cuts) return sweep_part(begin, end);
+  if (!needs_cuts) return start.sweep_vectors(stretch);
 
   const Val limit = builder_->index(end);
   const Variable next = builder_->variable(builder_->index(begin));
@@ -95,13 +151,14 @@ void Point::sweep_between_guards(const Axis& axis, const Size& begin, const Size
                          start.with_axes({axis}, first)
                              .find_next_change(roots_of(*formula_), leads_to_one, distance);
                          const Size last = first + builder_->symbol_for(distance.get());
-                         sweep_part(first, last);
+                         start.sweep_vectors({axis, first, last, visit});
                          next.set(builder_->index(last));
                        });
 }
 
 // A vector that may straddle the border goes lane by lane when it does.
-Val Point::guarded(ExprId id, const Guard& guard) const {
+Val Point::guarded(ExprId id, const Guard& guard) {
+  if (const auto side = sides_.find(id); side != sides_.end()) return value(side->second);
   const std::optional<Size> stride = lane_stride(guard.margin);
   if (!stride) return lane_by_lane(id);
   const Size first = resolve(guard.margin);

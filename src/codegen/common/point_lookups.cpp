@@ -32,30 +32,22 @@ void with_checked_index(const Val& given, const Size& extent,
       [&] { builder.report_bad_index(); });
 }
 
-// The lookups that every position along an axis makes, with one index. Outer ones come first.
-std::vector<const Lookup*> Point::fixed_lookups(const Axis& axis) const {
+// The lookups that every position along the lanes' axis makes, with one index. Outer ones come
+// first.
+std::vector<const Lookup*> Point::fixed_lookups() const {
   constexpr size_t most_lookups = 64;  // Each nests the code deeper.
-  const std::vector<Expr>& exprs = formula_->exprs;
-  if (std::ranges::none_of(exprs, [](const Expr& expr) { return expr.as<Lookup>() != nullptr; }))
-    return {};
   for (const Coordinate& coordinate : formula_->coordinates) {
-    for (const Axis& other : coordinate) {
-      if (&other != &axis && !indices_.contains(other.index)) return {};
+    for (const Axis& axis : coordinate) {
+      if (!indices_.contains(axis.index)) return {};
     }
   }
-  const std::vector<bool> varying = varying_along(*formula_, axis.index);
-  std::vector<bool> is_reached(exprs.size());
-  for (const ExprId root : roots_of(*formula_)) is_reached[root] = true;
+  std::vector<ExprId> reached = reach(roots_of(*formula_)).others;
+  std::ranges::sort(reached, std::greater());
   std::vector<const Lookup*> lookups;
-  for (size_t id = exprs.size(); id-- > 0 && lookups.size() < most_lookups;) {
-    if (!is_reached[id] || exprs[id].as<Guard>()) continue;
-    const auto* lookup = exprs[id].as<Lookup>();
-    if (lookup && !varying[lookup->index]) {
+  for (const ExprId id : reached) {
+    const auto* lookup = formula_->exprs[id].as<Lookup>();
+    if (lookup && !(*varying_)[lookup->index] && lookups.size() < most_lookups)
       lookups.push_back(lookup);
-      is_reached[lookup->body] = true;
-    } else {
-      for (const ExprId operand : operands_of(exprs[id])) is_reached[operand] = true;
-    }
   }
   return lookups;
 }
@@ -90,7 +82,7 @@ Val Point::looked_up(ExprId id, const Lookup& lookup) {
 }
 
 bool Point::can_pick_from_a_vector(const Lookup& lookup) const {
-  return memory_->can_permute(lanes_.width) && lookup.extent != 0 &&
+  return builder_->abilities.permuted_lanes == lanes_.width && lookup.extent != 0 &&
          byte_width(compute_type(formula_->exprs[lookup.body].dtype)) == 4 &&
          !varying_along(*formula_, lane_index_, &lookup)[lookup.body];
 }

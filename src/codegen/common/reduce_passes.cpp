@@ -46,8 +46,7 @@ bool ReducePasses::is_rounded_sum(size_t reduction) const {
 }
 
 void ReducePasses::accumulate(size_t reduction, const Variable& total, const Val& value) const {
-  total.set(
-      apply(combiner(stage_.reductions[reduction]), {total.get(), cast(value, total.slot.dtype)}));
+  total.set(combine(stage_.reductions[reduction], total.get(), cast(value, total.slot.dtype)));
 }
 
 // Sets the results of the reductions of one pass.

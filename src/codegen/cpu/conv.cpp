@@ -19,12 +19,14 @@ class ConvEmitter {
   // `total_pixels`.
   ConvEmitter(Frame& frame, const ConvStage& stage, const cpu::ProductSchedule& schedule,
               const Size& most_rows, const BlockRows& block_pixels, const Size& total_pixels,
-              const Feed* feed)
+              const Feed* feed, bool skips_padding)
       : frame_(frame),
         builder_(frame.builder),
         stage_(stage),
         geometry_(stage.input.geometry),
         feed_(feed),
+        skips_padding_(skips_padding),
+        tap_rows_(min(geometry_.dilations[0], (max(most_rows, 1) - 1) * geometry_.strides[0] + 1)),
         output_(spatial(stage.input.output_shape)),
         channels_(floor_div(stage.products.rhs[0].extent(row_coordinate),
                             element_count(geometry_.window))),
@@ -53,7 +55,8 @@ class ConvEmitter {
     };
     builder_.loop(0, product(lines), [&](const Size& number) {
       std::vector<Size> padded = digits_of(builder_, number, lines);
-      padded[0] += rows.first * geometry_.strides[0];
+      const Size tap = min(floor_div(padded[0], tap_rows_), geometry_.window[0] - 1);
+      padded[0] += rows.first * geometry_.strides[0] + tap * (geometry_.dilations[0] - tap_rows_);
       const Located source = locate(builder_, stage_.input, image, padded);
       const Pointer line = region_ + number * line_length;
       builder_.when(
@@ -73,21 +76,49 @@ class ConvEmitter {
     const Size row_pixels = product(std::span(output_).subspan(1));
     const Range pixels{builder_.let((image * output_[0] + rows.first) * row_pixels),
                        builder_.let(rows.count * row_pixels)};
-    products_.emit({0, group, pixels, [&](const Size& pixel) { return window_corner(pixel); }},
-                   first_panel, end_panel);
+    RowBlock block{0, group, pixels, [&](const Size& pixel) { return window_corner(pixel); }};
+    if (skips_padding_) {
+      block.is_needed = [&](const Range& tile, const Size& segment) {
+        return meets_input({rows.first * row_pixels + tile.first, tile.count}, segment);
+      };
+    }
+    products_.emit(block, first_panel, end_panel);
   }
 
  private:
   Size rows_under(const Size& output_rows) const {
-    return (output_rows - 1) * geometry_.strides[0] + geometry_.span(0);
+    return (output_rows - 1) * geometry_.strides[0] + (geometry_.window[0] - 1) * tap_rows_ + 1;
   }
 
   Depth depth() {
     const cpu::DepthShape shape = cpu::depth_of(stage_);
     const int64_t taps = element_count(geometry_.window) / shape.segments;
     return {shape.segments, shape.length, [this, taps](const Size& segment) {
-              return dot(tap_offsets(builder_, geometry_, segment * taps), region_strides_);
+              std::vector<Size> offsets = tap_offsets(builder_, geometry_, segment * taps);
+              offsets[0] = floor_div(offsets[0], geometry_.dilations[0]) * tap_rows_;
+              return dot(offsets, region_strides_);
             }};
+  }
+
+  // Whether a segment of the window may lie outside the padding, for some of an image's pixels.
+  Condition meets_input(const Range& pixels, const Size& segment) {
+    const int64_t taps = element_count(geometry_.window) / cpu::depth_of(stage_).segments;
+    const std::vector<Size> offsets = tap_offsets(builder_, geometry_, segment * taps);
+    const std::vector<Size> first = digits_of(builder_, pixels.first, output_);
+    const std::vector<Size> last = digits_of(builder_, pixels.end() - 1, output_);
+    Condition meets{true, {}};
+    Size wraps;  // 1 once the pixels differ along an earlier axis, and so may be anywhere.
+    for (int axis = 0; axis < geometry_.rank() - (taps > 1 ? 1 : 0); ++axis) {
+      const auto input_at = [&](const Size& position) {
+        return position * geometry_.strides[axis] + offsets[axis] - geometry_.before[axis];
+      };
+      const Size low = input_at((1 - wraps) * first[axis]);
+      const Size high = input_at(last[axis] + wraps * output_[axis]);
+      meets = builder_.both(meets, builder_.less(low, stage_.input.input_shape[axis + 1]));
+      meets = builder_.both(meets, builder_.less(-1, high));
+      wraps = builder_.let(min(max(last[axis] - first[axis], wraps), 1));
+    }
+    return meets;
   }
 
   Pointer window_corner(const Size& pixel) {
@@ -116,6 +147,9 @@ class ConvEmitter {
   const ConvStage& stage_;
   const Geometry& geometry_;
   const Feed* feed_;
+  bool skips_padding_;
+  // From one tap's rows to the next one's, in the region. It leaves out the rows that none reads.
+  Size tap_rows_;
   Shape output_;
   Size channels_;  // Of one group.
   ProductsEmitter products_;
@@ -135,7 +169,7 @@ Size emit(Frame& frame, const ConvStage& stage, const cpu::DirectConvSchedule& s
   const Blocks blocks(frame, output[0], product(std::span(output).subspan(1)), schedule.blocking,
                       panels);
   ConvEmitter conv(frame, stage, schedule.product, blocks.most_cells(), blocks.rows(),
-                   product(output), nullptr);
+                   product(output), nullptr, schedule.skips_padding);
   for_each_run(builder, builder.first_task(), builder.end_task(), panels,
                [&](const Size& number, const Size& first, const Size& last) {
                  const std::vector<Size> digits =
@@ -151,7 +185,7 @@ Size emit(Frame& frame, const ConvStage& stage, const cpu::DirectConvSchedule& s
 LineEmitter by_lines(Frame& frame, const ConvStage& stage, const cpu::DirectConvSchedule& schedule,
                      const LineSetting& setting) {
   const auto conv = std::make_shared<ConvEmitter>(
-      frame, stage, schedule.product, 1, exactly(setting.rows), setting.rows, setting.feed);
+      frame, stage, schedule.product, 1, exactly(setting.rows), setting.rows, setting.feed, schedule.skips_padding);
   return [&, conv](const Size& line) {
     const std::vector<Size> place =
         digits_of(frame.builder, line, {0, stage.input.output_shape[1]});

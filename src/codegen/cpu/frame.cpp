@@ -49,7 +49,9 @@ std::string with_kernel_abi(const Builder::Text& text, size_t sizes, bool has_gr
 
 // The memo has the first cache line.
 Frame::Frame(const Surroundings& surroundings)
-    : KernelFrame(surroundings), scratch_bytes_(target.cache_line_bytes) {}
+    : KernelFrame(surroundings), scratch_bytes_(target.cache_line_bytes) {
+  builder.abilities = {target.has("avx2") ? target.lanes(DType::F32) : 0, target.has("avx512f")};
+}
 
 Pointer Frame::memo() { return {&builder, Builder::scratch(), DType::I64, 0}; }
 

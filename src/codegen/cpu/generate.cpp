@@ -25,6 +25,18 @@ Size emit_alone(Frame& frame, const Stage& stage, const cpu::StageSchedule& sche
   return std::visit(emit_pair, stage, schedule);
 }
 
+Size emit_with_short_form(Frame& frame, const Stage& stage, const CpuSchedule& schedule) {
+  const auto& [size, longest, other] = schedule.when_short.value();
+  Size usual_tasks;
+  Size short_tasks;
+  frame.builder.when(
+      frame.builder.less(longest, size),
+      [&] { usual_tasks = emit_alone(frame, stage, schedule.stages[0]); },
+      [&] { short_tasks = emit_alone(frame, stage, other); });
+  const Size is_usual = min(max(size - longest, 0), 1);
+  return is_usual * kept_small(usual_tasks) + (1 - is_usual) * kept_small(short_tasks);
+}
+
 // Makes sure of the stage's input, and then emits the line.
 LineEmitter fed_by(Frame& frame, const Stage& stage, const cpu::StageSchedule& schedule,
                    const LineSetting& setting) {
@@ -80,6 +92,7 @@ KernelCode generate_for_cpu(const Surroundings& surroundings, const Kernel& kern
   stages.reserve(kernel.stages.size());
   for (size_t i = 0; i < kernel.stages.size(); ++i)
     stages.push_back(as_scheduled(kernel.stages[i], schedule.stages[i]));
+  if (schedule.when_short) return frame.finish(emit_with_short_form(frame, stages[0], schedule));
   return frame.finish(stages.size() == 1 ? emit_alone(frame, stages[0], schedule.stages[0])
                                          : emit_by_lines(frame, kernel, stages, schedule));
 }

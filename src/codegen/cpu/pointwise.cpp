@@ -1,6 +1,4 @@
 // The plain loop.
-#include <algorithm>
-
 #include "codegen/cpu/emitters.h"
 
 namespace gw::codegen {
@@ -14,8 +12,7 @@ Formula in_scheduled_order(Formula body, const cpu::LoopSchedule& schedule) {
     axes.pop_back();
     body.coordinates.push_back({last});
   } else {
-    const auto lane_axis = axes.begin() + schedule.lane_axis;
-    std::rotate(lane_axis, lane_axis + 1, axes.end());
+    move_to_end(axes, schedule.lane_axis);
   }
   return body;
 }

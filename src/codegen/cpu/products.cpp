@@ -173,6 +173,7 @@ void ProductsEmitter::emit_depth_block(const RowBlock& block, const PanelGroup& 
       TileProduct product{.depth = part.tile_depth,
                           .sums_pitch = sums_pitch_,
                           .adds_to_sums = builder_.less(0, part.number)};
+      if (block.is_needed) product.is_needed = std::bind_front(block.is_needed, tile);
       for (int row = 0; row < height; ++row) {
         product.lhs.push_back(block.row_start(tile.first + row) + part.start);
       }

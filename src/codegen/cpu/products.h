@@ -19,6 +19,8 @@ struct RowBlock {
   Size group;
   Range rows;
   std::function<Pointer(const Size& row_in_block)> row_start;
+  // If set, whether a segment of the depth adds anything to a tile.
+  std::function<Condition(const Range& rows_in_block, const Size& segment)> is_needed;
 };
 
 class ProductsEmitter {

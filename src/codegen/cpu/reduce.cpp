@@ -17,7 +17,7 @@ class ReduceEmitter final : public ReducePasses {
         schedule_(schedule),
         row_lanes_(schedule.lanes_across_rows ? schedule.lanes : 1) {
     for (const auto& [id, pass] : schedule.kept)
-      kept_[id] = frame.scratch(compute_type(body_.exprs[id].dtype), length_ * row_lanes_);
+      kept_[id] = frame.scratch(compute_type(body_.exprs[id].dtype), length_ * row_lanes_ + width_);
   }
 
   Size emit() {
@@ -40,13 +40,14 @@ class ReduceEmitter final : public ReducePasses {
                        const std::function<void(Point&)>& visit) override {
     row.sweep(position_coordinate, begin, end, width_ / row_lanes_,
               [&](Point& point, const Size& position) {
+                // Whole vectors pass from a store to a load faster than masked ones.
                 const Size slot = position * row_lanes_;
                 for (const auto& [id, made_in] : schedule_.kept) {
-                  if (made_in < pass) point.define(id, load(kept_.at(id) + slot, point.lanes()));
+                  if (made_in < pass) point.define(id, load(kept_.at(id) + slot, {width_}));
                 }
                 visit(point);
                 for (const auto& [id, made_in] : schedule_.kept) {
-                  if (made_in == pass) store(point.value(id), kept_.at(id) + slot, point.lanes());
+                  if (made_in == pass) store(point.value(id), kept_.at(id) + slot, {width_});
                 }
               });
   }
@@ -66,7 +67,9 @@ class ReduceEmitter final : public ReducePasses {
 }  // namespace
 
 Size emit(Frame& frame, const ReduceStage& stage, const cpu::ReduceSchedule& schedule) {
-  return ReduceEmitter(frame, stage, schedule).emit();
+  ReduceStage ordered = stage;
+  move_to_end(ordered.body.coordinates[schedule.lanes_across_rows ? 0 : 1], schedule.lane_axis);
+  return ReduceEmitter(frame, ordered, schedule).emit();
 }
 
 LineEmitter by_lines(Frame& frame, const ReduceStage& stage, const cpu::ReduceSchedule& schedule,

@@ -81,7 +81,7 @@ void multiply_tile(const Target& target, const Tile& tile, const TileProduct& pr
   std::vector<Variable> sums(count + instruction.facts.spare_rows * tile.vectors);
   for (Variable& sum : sums) sum = builder.variable(zeros(builder, tile.dtype, tile.lanes));
 
-  builder.loop(0, depth.segments.count, [&](const Size& segment) {
+  const auto add_segment = [&](const Size& segment) {
     const Size offset = builder.let(depth.segment_offset(depth.segments.first + segment));
     const std::vector<Pointer> rows = pin_rows(product.lhs, offset);
     const Pointer panel = pin(product.panel + segment * depth.length * tile.panel_width());
@@ -124,6 +124,11 @@ void multiply_tile(const Target& target, const Tile& tile, const TileProduct& pr
         !builder.is_multiple(depth.length, round_words * tile.unit())) {
       builder.loop(rounds * round_words, words, [&](const Size& word) { add_words(word, 1); });
     }
+  };
+  builder.loop(0, depth.segments.count, [&](const Size& segment) {
+    builder.when(
+        product.is_needed ? product.is_needed(depth.segments.first + segment) : Condition{true, {}},
+        [&] { add_segment(segment); });
   });
   for (size_t i = 0; i < count; ++i) {
     std::vector<Val> spare_sums;

@@ -68,6 +68,7 @@ struct TileProduct {
   Condition adds_to_sums;
   std::optional<Lookahead> lookahead;
   std::optional<PanelSource> source;
+  std::function<Condition(const Size& segment)> is_needed;  // If set, other segments are skipped.
 };
 
 void multiply_tile(const Target& target, const Tile& tile, const TileProduct& product);

@@ -190,7 +190,7 @@ void WindowTile::take_line(const Tile& tile, const Slice& slice, const Pointer& 
       for (const auto& [pixel, tap] : users) {
         const Val sum = sums[pixel].get();
         sums[pixel].set(weights_ ? multiply_add(value, weights[tap], sum)
-                                 : apply(combiner(stage_.reduction), {sum, value}));
+                                 : combine(stage_.reduction, sum, value));
       }
     }
   }

@@ -49,6 +49,13 @@ class Builder {
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
+  // What the machine does in one instruction, beyond what any does.
+  struct Abilities {
+    int permuted_lanes = 0;  // Rearranging so many lanes of 4 bytes by a vector of positions.
+    bool has_avx512 = false;  // Masking any store, and scaling by a power of two.
+  };
+  Abilities abilities;
+
   // Writes `%name = operation`.
   Val define(DType dtype, int lanes, const std::string& operation);
   void write(const std::string& operation);

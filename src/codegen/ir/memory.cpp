@@ -58,13 +58,16 @@ std::vector<int> first_lanes(int count) {
   return picks;
 }
 
+// LLVM would put an odd number of elements together from several pieces.
+bool is_ragged(const Lanes& lanes) {
+  return !lanes.full() && !std::has_single_bit(static_cast<uint64_t>(lanes.active.constant()));
+}
+
 Val load_contiguous(const Pointer& from, const Lanes& lanes) {
   Builder& builder = *from.builder;
   const DType dtype = stored_type(from.dtype);
-  // LLVM would put an odd number of words together from several loads.
-  const bool is_ragged = lanes.active.is_constant() && !lanes.full() && byte_width(dtype) >= 4 &&
-                         !std::has_single_bit(static_cast<uint64_t>(lanes.active.constant()));
-  if (is_ragged || !lanes.active.is_constant()) {
+  if (!lanes.active.is_constant() ||
+      (is_ragged(lanes) && (byte_width(dtype) >= 4 || builder.abilities.has_avx512))) {
     const Val mask = mask_of(builder, lanes);
     const Val idle = zeros(builder, dtype, lanes.width);
     return builder.define(dtype, lanes.width,
@@ -131,21 +134,40 @@ Val load_strided(const Pointer& from, const Lanes& lanes, const Size& stride) {
   return vector;
 }
 
+void store_masked(const Val& bits, const Pointer& to, const Val& mask) {
+  to.builder->write(fmt::format(
+      "llvm.intr.masked.store {}, {}, {} {{alignment = {} : i32}} : {}, {} into !llvm.ptr",
+      bits.name, address_of(to), mask.name, byte_width(bits.dtype), bits.type(), mask.type()));
+}
+
 void store_contiguous(Val bits, const Pointer& to, const Lanes& lanes) {
   Builder& builder = *to.builder;
-  if (!lanes.active.is_constant()) {
-    const Val mask = mask_of(builder, lanes);
-    return builder.write(fmt::format(
-        "llvm.intr.masked.store {}, {}, {} {{alignment = {} : i32}} : {}, {} into !llvm.ptr",
-        bits.name, address_of(to), mask.name, byte_width(bits.dtype), bits.type(), mask.type()));
-  }
+  if (!lanes.active.is_constant() || (is_ragged(lanes) && builder.abilities.has_avx512))
+    return store_masked(bits, to, mask_of(builder, lanes));
   if (!lanes.full())
     bits = pick_lanes(bits, bits, first_lanes(static_cast<int>(lanes.active.constant())));
   builder.write(fmt::format("llvm.store {}, {} {{alignment = {} : i64}} : {}, {}", bits.name,
                             address_of(to), byte_width(bits.dtype), bits.type(), to.type()));
 }
 
+// Spreads the lanes over several vectors, and masks the gaps between them.
+void store_by_shuffles(const Val& bits, const Pointer& to, const Lanes& lanes, int stride) {
+  Builder& builder = *to.builder;
+  const int width = lanes.width;
+  const Val active = mask_of(builder, lanes);
+  const Val idle = zeros(builder, DType::Bool, width);
+  for (int start = 0; start < stride * width; start += width) {
+    std::vector<int> picks(width);
+    for (int lane = 0; lane < width; ++lane)
+      picks[lane] = (start + lane) % stride == 0 ? (start + lane) / stride : width;
+    store_masked(pick_lanes(bits, bits, picks), to + start, pick_lanes(active, idle, picks));
+  }
+}
+
 void store_strided(const Val& bits, const Pointer& to, const Lanes& lanes, const Size& stride) {
+  if (to.builder->abilities.has_avx512 && stride.is_constant() &&
+      is_short_stride(2 * stride.constant(), lanes.width))
+    return store_by_shuffles(bits, to, lanes, static_cast<int>(stride.constant()));
   const Pointer first = settle(to);
   const auto store_lane = [&](const Size& lane) {
     store_contiguous(lane_of(bits, lane), first + lane * stride, {});

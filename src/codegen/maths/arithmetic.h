@@ -12,7 +12,11 @@ namespace gw::codegen {
 
 // Any function of the graph but Cast, with the semantics that op.h gives it.
 Val apply(Fn fn, std::vector<Val> operands);
-// Whether that calls the C maths library, which only a CPU has.
+// A running total with one more element. The total's own chain of operations is the shorter.
+inline Val combine(Reduction reduction, const Val& total, const Val& element) {
+  return apply(combiner(reduction), {element, total});
+}
+// Whether a function calls the C maths library, which only a CPU has.
 bool needs_library(Fn fn, DType dtype);
 // The result has the compute type of `to`, rounded to `to`.
 Val cast(const Val& value, DType to);
@@ -25,6 +29,8 @@ Val lane_of(const Val& vector, const Size& lane);
 Val with_lane(const Val& vector, const Size& lane, const Val& scalar);
 // Picks from the lanes of `first` followed by those of `second`.
 Val pick_lanes(const Val& first, const Val& second, const std::vector<int>& picks);
+Val lanes_from(const Val& vector, int first, int count);
+Val join_lanes(const Val& first, const Val& second);
 // Combines all lanes into a scalar, pairwise.
 Val reduce_lanes(Fn fn, Val vector);
 // Whether a bool is true in any lane.

@@ -1,6 +1,7 @@
 // What moves values between a vector's lanes.
 #include <fmt/format.h>
 
+#include <cmath>
 #include <numeric>
 
 #include "base/error.h"
@@ -44,17 +45,30 @@ Val pick_lanes(const Val& first, const Val& second, const std::vector<int>& pick
                   fmt::join(picks, ", "), first.type(), second.type()));
 }
 
+Val lanes_from(const Val& vector, int first, int count) {
+  std::vector<int> picks(count);
+  std::iota(picks.begin(), picks.end(), first);
+  return pick_lanes(vector, vector, picks);
+}
+
+Val join_lanes(const Val& first, const Val& second) {
+  std::vector<int> picks(first.lanes + second.lanes);
+  std::iota(picks.begin(), picks.end(), 0);
+  return pick_lanes(first, second, picks);
+}
+
+// Tests for NaN are made once, beside the chain of comparisons and not within it.
 Val reduce_lanes(Fn fn, Val vector) {
+  const bool is_extreme = is_float(vector.dtype) && (fn == Fn::Max || fn == Fn::Min);
+  const Val has_nan = is_extreme ? any_lane(apply(Fn::IsNan, {vector})) : Val();
   while (vector.lanes > 1) {
     const int half = vector.lanes / 2;
-    const auto part = [&](int first) {
-      std::vector<int> picks(half);
-      std::iota(picks.begin(), picks.end(), first);
-      return pick_lanes(vector, vector, picks);
-    };
-    vector = apply(fn, {part(0), part(half)});
+    const Val low = lanes_from(vector, 0, half);
+    const Val high = lanes_from(vector, half, half);
+    vector = !is_extreme ? apply(fn, {low, high})
+                         : fn == Fn::Max ? larger(low, high) : smaller(low, high);
   }
-  return vector;
+  return is_extreme ? select(has_nan, real_like(vector, NAN), vector) : vector;
 }
 
 Val any_lane(const Val& vector) {

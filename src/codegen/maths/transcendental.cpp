@@ -38,12 +38,14 @@ Val saturating_ratio(const Val& x, double limit, Coefficients p, Coefficients q)
 struct Scaled {
   Val fraction;
   Val exponent;
+  Val whole;  // The exponent as a float.
 };
 
 // x = rest + exponent * ln 2, with |rest| at most half of ln 2.
 struct Reduced {
   Val rest;
   Val exponent;
+  Val whole;
 };
 
 Reduced reduce_range(const Val& x) {
@@ -56,14 +58,14 @@ Reduced reduce_range(const Val& x) {
   const Val rough = multiply_add(whole, real_like(x, -ln2_high), x);
   const Val rest = multiply_add(whole, real_like(x, ln2_high - std::numbers::ln2), rough);
   const Val bits = convert("arith.bitcast", shifted, DType::I32);
-  return {rest, bits - convert("arith.bitcast", shifter, DType::I32)};
+  return {rest, bits - convert("arith.bitcast", shifter, DType::I32), whole};
 }
 
 Scaled scaled_exponential(const Val& x) {
-  const auto [rest, exponent] = reduce_range(x);
+  const auto [rest, exponent, whole] = reduce_range(x);
   return {polynomial(rest,
                      {1, 1, 0.499999934, 0.166665205, 0.0416683899, 0.00836873597, 0.00138145595}),
-          exponent};
+          exponent, whole};
 }
 
 // For exponents in [-126, 127]. 128 gives infinity.
@@ -74,14 +76,39 @@ Val power_of_two(const Val& exponent) {
                  elementwise("arith.shli", {biased, builder.integer(DType::I32, 23)}), DType::F32);
 }
 
+constexpr int scaling_lanes = 16;
+
+bool scales_at_once(const Val& x) {
+  return x.builder->abilities.has_avx512 && x.lanes >= scaling_lanes;
+}
+
+// fraction * 2^whole, by AVX-512's vscalefps.
+Val scaled_at_once(const Val& fraction, const Val& whole) {
+  Builder& builder = *fraction.builder;
+  if (fraction.lanes == scaling_lanes) {
+    const Val current_rounding = builder.integer(DType::I32, 4);
+    return call_intrinsic("x86.avx512.mask.scalef.ps.512",
+                          {fraction, whole, fraction, builder.integer(DType::I16, -1),
+                           current_rounding},
+                          DType::F32, scaling_lanes);
+  }
+  const int half = fraction.lanes / 2;
+  const auto part = [&](int first) {
+    return scaled_at_once(lanes_from(fraction, first, half), lanes_from(whole, first, half));
+  };
+  const Val low = part(0);
+  return join_lanes(low, part(half));
+}
+
 }  // namespace
 
 Val exponential(const Val& x) {
   // Masked scores underflow all the time, and multiplying down to 0 is slow on some processors.
   const Val zero = real_like(x, 0);
   const Val underflows = compare("olt", x, real_like(x, -104));
-  const auto [fraction, exponent] =
+  const auto [fraction, exponent, whole] =
       scaled_exponential(select(underflows, zero, smaller(real_like(x, 89), x)));
+  if (scales_at_once(x)) return select(underflows, zero, scaled_at_once(fraction, whole));
   // Two steps reach the subnormal numbers, and infinity.
   const Val half = elementwise("arith.shrsi", {exponent, x.builder->integer(DType::I32, 1)});
   const Val partly = fraction * power_of_two(half);
@@ -90,14 +117,15 @@ Val exponential(const Val& x) {
 
 Val exponential_of_nonpositive(const Val& x) {
   const Val least = real_like(x, least_exponent);
-  const auto [fraction, exponent] = scaled_exponential(larger(least, x));
-  const Val value = fraction * power_of_two(exponent);
+  const auto [fraction, exponent, whole] = scaled_exponential(larger(least, x));
+  const Val value =
+      scales_at_once(x) ? scaled_at_once(fraction, whole) : fraction * power_of_two(exponent);
   return select(compare("olt", x, least), real_like(x, 0), value);
 }
 
 // exp(rest) is the ratio (even + odd) / (even - odd), whose division is the one that is due anyway.
 Val falling_sigmoid(const Val& x) {
-  const auto [rest, exponent] =
+  const auto [rest, exponent, whole] =
       reduce_range(smaller(real_like(x, 89), larger(real_like(x, least_exponent), x)));
   const Val square = rest * rest;
   const Val even = polynomial(square, {1, 0.1});

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/checked.h"
+#include "fusion/cost.h"
 #include "fusion/stages.h"
 #include "schedule/cpu/cost.h"
 #include "schedule/cpu/products.h"
@@ -16,6 +17,7 @@ namespace {
 // With fewer, a block would wait for its weights. With more, it would leave the core's cache.
 constexpr int64_t fitting_pixels = 224;
 constexpr int64_t fitting_squares = 32;
+constexpr double deep_window = 256;
 constexpr int64_t few_squares = 18;
 constexpr double cycles_for_a_transformed_vector = 5;
 // Networks narrow their images as they widen their channels, which keeps this about the same.
@@ -39,6 +41,27 @@ Dims likely_output(const ConvStage& stage) {
   return dims;
 }
 
+// The share of the taps that lie outside the padding, if a wide dilation makes the rest worth
+// skipping. Zeros times a weight that isn't finite would count.
+std::optional<double> share_worth_multiplying(const ConvStage& stage, const Dims& output,
+                                              const StageContext& context) {
+  constexpr int64_t least_dilation = 4;
+  const Geometry& geometry = stage.input.geometry;
+  if (std::ranges::max(geometry.dilations) < least_dilation || stage.input.fill != 0 ||
+      depth_of(stage).segments == 1)
+    return std::nullopt;
+  double share = 1;
+  for (int axis = 0; axis < geometry.rank(); ++axis) {
+    // A tap misses the input for as many pixels as it reaches into the padding.
+    const double reach = estimate(geometry.before[axis] + geometry.after[axis]) /
+                         geometry.strides[axis] / output[axis + 1];
+    share *= std::max(1 - reach / 3, 1.0 / geometry.window[axis]);
+  }
+  const std::optional<ConstantView> weights = winograd_weights(stage, context.storages);
+  return share < 0.9 && weights && are_moderate(weights->tensor) ? std::optional(share)
+                                                                 : std::nullopt;
+}
+
 void add_direct(const ConvStage& stage, const StageContext& context, Candidates& found) {
   const DepthShape depth = depth_of(stage);
   const ProductChoices choices(stage.products, depth, stage.groups, context);
@@ -49,6 +72,7 @@ void add_direct(const ConvStage& stage, const StageContext& context, Candidates&
   const Geometry& geometry = stage.input.geometry;
   const double copying = cycles_to_pack(stage.input.source, context.target) *
                          element_count(geometry.strides) / element_count(geometry.window);
+  const std::optional<double> share = share_worth_multiplying(stage, output, context);
 
   for (const Instruction* instruction :
        instructions_for({&stage.products, 1}, depth.segments, context)) {
@@ -70,8 +94,11 @@ void add_direct(const ConvStage& stage, const StageContext& context, Candidates&
       std::set<std::array<int64_t, 3>> seen;
       for (const auto& [product, slowdown] : choices.with(tile)) {
         if (!seen.insert(blocks_of(product)).second) continue;
-        for (const auto& [blocking, sharing] : cuts)
-          found.push_back({DirectConvSchedule{product, blocking}, cycles * slowdown * sharing});
+        const bool skips = share && product.right == RightOperand::Stored;
+        for (const auto& [blocking, sharing] : cuts) {
+          found.push_back({DirectConvSchedule{product, blocking, skips},
+                           cycles * slowdown * sharing * (skips ? *share : 1)});
+        }
       }
     }
   }
@@ -144,7 +171,8 @@ Candidates candidates(const ConvStage& stage, const StageContext& context) {
     const Candidates as_windows = candidates(as_window(stage), context);
     const auto cost = &Costed<StageSchedule>::cost;
     const double least = std::ranges::min(as_windows, {}, cost).cost;
-    for (auto& direct : found) direct.cost += least;
+    const int64_t depth = likely(stage.products.rhs[0].extent(row_coordinate));
+    for (auto& direct : found) direct.cost += least * std::min(1.0, deep_window / depth);
     found.insert(found.end(), as_windows.begin(), as_windows.end());
   }
   if (context.allows_winograd && !context.line_rows) {

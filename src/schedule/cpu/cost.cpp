@@ -50,6 +50,9 @@ int lanes_for(const Formula& formula, const Target& target) {
   return target.lanes(formula.exprs[roots_of(formula)[0]].dtype);
 }
 
+// An open outer size is often a batch of 1.
+double slowdown_out_of_order(const Axis& axis) { return axis.extent.as_symbol() ? 4 : 1.25; }
+
 double overflow(double share) { return share > 1 ? 1.04 + 0.02 * share : 1; }
 
 double time_with_weights(double multiplying, double weights) {

@@ -17,6 +17,9 @@ double points_of(const Formula& formula);
 // How many of a formula's results fill a register.
 int lanes_for(const Formula& formula, const Target& target);
 
+// How much slower a loop runs with its lanes along an outer axis, against the order of memory.
+double slowdown_out_of_order(const Axis& axis);
+
 // How much slower a loop runs when what it reuses takes `share` of the cache that it may count on.
 double overflow(double share);
 

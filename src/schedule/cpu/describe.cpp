@@ -36,13 +36,13 @@ std::string text_of(const SquaresSchedule& loop) {
 }
 
 std::string text_of(const ReduceSchedule& reduce) {
-  return fmt::format("algorithm reduce, lanes {}, direction {}, {}, kept values {}", reduce.lanes,
-                     reduce.lanes_across_rows ? "across" : "along", text_of(reduce.task),
+  return fmt::format("algorithm reduce, lanes {}, direction {}, lane axis {}, {}, kept values {}", reduce.lanes,
+                     reduce.lanes_across_rows ? "across" : "along", reduce.lane_axis, text_of(reduce.task),
                      reduce.kept.size());
 }
 
 std::string text_of(const ScanSchedule& scan) {
-  return fmt::format("algorithm scan, lanes {}, {}", scan.lanes, text_of(scan.task));
+  return fmt::format("algorithm scan, lanes {}, block rows {}, {}", scan.lanes, scan.block_rows, text_of(scan.task));
 }
 
 std::string text_of(const ScatterSchedule& scatter) {
@@ -58,7 +58,7 @@ std::string text_of(const MatMulSchedule& matmul) {
 }
 
 std::string text_of(const DirectConvSchedule& conv) {
-  return fmt::format("algorithm direct, {}, {}", text_of(conv.product), text_of(conv.blocking));
+  return fmt::format("algorithm direct, {}, {}{}", text_of(conv.product), text_of(conv.blocking), conv.skips_padding ? ", padding skipped" : "");
 }
 
 std::string text_of(const WinogradSchedule& conv) {
@@ -73,9 +73,10 @@ std::string text_of(const WindowSchedule& window) {
 }
 
 std::string text_of(const PlanarSchedule& planar) {
-  return fmt::format("algorithm planar, tile {}x{}, unrolled taps {}, block work {}{}",
-                     planar.lines, planar.vectors * planar.lanes, planar.unrolled_taps,
-                     planar.block_work, planar.pools_down_first ? ", passes 2" : "");
+  return fmt::format("algorithm planar, tile {}x{}x{}, unrolled taps {}, block work {}, passes {}",
+                     planar.filters, planar.lines, planar.vectors * planar.lanes,
+                     planar.unrolled_taps, planar.block_work,
+                     planar.pools_down_first || planar.splits_phases ? 2 : 1);
 }
 
 std::string text_of(const AttentionSchedule& attention) {
@@ -90,6 +91,10 @@ std::string describe(const CpuSchedule& schedule) {
   for (const StageSchedule& stage : schedule.stages) {
     if (!text.empty()) text += "; ";
     text += std::visit([](const auto& own) { return text_of(own); }, stage);
+  }
+  if (const auto& other = schedule.when_short) {
+    text += fmt::format("; for sizes up to {}: {}", other->longest,
+                        std::visit([](const auto& own) { return text_of(own); }, other->schedule));
   }
   return text;
 }

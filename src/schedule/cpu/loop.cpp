@@ -13,8 +13,6 @@ namespace {
 
 constexpr int64_t most_interleaved = 8;
 constexpr size_t most_squares = 4;
-// With lanes along an outer axis, the stores don't follow the order of memory.
-constexpr double out_of_order_slowdown = 1.25;
 
 class LoopChoices {
  public:
@@ -39,7 +37,7 @@ class LoopChoices {
       add_plain(last_ - 1, costs.of(roots_) + costs.of_loop() + storing, true);
     }
     for (int axis = 0; axis <= last_; ++axis) {
-      if (axis != last_) add_plain(axis, costs_[axis].total() * out_of_order_slowdown, false);
+      if (axis != last_) add_plain(axis, costs_[axis].total() * slowdown_out_of_order(axes_[axis]), false);
       for (int cross = 0; cross <= last_ && is_stored_along(axis, 1); ++cross) {
         if (cross != axis) add_squares(axis, cross);
       }

@@ -1,7 +1,7 @@
-// Schedules of pooling, and of convolutions with few filters in a group, whose lanes run along a
-// line of one channel.
+// Schedules of pooling, and of convolutions, whose lanes run along a line of one channel.
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "base/checked.h"
 #include "fusion/lane_costs.h"
@@ -13,7 +13,7 @@ namespace gw::cpu {
 namespace {
 
 constexpr int64_t most_unrolled_taps = 7;
-constexpr int64_t least_block_pixels = 256;
+constexpr int64_t least_block_pixels = 192;
 constexpr int64_t least_block_rows = 4;
 // So many elements of padded input stay in the nearest cache, beside a block's results.
 constexpr int64_t fitting_elements = 4096;
@@ -89,33 +89,51 @@ void add_planar(const WindowStage& stage, const StageContext& context, Candidate
   const int64_t across = geometry.window.back();
   const int64_t down = element_count(geometry.window) / across;
 
-  for (const int vectors : {1, 2, 3, 4, 8}) {
-    for (const int height : {1, 2, 4, 8}) {
-      const int64_t sums = group.outputs * vectors * height;
-      const bool fits = sums + group.outputs + 2 <= context.target.vector_registers && sums <= 24 &&
-                        vectors * height <= 8 && vectors <= line_vectors && height <= lines;
-      if (!fits && vectors * height > 1) continue;
-      const double tiles = groups * ceil_divide(line_vectors, vectors) * ceil_divide(lines, height);
-      const double step = std::max(
-          {vectors * height * cycles_to_load(geometry.strides.back(), lanes) + group.outputs / 2.0,
-           sums / 2.0, latency});
-      for (const bool down_first : {false, true}) {
-        if (down_first && (stage.weights || down == 1)) continue;
-        const double first_pass = vectors * height * geometry.strides.back() * (down + 2.0);
-        const double tile = 10 + height + (down_first ? first_pass + across * step
-                                                      : group.inputs * down * (across * step + 2));
-        for (const int64_t work : {fitting_elements, 8 * fitting_elements, int64_t{64}}) {
-          PlanarSchedule schedule{.lanes = lanes,
-                                  .vectors = vectors,
-                                  .lines = height,
-                                  .unrolled_taps = across <= most_unrolled_taps ? across : 1,
-                                  .block_work = work,
-                                  .filters = group.outputs,
-                                  .pools_down_first = down_first};
-          choose_blocks(planes, group.inputs, schedule);
-          found.push_back(
-              {schedule, (tiles * tile + by_pixels) * (work == fitting_elements ? 1 : 1.1)});
-        }
+  const int64_t stride = geometry.strides.back();
+
+  const auto add = [&](int64_t filters, int vectors, int height, bool takes_two_passes) {
+    const int64_t sums = filters * vectors * height;
+    const bool splits_phases = takes_two_passes && stage.weights;
+    const bool down_first = takes_two_passes && !stage.weights;
+    const double loading = vectors * height * cycles_to_load(splits_phases ? 1 : stride, lanes);
+    const double step = std::max({loading + filters / 2.0, sums / 2.0, latency}) + 0.5;
+    const double multiplying = (down_first ? 1 : group.inputs * down) * (across * step + 2);
+    const double first_pass =
+        vectors * height *
+        (down_first      ? stride * (down + 2.0)
+         : splits_phases ? group.inputs * std::min(stride, geometry.span(geometry.rank() - 1)) *
+                               geometry.strides[0] * (1 + cycles_to_load(stride, lanes))
+                         : 0);
+    const double tiles = groups * ceil_divide(line_vectors, vectors) * ceil_divide(lines, height);
+    const double cycles =
+        tiles * (first_pass + ceil_divide(group.outputs, filters) * (10 + sums + multiplying));
+    for (const int64_t work : {fitting_elements, 8 * fitting_elements, int64_t{64}}) {
+      PlanarSchedule schedule{.lanes = lanes,
+                              .vectors = vectors,
+                              .lines = height,
+                              .unrolled_taps = across <= most_unrolled_taps ? across : 1,
+                              .block_work = work,
+                              .filters = filters,
+                              .splits_phases = splits_phases,
+                              .pools_down_first = down_first};
+      choose_blocks(planes, group.inputs, schedule);
+      found.push_back({schedule, (cycles + by_pixels) * (work == fitting_elements ? 1 : 1.1)});
+    }
+  };
+
+  const bool is_one_group = channels == group.outputs;
+  for (const int64_t filters : std::set<int64_t>{1, 3, 4, 6, 8, std::min<int64_t>(group.outputs, 8)}) {
+    // A panel of weights mustn't span two groups.
+    if (filters > group.outputs || (!is_one_group && group.outputs % filters != 0)) continue;
+    for (const int vectors : {1, 2, 3, 4, 8}) {
+      for (const int height : {1, 2, 3, 4, 8}) {
+        const int loads = vectors * height;
+        const bool fits = filters * loads + std::min<int64_t>(filters, loads) + 2 <=
+                              context.target.vector_registers &&
+                          loads <= 8 && vectors <= line_vectors && height <= lines;
+        if (!fits && loads > 1) continue;
+        add(filters, vectors, height, false);
+        if (stage.weights ? stride > 1 : down > 1) add(filters, vectors, height, true);
       }
     }
   }

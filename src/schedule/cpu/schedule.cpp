@@ -4,11 +4,49 @@
 
 #include "base/overloaded.h"
 #include "fusion/stages.h"
-#include "schedule/cpu/candidates.h"
+#include "schedule/cpu/cost.h"
 
 namespace gw {
 
 using namespace cpu;
+
+namespace {
+
+// The cheapest of the listed schedules that is of a kind and passes a test.
+template <typename Schedule, typename Test>
+std::optional<ShortForm> short_form(const Size& size, int64_t longest, const Candidates& listed,
+                                    const Test& passes) {
+  const Costed<StageSchedule>* best = nullptr;
+  for (const auto& candidate : listed) {
+    const auto* own = std::get_if<Schedule>(&candidate.schedule);
+    if (own && passes(*own) && (!best || candidate.cost < best->cost)) best = &candidate;
+  }
+  // A size that is worked out from others is seldom tiny.
+  if (!best || !size.as_symbol()) return std::nullopt;
+  return ShortForm{size, longest, best->schedule};
+}
+
+std::optional<ShortForm> short_form(const Stage& stage, const StageSchedule& schedule,
+                                    const Candidates& listed, const Target& target) {
+  if (const auto* squares = std::get_if<SquaresSchedule>(&schedule)) {
+    const Coordinate& axes = std::get<LoopStage>(stage).body.coordinates[0];
+    return short_form<LoopSchedule>(axes[squares->cross_axis].extent, 1, listed,
+                                    [&](const LoopSchedule& plain) {
+                                      return plain.lane_axis == squares->lane_axis;
+                                    });
+  }
+  const auto* reduce = std::get_if<ReduceSchedule>(&schedule);
+  if (!reduce || reduce->lanes_across_rows) return std::nullopt;
+  const ReduceStage& rows = std::get<ReduceStage>(stage);
+  if (rows.split || rows.body.extent(0) == 1) return std::nullopt;
+  const int lanes = lanes_for(rows.body, target);
+  return short_form<ReduceSchedule>(rows.body.extent(1), lanes / 2, listed,
+                                    [&](const ReduceSchedule& other) {
+                                      return other.lanes_across_rows && other.lanes == lanes;
+                                    });
+}
+
+}  // namespace
 
 // The stages of a list hardly affect each other, so each candidate varies one of them.
 std::vector<Costed<CpuSchedule>> cpu_candidates(const Kernel& kernel,
@@ -35,9 +73,15 @@ std::vector<Costed<CpuSchedule>> cpu_candidates(const Kernel& kernel,
 
   std::vector<Costed<CpuSchedule>> all{cheapest};
   for (size_t i = 0; i < lists.size(); ++i) {
-    for (auto& [schedule, cost] : std::span(lists[i]).subspan(1)) {
+    for (const auto& [schedule, cost] : std::span(lists[i]).subspan(1)) {
       all.push_back({cheapest.schedule, cheapest.cost + (cost - lists[i][0].cost)});
-      all.back().schedule.stages[i] = std::move(schedule);
+      all.back().schedule.stages[i] = schedule;
+    }
+  }
+  if (lists.size() == 1) {
+    for (auto& [schedule, cost] : all) {
+      schedule.when_short =
+          short_form(kernel.stages[0], schedule.stages[0], lists[0], context.target);
     }
   }
   return all;

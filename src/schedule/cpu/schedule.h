@@ -6,9 +6,17 @@
 
 namespace gw {
 
+// What a kernel of one stage does instead, if an open size turns out too short for its lanes.
+struct ShortForm {
+  Size size;
+  int64_t longest;
+  cpu::StageSchedule schedule;
+};
+
 // A kernel of several stages has a task for each line of its last stage.
 struct CpuSchedule {
   std::vector<cpu::StageSchedule> stages;
+  std::optional<ShortForm> when_short;
 };
 
 std::vector<Costed<CpuSchedule>> cpu_candidates(const Kernel& kernel,

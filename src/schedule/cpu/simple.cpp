@@ -1,5 +1,6 @@
 // Schedules of the stages that have no register tile: reductions, scans and scatters.
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "fusion/cost.h"
@@ -38,10 +39,12 @@ std::map<ExprId, int> values_worth_keeping(const ReduceStage& stage) {
   return kept;
 }
 
-// Several registers of totals keep the additions from waiting for each other, if they are filled.
-double slowdown_of_width(const Size& extent, int lanes, int vectors) {
-  const bool is_filled = extent.is_constant() ? extent.constant() >= vectors * lanes : vectors <= 2;
-  return vectors == 1 || is_filled ? 1 + 0.5 / vectors : vectors;
+// Several registers of totals keep the additions from waiting for each other, but leave more lanes
+// idle at the end of a run.
+double slowdown_of_width(const Size& extent, int lanes, int vectors, double steps) {
+  const double waiting = 1 + 0.5 / vectors * std::min(steps / 16, 1.0) + 0.001 * vectors;
+  if (!extent.is_constant()) return waiting * (vectors <= 2 ? 1 : vectors);
+  return waiting * likely(round_up(extent, vectors * lanes)) / likely(round_up(extent, lanes));
 }
 
 }  // namespace
@@ -57,41 +60,54 @@ Candidates candidates(const ReduceStage& stage, const StageContext& context) {
   if (!keepings[0].empty()) keepings.emplace_back();
 
   Candidates found;
-  for (const bool across : {stage.lanes_across_rows, !stage.lanes_across_rows}) {
-    const Size& extent = body.lane_axis(across ? row : position).extent;
-    const LaneCosts costs(body, body.lane_axis(across ? row : position), lanes);
-    const double combining = across ? 0 : cost_of_combining / likely(body.extent(position));
-    const double cycles = points_of(body) * (costs.total() + stage.passes.size() *
-                                                                 (1 / costs.filled() + combining));
+  const auto add = [&](bool across, int axis, double slowdown) {
+    const Axis& lane_axis = body.coordinates[across ? row : position][axis];
+    const LaneCosts costs(body, lane_axis, lanes);
+    const double positions = likely(body.extent(position));
+    const double combining = across ? 0 : cost_of_combining / positions;
+    const double cycles = points_of(body) * slowdown *
+                          (costs.total() + stage.passes.size() * (1 / costs.filled() + combining));
     for (const int vectors : {1, 2, 4}) {
       const RowWork rows{body.extent(row), max(length, 1) * work, across ? vectors * lanes : 1,
                          chunks};
+      const double by_width = slowdown_of_width(lane_axis.extent, lanes, vectors,
+                                                across ? positions : positions / lanes);
       for (const auto& [task, sharing] : task_sizes(rows, context)) {
         for (const auto& kept : keepings) {
-          found.push_back({ReduceSchedule{across, vectors * lanes, task, kept},
-                           cycles * sharing * slowdown_of_width(extent, lanes, vectors) *
-                               (kept == keepings[0] ? 1 : 1.5)});
+          found.push_back({ReduceSchedule{across, axis, vectors * lanes, task, kept},
+                           cycles * sharing * by_width * (kept == keepings[0] ? 1 : 1.5)});
         }
       }
     }
+  };
+  for (const bool across : {stage.lanes_across_rows, !stage.lanes_across_rows}) {
+    const Coordinate& axes = body.coordinates[across ? row : position];
+    const int last = static_cast<int>(axes.size()) - 1;
+    add(across, last, 1);
+    // The launches of a split reduction, and the stages of a kernel, must agree on the order.
+    for (int axis = 0; axis < last && !stage.split && !context.line_rows; ++axis)
+      add(across, axis, slowdown_out_of_order(axes[axis]));
   }
   return found;
 }
 
 Candidates candidates(const ScanStage& stage, const StageContext& context) {
   constexpr int64_t work = 4;
+  // So many rows that lie side by side fill a page, and their totals stay in the nearest cache.
+  constexpr int64_t fitting_rows = 1024;
   const Formula& body = stage.body;
   const int width = lanes_for(body, context.target);
+  const bool are_neighbours = reads_better_along(body, row, position);
   Candidates found;
-  for (const int lanes : {1, width, 4 * width}) {
-    const LaneCosts costs(body, body.lane_axis(lanes > 1 ? row : position), std::min(lanes, width));
-    // Each step waits for the one before it, and a wide one uses more of the lines that it fetches.
-    const double cycles =
-        points_of(body) * (costs.total() + work / costs.filled()) *
-        (lanes > 1 ? slowdown_of_width(body.lane_axis(row).extent, width, lanes / width) : 1);
+  for (const int64_t block : {int64_t{1}, int64_t{width}, fitting_rows / 4, fitting_rows}) {
+    const int lanes = block == 1 ? 1 : width;
+    const LaneCosts costs(body, body.lane_axis(lanes > 1 ? row : position), lanes);
+    // A narrow block uses little of each page that it visits.
+    const double by_pages = lanes == 1 ? 1 : are_neighbours ? 1 + 8 / std::sqrt(block) : block / 8.0;
+    const double cycles = points_of(body) * (costs.total() + work / costs.filled()) * by_pages;
     for (const auto& [task, sharing] :
-         task_sizes({body.extent(row), work * max(body.extent(position), 1), lanes}, context))
-      found.push_back({ScanSchedule{lanes, task}, cycles * sharing});
+         task_sizes({body.extent(row), work * max(body.extent(position), 1), block}, context))
+      found.push_back({ScanSchedule{lanes, block, task}, cycles * sharing});
   }
   return found;
 }

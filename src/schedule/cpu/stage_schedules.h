@@ -40,6 +40,7 @@ struct SquaresSchedule {
 
 struct ReduceSchedule {
   bool lanes_across_rows;
+  int lane_axis;  // Among the axes of that coordinate.
   int lanes;
   TaskSize task;
   // The costly values that are kept for later passes, with the pass that computes each.
@@ -47,7 +48,8 @@ struct ReduceSchedule {
 };
 
 struct ScanSchedule {
-  int lanes;  // Across the rows.
+  int lanes;           // Across the rows.
+  int64_t block_rows;  // So many take each step together.
   TaskSize task;
 };
 
@@ -121,6 +123,7 @@ struct MatMulSchedule {
 struct DirectConvSchedule {
   ProductSchedule product;
   Blocking blocking;
+  bool skips_padding = false;  // A tile leaves out the taps that lie in the padding for all of it.
 };
 
 struct WinogradSchedule {
@@ -142,10 +145,10 @@ struct WindowSchedule {
   float cell_task_cost = 0;
 };
 
-// Pooling, and convolutions with few filters in a group, with lanes along a line of one channel.
+// Pooling and convolutions, with lanes along a line of one channel.
 struct PlanarSchedule {
   int lanes;
-  // The tile: so many vectors of each of so many lines, for each filter of a group.
+  // The tile: so many vectors of each of so many lines, for each of so many filters.
   int vectors;
   int lines;
   int64_t unrolled_taps;
@@ -153,7 +156,9 @@ struct PlanarSchedule {
   Size block_rows;
   Size block_pixels;
   int64_t block_work;  // In elements of padded input, from which those two follow.
-  int64_t filters;     // Of a group.
+  int64_t filters;     // Of a tile. With more in a group, each so many are a task.
+  // A line's pixels are first sorted by their place within a stride, so that loads are contiguous.
+  bool splits_phases;
   bool pools_down_first;  // A window's lines are combined before its columns.
 };
 

@@ -33,15 +33,14 @@ bool is_plain(const ConvStage& stage) {
          std::ranges::all_of(geometry.window, suits) && geometry.window != Dims{1, 1};
 }
 
-// The transform mustn't make a weight infinite.
-bool is_moderate(const Tensor& tensor) {
-  for (int64_t i = 0; i < tensor.count(); ++i) {
-    if (!(std::abs(tensor.double_at(i)) < 1e30)) return false;
+}  // namespace
+
+bool are_moderate(const Tensor& weights) {
+  for (int64_t i = 0; i < weights.count(); ++i) {
+    if (!(std::abs(weights.double_at(i)) < 1e30)) return false;
   }
   return true;
 }
-
-}  // namespace
 
 const std::vector<double>& winograd_pairs(int points) { return point_sets().at(points).pairs; }
 
@@ -61,7 +60,7 @@ std::vector<std::array<int, 2>> winograd_squares(const ConvStage& stage,
   if (!is_plain(stage)) return {};
   const std::optional<ConstantView> weights = winograd_weights(stage, storages);
   if (!weights || weights->rows.empty() || weights->columns.empty() ||
-      !is_moderate(weights->tensor))
+      !are_moderate(weights->tensor))
     return {};
 
   const Dims& window = stage.input.geometry.window;

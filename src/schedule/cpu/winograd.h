@@ -20,4 +20,7 @@ std::optional<ConstantView> winograd_weights(const ConvStage& stage,
 std::vector<std::array<int, 2>> winograd_squares(const ConvStage& stage,
                                                  std::span<const Storage> storages);
 
+// Whether the weights are finite, and stay so when they are transformed.
+bool are_moderate(const Tensor& weights);
+
 }  // namespace gw::cpu

@@ -14,8 +14,6 @@ namespace {
 constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double numpy_atol = 1e-8;
 constexpr double numpy_rtol = 1e-5;
-// A sum of products by subnormal weights, which compiled code flushes, stays below this.
-constexpr double flushed_sum = 0x1p-100;
 
 double default_tolerance(DType dtype) {
   return dtype == DType::BF16 ? 8e-2 : dtype == DType::F16 ? 2e-2 : 1e-3;
@@ -28,8 +26,6 @@ double typical_magnitude(const Tensor& tensor) {
     if (std::isfinite(magnitude) && magnitude > 0) magnitudes.push_back(magnitude);
   }
   if (magnitudes.empty()) return 0;
-  if (tensor.dtype() != DType::F64 && std::ranges::max(magnitudes) >= flushed_sum)
-    std::erase_if(magnitudes, [](double magnitude) { return magnitude < flushed_sum; });
   const auto upper = magnitudes.begin() + std::ssize(magnitudes) / 2;
   std::ranges::nth_element(magnitudes, upper);
   if (magnitudes.size() % 2 == 1) return *upper;

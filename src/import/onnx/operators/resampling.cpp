@@ -88,7 +88,10 @@ Value resize_image(Value x, std::vector<ResizedAxis> targets, const ops::Resampl
   const auto keeps_channels = [&](const ResizedAxis& target) {
     return target.axis != 1 || target.length == x.size(1);
   };
-  if (x.rank() < 4 || !std::ranges::all_of(targets, keeps_channels))
+  // Between convolutions, the transposes around the resizing cancel with theirs.
+  const bool follows_a_conv = std::ranges::any_of(
+      x.graph().values(), [](Value value) { return value.as<Conv>() != nullptr; });
+  if (x.rank() < 4 || !follows_a_conv || !std::ranges::all_of(targets, keeps_channels))
     return ops::resize(x, targets, how);
   for (ResizedAxis& target : targets) {
     if (target.axis > 0) target.axis = target.axis == 1 ? x.rank() - 1 : target.axis - 1;
@@ -219,7 +222,8 @@ Value max_roi_pool(OnnxNode& node) {
   return ops::to_channels_first(ops::roi_max_pool(
       ops::to_channels_last(node.input_of_rank(0, 4)),
       {cast(ops::pick(regions, 1, 0), DType::I64),
-       slice(regions, 1, 1, 4) * node.real("spatial_scale", 1), bins[0], bins[1]}));
+       slice(regions, 1, 1, 4) * node.real("spatial_scale", 1), bins[0], bins[1]},
+      node.symbols()));
 }
 
 Value crop_and_resize(OnnxNode& node) {
