@@ -26,6 +26,15 @@ struct PackedWeight {
   std::function<void(std::span<std::byte> zeroed)> write_flushed;
 };
 
+struct Function {
+  std::string symbol;
+  std::string mlir;
+  int threads = 0;  // Of a GPU's workgroup.
+};
+
+// The symbols of the functions that kernels call start with this.
+inline constexpr std::string_view shared_prefix = "shared_";
+
 struct KernelCode {
   // An MLIR module that defines @kernel. It names no buffer, so equal kernels have equal text.
   std::string mlir;
@@ -35,6 +44,7 @@ struct KernelCode {
   Size scratch_bytes;
   int threads = 0;  // Of a GPU's workgroup.
   std::optional<Grid> grid;
+  std::vector<Function> shared;  // Those that it calls.
 };
 
 // The product instructions that there is code for, for the scheduler to choose among.
@@ -45,12 +55,6 @@ std::span<const gpu_schedule::Instruction* const> gpu_product_instructions();
 std::vector<KernelCode> generate(const FusedGraph& fused, std::span<const KernelSchedule> schedules,
                                  const Target& target, bool flushes_weights,
                                  const Progress& progress);
-
-struct Function {
-  std::string symbol;
-  std::string mlir;
-  int threads = 0;  // Of a GPU's workgroup.
-};
 
 struct MachineCode {
   std::vector<std::byte> shared_object;        // For a CPU.

@@ -101,6 +101,8 @@ Launch& Planner::start_launch(const Kernel& kernel) {
 void Planner::add_launch(const Kernel& kernel, KernelCode code) {
   Launch& launch = start_launch(kernel);
   launch.function = library_.add_function(launch.name, std::move(code.mlir), code.threads);
+  for (Function& function : code.shared)
+    library_.add_function(function.symbol, std::move(function.mlir), function.threads);
   launch.sizes = std::move(code.sizes);
   launch.tasks = code.tasks;
   launch.scratch_bytes = code.scratch_bytes;

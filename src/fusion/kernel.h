@@ -66,6 +66,7 @@ struct Products {
   DType dtype;               // Of the sums.
   std::vector<Formula> rhs;  // Over (batch, depth, column).
   Formula epilogue;  // Over (batch, row, column). AnchorResult{i} is the product with rhs[i].
+  bool has_many_rows = false;  // They are the pixels of an image of open size.
 };
 
 struct MatMulStage {

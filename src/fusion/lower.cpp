@@ -6,6 +6,7 @@
 #include "fusion/matmul_roles.h"
 #include "fusion/planes.h"
 #include "fusion/score_bound.h"
+#include "fusion/stages.h"
 #include "fusion/lane_costs.h"
 
 namespace gw {
@@ -94,6 +95,7 @@ class Lowering {
     const Shape& weights = root.operand(1).shape();
     const Size flops = 2 * root.count() * product(std::span(weights).first(weights.size() - 1));
     Products sums = products(group, 0);
+    sums.has_many_rows = !is_static(spatial(root.shape()));
     const bool keeps_planes = moves_lanes(root.operand(0)) && can_run_on_planes(root) &&
                               prefers_planes(root) && may_write_planes(root, sums.epilogue);
     if (conv.groups == 1 && reads_one_pixel(conv.geometry) && !keeps_planes) {

@@ -15,6 +15,8 @@ namespace {
 // These bound a formula's size, and the recursion that builds it.
 constexpr int deepest_formula = 128;
 constexpr double most_copies = 16;
+// LLVM's time grows faster than the number of loops in a function, and each side of a concat is one.
+constexpr int64_t most_sides = 48;
 
 // The places that would compute a value if it were inlined. Uses at one index share one.
 struct Demand {
@@ -45,6 +47,7 @@ class Materialiser {
         refusals_(refusals),
         cost_(materialised.size()),
         depth_(materialised.size()),
+        sides_(materialised.size()),
         is_constant_(materialised.size()),
         demands_(materialised.size()),
         needs_a_place_(materialised.size()) {}
@@ -56,7 +59,13 @@ class Materialiser {
       how = Materialisation::Given;
     if (grouping_.stored_by[value.id()] != no_group)
       how = is_opaque(value) ? Materialisation::Whole : Materialisation::Anchored;
-    if (how == Materialisation::Inlined && fills_itself(value, false))
+    int64_t sides = 0;
+    for (const Value operand : value.operands()) {
+      const int64_t own = std::max<int64_t>(sides_[operand.id()], 1);
+      sides = value.as<Concat>() ? sides + own : std::max(sides, own);
+    }
+    const bool is_too_wide = value.as<Concat>() && sides > most_sides && !is_sized_late(value);
+    if (how == Materialisation::Inlined && (is_too_wide || fills_itself(value, false)))
       how = Materialisation::Slotted;
 
     double cost = cost_of(value);
@@ -75,6 +84,7 @@ class Materialiser {
     if (how == Materialisation::Inlined && (forced || (depth > deepest_formula && !in_group)))
       how = Materialisation::Looped;
     cost_[value.id()] = how == Materialisation::Inlined ? std::min(cost, launch_cost) : load_cost;
+    sides_[value.id()] = how == Materialisation::Inlined ? sides : 0;
     depth_[value.id()] = how == Materialisation::Inlined ? depth : 0;
   }
 
@@ -244,6 +254,7 @@ class Materialiser {
   std::vector<Refusal>& refusals_;
   std::vector<double> cost_;  // Of an element, with all that is inlined into it.
   std::vector<int> depth_;
+  std::vector<int64_t> sides_;  // How many operands of concats its formula chooses between.
   std::vector<bool> is_constant_;
   std::vector<Demands> demands_;
   std::vector<bool> needs_a_place_;

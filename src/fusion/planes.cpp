@@ -67,7 +67,7 @@ bool prefers_planes(Value anchor) {
   const auto* conv = anchor.as<Conv>();
   const Geometry& geometry = conv ? conv->geometry : anchor.as<Window>()->geometry;
   const Size length = with_long_lines(anchor, geometry).first.output_shape.end()[-2];
-  return !provably_at_most(length, shortest_line - 1);
+  return estimate(length) >= shortest_line;
 }
 
 bool loads_crosswise(const Formula& formula) {

@@ -172,6 +172,11 @@ Value extend(Value x, const Shape& before, const Shape& after, Border border) {
     if (length == extent) continue;
     // Only the borders need indices.
     const auto edge = [&](const Size& first, const Size& count) {
+      if (border == Border::Edge && provably_at_most(1, count)) {
+        Shape shape = x.shape();
+        shape[axis] = count;
+        return broadcast_to(slice(x, axis, first == extent ? extent - 1 : Size(0), 1), shape);
+      }
       const Value place = graph.add(Iota{count}) + size_value(graph, first);
       return take(x, axis,
                   border == Border::Edge      ? clamp_index(place, extent)

@@ -228,6 +228,20 @@ std::optional<Value> nest_concat(Value value, const Context& context) {
   return value.graph().add(value.op(), operands);
 }
 
+// concat(a, b, ..., z) -> concat(concat(a, b, ...), ..., concat(..., z))
+std::optional<Value> split_wide_concat(Value value) {
+  constexpr size_t most_operands = 48;
+  constexpr size_t part_operands = 32;
+  const std::span<const Value> all = value.operands();
+  if (!value.as<Concat>() || all.size() <= most_operands) return std::nullopt;
+  std::vector<Value> parts;
+  for (size_t first = 0; first < all.size(); first += part_operands) {
+    const auto own = all.subspan(first, std::min(part_operands, all.size() - first));
+    parts.push_back(concat({own.begin(), own.end()}, value.as<Concat>()->axis));
+  }
+  return concat(parts, value.as<Concat>()->axis);
+}
+
 std::vector<Rule> indexing_rules() {
   return {drop_idle_slice_or_pad,     merge_slices,        slice_one_of_concat,
           drop_empty_concat_operands, gather_to_slice,     gather_inside_broadcast,

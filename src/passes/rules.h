@@ -30,6 +30,8 @@ std::optional<Value> fix_depth(Value value);
 std::optional<Value> multiply_as_integers(Value value);
 // Turns a transpose that moves only axes of size 1 into a reshape.
 std::optional<Value> transpose_to_reshape(Value value);
+// Makes a concat of very many operands a concat of concats, each of which one kernel can hold.
+std::optional<Value> split_wide_concat(Value value);
 // Builds a concat on an earlier one that holds its first operands.
 std::optional<Value> nest_concat(Value value, const Context& context);
 

@@ -80,6 +80,9 @@ void prepare(llvm::Module& module, const llvm::TargetMachine& machine, const Tar
     function.setDoesNotThrow();
     if (target.gpu && target.flushes_subnormals && !function.isDeclaration())
       function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
+    // A call to it is then direct.
+    if (function.getName().starts_with(shared_prefix))
+      function.setVisibility(llvm::GlobalValue::HiddenVisibility);
     if (function.isDeclaration() || target.gpu) continue;
     function.addFnAttr("no-builtins");
     function.addFnAttr("tune-cpu", target.tune_for_host ? llvm::sys::getHostCPUName() : "generic");
@@ -126,8 +129,8 @@ ObjectFile compile_function(const Function& function, const Target& target, bool
   kernel.setCallingConv(flavour.convention);
   if (target.gpu) {
     prepare_gpu_kernel(kernel, function.threads, target);
-  } else {
-    module->getFunction("tasks")->setName(function.symbol + "_tasks");
+  } else if (llvm::Function* tasks = module->getFunction("tasks")) {
+    tasks->setName(function.symbol + "_tasks");
   }
   prepare(*module, *machine, target);
 

@@ -6,11 +6,30 @@ Pointer KernelFrame::argument(std::string name, DType dtype) {
   return {&builder, std::move(name), dtype, 0, target.gpu ? Space::Global : Space::Host};
 }
 
+void KernelFrame::take_starts_as_arguments(const Kernel& kernel) {
+  constexpr size_t most_storages = 16;  // With more, the kernel is unlikely to have a twin.
+  const auto note = [&](int storage, const Size& offset) {
+    if (storages[storage].kind != Storage::Kind::Constant)
+      starts_.try_emplace(storage, offset.offset());
+  };
+  for (const Stage& stage : kernel.stages) {
+    for (const Formula* formula : formulas_of(stage)) {
+      for (const Expr& expr : formula->exprs) {
+        if (const Load* load = expr.as<Load>()) note(load->storage, load->offset);
+      }
+      for (const Store& store : formula->stores) note(store.storage, store.offset);
+    }
+  }
+  if (starts_.size() > most_storages) starts_.clear();
+}
+
 Pointer KernelFrame::buffer(int storage) {
   const auto [known, is_new] = buffers_.try_emplace(storage);
   if (is_new) {
     known->second = argument(builder.add_buffer(), storages[storage].dtype);
     code_.buffers.emplace_back(storage);
+    if (const auto start = starts_.find(storage); start != starts_.end() && start->second > 0)
+      known->second.offset = builder.argument(start->second) - start->second;
   }
   return known->second;
 }

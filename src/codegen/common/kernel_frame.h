@@ -28,7 +28,11 @@ class KernelFrame : public Memory, public Surroundings {
   std::optional<Table> packed_table(int storage, bool is_gathered) final;
   // Has a storage lie elsewhere, for the code that is emitted from now on.
   void redirect(int storage, const Pointer& start) { buffers_[storage] = start; }
+  // Makes the code independent of where in their storages a kernel's slices start. The steps of an
+  // unrolled loop then share one function.
+  void take_starts_as_arguments(const Kernel& kernel);
   Pointer weight(PackedWeight packed, DType dtype);
+  void share(Function function) { code_.shared.push_back(std::move(function)); }
   Point point(const Formula& formula) { return {builder, formula, *this}; }
 
   Builder builder;
@@ -42,6 +46,7 @@ class KernelFrame : public Memory, public Surroundings {
 
   KernelCode code_;
   std::map<int, Pointer> buffers_;
+  std::map<int, int64_t> starts_;  // By storage.
   std::map<std::string, std::string> weights_;  // The buffer of each key.
 };
 

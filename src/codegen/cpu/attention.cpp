@@ -41,11 +41,11 @@ class AttentionEmitter {
         row_tiles_(tile_, exactly(queries_)),
         sums_pitch_(round_up(columns_, panel_)),
         scores_pitch_(block_keys_ + panel_),
-        packed_queries_(scratch(block_queries_ * depth_)),
+        packed_queries_(scratch((block_queries_ + row_tiles_.spare_rows()) * depth_)),
         packed_keys_(scratch(block_keys_ * depth_)),
         packed_values_(scratch(block_keys_ * sums_pitch_)),
         scores_(scratch(tile_.rows * scores_pitch_)),
-        sums_(scratch(block_queries_ * sums_pitch_)),
+        sums_(scratch((block_queries_ + row_tiles_.spare_rows()) * sums_pitch_)),
         maxima_(scratch(block_queries_)),
         totals_(scratch(block_queries_)),
         query_bounds_(scratch(blocks_.most_cells())) {}
@@ -80,7 +80,10 @@ class AttentionEmitter {
   bool can_skip() const { return stage_.score.values.size() > 1; }
 
   // A tile's queries decide which keys it skips, so they mustn't depend on the blocks.
-  Size first_query(const Size& tile) { return builder_.let(start_of_part(tile, tiles_, queries_)); }
+  Size first_query(const Size& tile) {
+    return builder_.let(row_tiles_.spare_rows() > 0 ? min(tile * tile_.rows, queries_)
+                                                    : start_of_part(tile, tiles_, queries_));
+  }
   void for_each_tile(const std::function<void(const Size& number, const Range& rows)>& body) {
     builder_.loop(0, own_tiles_.count, [&](const Size& number) {
       const Size first = first_query(own_tiles_.first + number);
@@ -212,7 +215,7 @@ class AttentionEmitter {
       builder_.loop(0, columns, panel_, [&](const Size& column) {
         product.panel = panels + column * panel_depth;
         product.sums = sums + column;
-        multiply_tile(frame_.target, tile_, product);
+        multiply_tile(frame_, tile_, product);
       });
     });
   }

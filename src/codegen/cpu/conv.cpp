@@ -30,16 +30,11 @@ class ConvEmitter {
         output_(spatial(stage.input.output_shape)),
         channels_(floor_div(stage.products.rhs[0].extent(row_coordinate),
                             element_count(geometry_.window))),
+        region_shape_(shape_of_region(most_rows)),
+        region_strides_(row_major_strides(region_shape_)),
         products_(frame, stage.products, schedule, depth(), stage.groups, block_pixels,
-                  total_pixels) {
-    region_shape_ = spatial(stage.input.input_shape);
-    for (int axis = 0; axis < geometry_.rank(); ++axis)
-      region_shape_[axis] += geometry_.before[axis] + geometry_.after[axis];
-    region_shape_[0] = rows_under(max(most_rows, 1));
-    region_shape_.push_back(channels_);
-    region_strides_ = row_major_strides(region_shape_);
-    region_ = frame.scratch(schedule.tile.left_type(), product(region_shape_));
-  }
+                  total_pixels),
+        region_(frame.scratch(schedule.tile.left_type(), product(region_shape_))) {}
 
   const Size& panels() const { return products_.panels(); }
 
@@ -88,6 +83,15 @@ class ConvEmitter {
  private:
   Size rows_under(const Size& output_rows) const {
     return (output_rows - 1) * geometry_.strides[0] + (geometry_.window[0] - 1) * tap_rows_ + 1;
+  }
+
+  Shape shape_of_region(const Size& most_rows) const {
+    Shape shape = spatial(stage_.input.input_shape);
+    for (int axis = 0; axis < geometry_.rank(); ++axis)
+      shape[axis] += geometry_.before[axis] + geometry_.after[axis];
+    shape[0] = rows_under(max(most_rows, 1));
+    shape.push_back(channels_);
+    return shape;
   }
 
   Depth depth() {
@@ -152,9 +156,9 @@ class ConvEmitter {
   Size tap_rows_;
   Shape output_;
   Size channels_;  // Of one group.
-  ProductsEmitter products_;
   Shape region_shape_;
   Shape region_strides_;
+  ProductsEmitter products_;
   Pointer region_;
 };
 

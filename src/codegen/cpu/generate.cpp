@@ -25,13 +25,15 @@ Size emit_alone(Frame& frame, const Stage& stage, const cpu::StageSchedule& sche
   return std::visit(emit_pair, stage, schedule);
 }
 
-Size emit_with_short_form(Frame& frame, const Stage& stage, const CpuSchedule& schedule) {
-  const auto& [size, longest, other] = schedule.when_short.value();
+Size emit_by_sizes(Frame& frame, const Stage& stage, const cpu::StageSchedule& usual,
+                   std::span<const ShortForm> forms) {
+  if (forms.empty()) return emit_alone(frame, stage, usual);
+  const auto& [size, longest, other] = forms[0];
   Size usual_tasks;
   Size short_tasks;
   frame.builder.when(
       frame.builder.less(longest, size),
-      [&] { usual_tasks = emit_alone(frame, stage, schedule.stages[0]); },
+      [&] { usual_tasks = emit_by_sizes(frame, stage, usual, forms.subspan(1)); },
       [&] { short_tasks = emit_alone(frame, stage, other); });
   const Size is_usual = min(max(size - longest, 0), 1);
   return is_usual * kept_small(usual_tasks) + (1 - is_usual) * kept_small(short_tasks);
@@ -88,12 +90,12 @@ Size emit_by_lines(Frame& frame, const Kernel& kernel, std::span<const Stage> st
 KernelCode generate_for_cpu(const Surroundings& surroundings, const Kernel& kernel,
                             const CpuSchedule& schedule) {
   Frame frame(surroundings);
+  frame.take_starts_as_arguments(kernel);
   std::vector<Stage> stages;
   stages.reserve(kernel.stages.size());
   for (size_t i = 0; i < kernel.stages.size(); ++i)
     stages.push_back(as_scheduled(kernel.stages[i], schedule.stages[i]));
-  if (schedule.when_short) return frame.finish(emit_with_short_form(frame, stages[0], schedule));
-  return frame.finish(stages.size() == 1 ? emit_alone(frame, stages[0], schedule.stages[0])
+  return frame.finish(stages.size() == 1 ? emit_by_sizes(frame, stages[0], schedule.stages[0], schedule.when_short)
                                          : emit_by_lines(frame, kernel, stages, schedule));
 }
 

@@ -1,5 +1,7 @@
 #include "codegen/cpu/packing.h"
 
+#include <bit>
+
 #include "codegen/common/sliding.h"
 #include "codegen/ir/loops.h"
 #include "codegen/maths/arithmetic.h"
@@ -19,21 +21,32 @@ void pack_along_rows(const Point& matrix, const Range& rows, const Range& column
   });
 }
 
-// Reads squares down their columns and turns them in registers. Both counts are multiples of
-// `width`.
+// Reads squares down their columns and transposes them in registers. Both counts are at least
+// `width`, and the last squares overlap those before them.
 void pack_transposing(const Point& matrix, const Range& rows, const Range& columns,
                       const Pointer& to, const Size& pitch, int width) {
   Builder& builder = matrix.builder();
-  builder.loop(0, columns.count, width, [&](const Size& column) {
-    builder.loop(0, rows.count, width, [&](const Size& row) {
-      std::vector<Val> square(width);
-      for (int i = 0; i < width; ++i) {
+  const auto for_each_side = [&](const Size& count, const auto& visit) {
+    builder.loop(0, count, width, [&](const Size& first) {
+      visit(builder.is_multiple(count, width) ? first : builder.let(min(first, count - width)));
+    });
+  };
+  for_each_side(columns.count, [&](const Size& column) {
+    for_each_side(rows.count, [&](const Size& row) {
+      const auto place = [&](const Size& i) { return to + ((row + i) * pitch + column); };
+      const auto evaluate = [&](const Size& i) {
         Point point = matrix.at(column_coordinate, columns.first + column + i)
                           .at(row_coordinate, rows.first + row, {width});
-        square[i] = splat(cast(point.value(), to.dtype), width);
-      }
+        return splat(cast(point.value(), to.dtype), width);
+      };
+      // A longer formula is emitted once, and its values wait in the square's own place.
+      const bool is_short = matrix.formula().exprs.size() <= 3;
+      if (!is_short)
+        builder.loop(0, width, [&](const Size& i) { store(evaluate(i), place(i), {width}); });
+      std::vector<Val> square(width);
+      for (int i = 0; i < width; ++i) square[i] = is_short ? evaluate(i) : load(place(i), {width});
       transpose_lanes(square);
-      for (int i = 0; i < width; ++i) store(square[i], to + ((row + i) * pitch + column), {width});
+      for (int i = 0; i < width; ++i) store(square[i], place(i), {width});
     });
   });
 }
@@ -42,16 +55,12 @@ void pack_transposing(const Point& matrix, const Range& rows, const Range& colum
 void pack_down_columns(const Point& matrix, const Range& rows, const Range& columns,
                        const Pointer& to, const Size& pitch, int width) {
   Builder& builder = matrix.builder();
-  const auto whole_vectors = [&](const Size& count) {
-    return builder.is_multiple(count, width) ? count : builder.let(floor_div(count, width) * width);
-  };
-  const Range top{rows.first, whole_vectors(rows.count)};
-  const Range left{columns.first, whole_vectors(columns.count)};
-  pack_transposing(matrix, top, left, to, pitch, width);
-  pack_along_rows(matrix, top, {left.end(), columns.count - left.count}, to + left.count, pitch,
-                  width);
-  pack_along_rows(matrix, {top.end(), rows.count - top.count}, columns, to + top.count * pitch,
-                  pitch, width);
+  if (rows.count.is_constant())
+    width = std::min<int>(width, std::bit_floor<uint64_t>(std::max<int64_t>(rows.count.constant(), 4)));
+  builder.when(
+      builder.both(builder.less(width - 1, rows.count), builder.less(width - 1, columns.count)),
+      [&] { pack_transposing(matrix, rows, columns, to, pitch, width); },
+      [&] { pack_along_rows(matrix, rows, columns, to, pitch, width); });
 }
 
 }  // namespace

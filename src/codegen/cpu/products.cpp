@@ -28,6 +28,13 @@ ProductsEmitter::ProductsEmitter(Frame& frame, const Products& products,
   segment_blocks_ = max(ceil_div(depth_.length, std::max<int64_t>(schedule.block_length, 1)), 1);
   depth_blocks_ = depth_.segments / schedule.block_segments * segment_blocks_;
 
+  if (tile_.most_shared_rows > 0 && schedule.block_segments > 1) {
+    segment_offsets_ = frame.scratch(DType::I64, depth_.segments);
+    builder_.loop(0, depth_.segments, [&](const Size& segment) {
+      store(builder_.index(depth_.segment_offset(segment)), *segment_offsets_ + segment);
+    });
+  }
+
   sums_pitch_ = schedule.group_panels * matrices_ * tile_.panel_width();
   if (schedule.right != cpu::RightOperand::Stored)
     packed_ = frame.scratch(
@@ -36,7 +43,7 @@ ProductsEmitter::ProductsEmitter(Frame& frame, const Products& products,
   const int rows_at_once = std::max(tile_.rows, schedule.streaming ? cpu::Streaming::most_rows : 0);
   sums_ = frame.scratch(
       tile_.dtype,
-      (depth_blocks_ == 1 ? Size(rows_at_once) : max(block_rows.most, 1)) * sums_pitch_);
+      (depth_blocks_ == 1 ? Size(rows_at_once) : max(block_rows.most, 1) + row_tiles_.spare_rows()) * sums_pitch_);
 }
 
 ProductsEmitter::DepthBlock ProductsEmitter::depth_block(const Size& number) {
@@ -49,7 +56,7 @@ ProductsEmitter::DepthBlock ProductsEmitter::depth_block(const Size& number) {
                           ? Size(schedule_.block_length)
                           : builder_.let(min(schedule_.block_length, depth_.length - start));
   return {number,
-          {{first_segment, schedule_.block_segments}, length, depth_.segment_offset},
+          {{first_segment, schedule_.block_segments}, length, depth_.segment_offset, segment_offsets_},
           start,
           {first_segment * depth_.length + start, schedule_.block_segments * length}};
 }
@@ -175,7 +182,8 @@ void ProductsEmitter::emit_depth_block(const RowBlock& block, const PanelGroup& 
                           .adds_to_sums = builder_.less(0, part.number)};
       if (block.is_needed) product.is_needed = std::bind_front(block.is_needed, tile);
       for (int row = 0; row < height; ++row) {
-        product.lhs.push_back(block.row_start(tile.first + row) + part.start);
+        const Size own = row_tiles_.spare_rows() > 0 && row > 0 ? builder_.let(min(row, tile.count - 1)) : row;
+        product.lhs.push_back(block.row_start(tile.first + own) + part.start);
       }
       builder_.loop(0, panels.range.count * matrices_, [&](const Size& micropanel) {
         product.panel = micropanels + micropanel * micropanel_pitch;
@@ -188,7 +196,7 @@ void ProductsEmitter::emit_depth_block(const RowBlock& block, const PanelGroup& 
         }
         if (decodes)
           product.source = weights_->source(first_micropanel(panels) + micropanel, part.rows.first);
-        multiply_tile(frame_.target, tile_, product);
+        multiply_tile(frame_, tile_, product);
       });
     };
     builder_.when(

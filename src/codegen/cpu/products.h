@@ -79,6 +79,7 @@ class ProductsEmitter {
 
   Size segment_blocks_;  // Blocks of the depth for each segment.
   Size depth_blocks_;
+  std::optional<Pointer> segment_offsets_;
 
   std::optional<Weights> weights_;
   Pointer packed_;  // In place of plain weights: [panel][matrix][block's depth][panel width].

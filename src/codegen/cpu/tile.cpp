@@ -4,6 +4,7 @@
 
 #include "base/checked.h"
 #include "codegen/cpu/instructions/product.h"
+#include "codegen/cpu/shared_function.h"
 #include "codegen/maths/arithmetic.h"
 
 namespace gw::codegen {
@@ -25,52 +26,13 @@ void for_height_among(const std::set<int>& heights, Builder& builder, const Size
   const std::function<void(std::set<int>::const_reverse_iterator)> choose = [&](auto candidate) {
     if (std::next(candidate) == heights.rend()) return body(*candidate);
     builder.when(
-        builder.equal(height, *candidate), [&] { body(*candidate); },
+        builder.less(*std::next(candidate), height), [&] { body(*candidate); },
         [&] { choose(std::next(candidate)); });
   };
   if (!heights.empty()) choose(heights.rbegin());
 }
 
-}  // namespace
-
-RowTiles::RowTiles(const Tile& tile, const BlockRows& block_rows) : tallest_(tile.rows) {
-  if (!block_rows.all) {
-    for (int height = 1; height <= tallest_; ++height) heights_.insert(height);
-    first_heights_ = heights_;
-    return;
-  }
-  for (const int64_t rows : *block_rows.all) {
-    if (rows == 0) continue;
-    const int64_t tiles = ceil_divide(rows, tallest_);
-    heights_.insert(static_cast<int>(rows / tiles));
-    first_heights_.insert(static_cast<int>(ceil_divide(rows, tiles)));
-  }
-  heights_.insert(first_heights_.begin(), first_heights_.end());
-}
-
-void RowTiles::for_each(Builder& builder, const Size& rows,
-                        const std::function<void(const Size&, const Range&)>& body) const {
-  const Size tiles = builder.let(count(rows));
-  const Size low =
-      heights_.size() == 1 ? Size(*heights_.begin()) : builder.let(floor_div(rows, tiles));
-  const Size taller = heights_.size() == 1 ? Size(0) : builder.let(rows - low * tiles);
-  builder.loop(0, tiles, [&](const Size& tile) {
-    const Size first = builder.let(tile * low + min(tile, taller));
-    body(tile, {first, builder.let(low + min(tile + 1, taller) - min(tile, taller))});
-  });
-}
-
-void RowTiles::with_height(Builder& builder, const Size& height,
-                           const std::function<void(int)>& body) const {
-  for_height_among(heights_, builder, height, body);
-}
-
-void RowTiles::with_first_height(Builder& builder, const Size& height,
-                                 const std::function<void(int)>& body) const {
-  for_height_among(first_heights_, builder, height, body);
-}
-
-void multiply_tile(const Target& target, const Tile& tile, const TileProduct& product) {
+void emit_tile(const Target& target, const Tile& tile, const TileProduct& product) {
   Builder& builder = *product.panel.builder;
   const TileDepth& depth = product.depth;
   const Lanes lanes{tile.lanes};
@@ -147,6 +109,88 @@ void multiply_tile(const Target& target, const Tile& tile, const TileProduct& pr
     for (size_t i = 0; i < sums.size(); ++i) sums[i].set(load(place(i), lanes) + sums[i].get());
   });
   for (size_t i = 0; i < sums.size(); ++i) store(sums[i].get(), place(i), lanes);
+}
+
+void call_shared_tile(Frame& frame, const Tile& tile, const TileProduct& product) {
+  SharedFunction function(frame);
+  const TileDepth& depth = product.depth;
+  TileProduct inner{.depth = {{0, 1}}};
+  const int round = tile.unrolled_words * tile.unit();
+  inner.depth.length =
+      function.pass(depth.length, frame.builder.is_multiple(depth.length, round) ? round : 1);
+  inner.panel = function.pass(product.panel);
+  Size shift;
+  if (depth.segments.count == 1) {
+    shift = frame.builder.let(depth.segment_offset(depth.segments.first));
+  } else {
+    inner.depth.segments.count = function.pass(depth.segments.count);
+    const Pointer offsets = function.pass(depth.offsets.value() + depth.segments.first);
+    inner.depth.segment_offset = [&function, offsets](const Size& segment) {
+      return function.builder.symbol_for(load(offsets + segment));
+    };
+  }
+  for (const Pointer& row : product.lhs) inner.lhs.push_back(function.pass(row + shift));
+  inner.sums = function.pass(product.sums);
+  inner.sums_pitch = function.pass(product.sums_pitch);
+  inner.adds_to_sums = function.pass(product.adds_to_sums);
+  if (product.lookahead) {
+    inner.lookahead = {function.pass(as_bytes(product.lookahead->start)),
+                       function.pass(product.lookahead->step *
+                                     byte_width(product.lookahead->start.dtype))};
+  }
+  emit_tile(frame.target, tile, inner);
+  function.call();
+}
+
+}  // namespace
+
+RowTiles::RowTiles(const Tile& tile, const BlockRows& block_rows)
+    : tallest_(tile.rows), is_open_(!block_rows.all) {
+  if (is_open_) {
+    heights_ = {1, (tallest_ + 1) / 2, tallest_};
+    first_heights_ = heights_;
+    return;
+  }
+  for (const int64_t rows : *block_rows.all) {
+    if (rows == 0) continue;
+    const int64_t tiles = ceil_divide(rows, tallest_);
+    heights_.insert(static_cast<int>(rows / tiles));
+    first_heights_.insert(static_cast<int>(ceil_divide(rows, tiles)));
+  }
+  heights_.insert(first_heights_.begin(), first_heights_.end());
+}
+
+void RowTiles::for_each(Builder& builder, const Size& rows,
+                        const std::function<void(const Size&, const Range&)>& body) const {
+  const Size tiles = builder.let(count(rows));
+  if (is_open_) {
+    return builder.loop(0, tiles, [&](const Size& tile) {
+      body(tile, {tile * tallest_, builder.let(min(rows - tile * tallest_, tallest_))});
+    });
+  }
+  const Size low =
+      heights_.size() == 1 ? Size(*heights_.begin()) : builder.let(floor_div(rows, tiles));
+  const Size taller = heights_.size() == 1 ? Size(0) : builder.let(rows - low * tiles);
+  builder.loop(0, tiles, [&](const Size& tile) {
+    const Size first = builder.let(tile * low + min(tile, taller));
+    body(tile, {first, builder.let(low + min(tile + 1, taller) - min(tile, taller))});
+  });
+}
+
+void RowTiles::with_height(Builder& builder, const Size& height,
+                           const std::function<void(int)>& body) const {
+  for_height_among(heights_, builder, height, body);
+}
+
+void RowTiles::with_first_height(Builder& builder, const Size& height,
+                                 const std::function<void(int)>& body) const {
+  for_height_among(first_heights_, builder, height, body);
+}
+
+void multiply_tile(Frame& frame, const Tile& tile, const TileProduct& product) {
+  const bool is_shared =
+      std::ssize(product.lhs) <= tile.most_shared_rows && !product.source && !product.is_needed;
+  is_shared ? call_shared_tile(frame, tile, product) : emit_tile(frame.target, tile, product);
 }
 
 }  // namespace gw::codegen

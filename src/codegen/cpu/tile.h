@@ -13,16 +13,20 @@ namespace gw::codegen {
 
 using cpu::Tile;
 
-// A block of rows, cut into tiles whose heights differ by at most one: a very low tile is slow.
+// A block of rows, cut into tiles. A very low tile is slow, so their heights differ by at most one.
+// For an open number of rows that would take code for every height. Then all tiles but the last are
+// whole, and the last runs the lowest of a few heights that holds it.
 class RowTiles {
  public:
   RowTiles(const Tile& tile, const BlockRows& block_rows);
 
   Size count(const Size& rows) const { return ceil_div(rows, tallest_); }
+  // How many rows past the end of a block a tile may read and write.
+  int spare_rows() const { return is_open_ ? tallest_ : 0; }
   // The range counts from the block's first row.
   void for_each(Builder& builder, const Size& rows,
                 const std::function<void(const Size& tile, const Range& rows)>& body) const;
-  // Emits `body` for each height that a tile can have, and runs the one for `height`.
+  // Emits `body` for each height that a tile can have, and runs the lowest that holds `height`.
   void with_height(Builder& builder, const Size& height,
                    const std::function<void(int)>& body) const;
   // The same for a block's first tile, which has fewer heights.
@@ -31,6 +35,7 @@ class RowTiles {
 
  private:
   int tallest_;
+  bool is_open_;
   std::set<int> heights_;
   std::set<int> first_heights_;
 };
@@ -41,6 +46,7 @@ struct TileDepth {
   Range segments;
   Size length;  // A multiple of the unit.
   std::function<Size(const Size& segment)> segment_offset = [](const Size&) { return Size(0); };
+  std::optional<Pointer> offsets;  // The same as a table, which a shared tile of several needs.
 };
 
 // While a tile computes, it fetches lines that are `step` elements apart, one for each unrolled
@@ -71,6 +77,6 @@ struct TileProduct {
   std::function<Condition(const Size& segment)> is_needed;  // If set, other segments are skipped.
 };
 
-void multiply_tile(const Target& target, const Tile& tile, const TileProduct& product);
+void multiply_tile(Frame& frame, const Tile& tile, const TileProduct& product);
 
 }  // namespace gw::codegen

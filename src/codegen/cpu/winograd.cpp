@@ -39,8 +39,8 @@ class WinogradEmitter {
         products_pitch_(odd_pitch(frame.target, DType::F32, points_ * width_)),
         weights_(frame.weight(transformed_weights(filters, width_), DType::F32)),
         patch_(scratch(points_ * channels_)),
-        inputs_(scratch(blocks_.most_cells() * inputs_pitch_)),
-        products_(scratch(blocks_.most_cells() * products_pitch_)),
+        inputs_(scratch((blocks_.most_cells() + row_tiles_.spare_rows()) * inputs_pitch_)),
+        products_(scratch((blocks_.most_cells() + row_tiles_.spare_rows()) * products_pitch_)),
         results_(scratch(down_.outputs * across_.outputs * width_)) {}
 
   Size emit() {
@@ -181,7 +181,7 @@ class WinogradEmitter {
         row_tiles_.with_height(builder_, tile.count, [&](int height) {
           product.lhs.clear();
           for (int row = 0; row < height; ++row) product.lhs.push_back(first + row * inputs_pitch_);
-          multiply_tile(frame_.target, tile_, product);
+          multiply_tile(frame_, tile_, product);
         });
       });
     });

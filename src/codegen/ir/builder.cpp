@@ -83,6 +83,12 @@ Val Builder::lane_numbers(int lanes) {
                                      type_name(DType::I64, lanes)));
 }
 
+Size Builder::hidden_zero() {
+  const Val zero = integer(DType::I64, 0);
+  return symbol_for(define_at_entry(
+      DType::I64, 1, fmt::format(R"(llvm.inline_asm "", "=r,0" {} : (i64) -> i64)", zero.name)));
+}
+
 Variable Builder::variable(const Val& initial) {
   const Val one = integer(DType::I64, 1);
   const Variable variable{{this, fmt::format("%{}", next_name_++), initial.dtype, initial.lanes}};

@@ -66,6 +66,8 @@ class Builder {
   Val integer(DType dtype, int64_t value);
   // The i64 vector 0, 1, 2...
   Val lane_numbers(int lanes);
+  // A 0 that LLVM doesn't know to be one. Only a CPU has it.
+  Size hidden_zero();
   Variable variable(const Val& initial);
 
   // The i64 value of a size. Symbols that this builder didn't make become the kernel's sizes.
@@ -98,7 +100,9 @@ class Builder {
   // Makes the kernel report an index out of range.
   void report_bad_index();
 
-  // The model's size symbols that the kernel takes, in order.
+  // A number, never negative, that the launch passes, so that the code doesn't depend on it.
+  Size argument(int64_t number);
+  // The sizes that the kernel takes, in order.
   const Shape& size_arguments() const { return size_arguments_; }
 
   // The code, for a function that defines %begin, %end, %scratch, %buffer0... and %size0...

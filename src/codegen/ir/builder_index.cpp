@@ -88,6 +88,11 @@ Size Builder::symbol_for(const Val& value, int64_t divisor) {
   return Size::symbol(name);
 }
 
+Size Builder::argument(int64_t number) {
+  size_arguments_.emplace_back(number);
+  return symbol_for({this, fmt::format("%size{}", size_arguments_.size() - 1), DType::I64});
+}
+
 int64_t Builder::known_divisor(const Size& size) const {
   int64_t common = std::abs(size.offset());
   for (const Size::Term& term : size.terms()) {

@@ -134,6 +134,14 @@ Val load_strided(const Pointer& from, const Lanes& lanes, const Size& stride) {
   return vector;
 }
 
+// If LLVM 22 finds that an AVX-512 store of truncated integers has one active lane, it stores that
+// lane at its untruncated width. So it mustn't know the count.
+Val mask_for_a_store(const Val& bits, const Lanes& lanes) {
+  Builder& builder = *bits.builder;
+  if (!builder.abilities.has_avx512 || is_float(bits.dtype)) return mask_of(builder, lanes);
+  return mask_of(builder, {lanes.width, lanes.active + builder.hidden_zero()});
+}
+
 void store_masked(const Val& bits, const Pointer& to, const Val& mask) {
   to.builder->write(fmt::format(
       "llvm.intr.masked.store {}, {}, {} {{alignment = {} : i32}} : {}, {} into !llvm.ptr",
@@ -143,7 +151,7 @@ void store_masked(const Val& bits, const Pointer& to, const Val& mask) {
 void store_contiguous(Val bits, const Pointer& to, const Lanes& lanes) {
   Builder& builder = *to.builder;
   if (!lanes.active.is_constant() || (is_ragged(lanes) && builder.abilities.has_avx512))
-    return store_masked(bits, to, mask_of(builder, lanes));
+    return store_masked(bits, to, mask_for_a_store(bits, lanes));
   if (!lanes.full())
     bits = pick_lanes(bits, bits, first_lanes(static_cast<int>(lanes.active.constant())));
   builder.write(fmt::format("llvm.store {}, {} {{alignment = {} : i64}} : {}, {}", bits.name,
@@ -154,7 +162,7 @@ void store_contiguous(Val bits, const Pointer& to, const Lanes& lanes) {
 void store_by_shuffles(const Val& bits, const Pointer& to, const Lanes& lanes, int stride) {
   Builder& builder = *to.builder;
   const int width = lanes.width;
-  const Val active = mask_of(builder, lanes);
+  const Val active = mask_for_a_store(bits, lanes);
   const Val idle = zeros(builder, DType::Bool, width);
   for (int start = 0; start < stride * width; start += width) {
     std::vector<int> picks(width);
@@ -233,7 +241,9 @@ Val load(const Pointer& from, const Lanes& lanes, const Size& stride) {
 void store(const Val& value, const Pointer& to, const Lanes& lanes, const Size& stride) {
   const Val bits = splat(to_stored(value, to.dtype), lanes.width);
   if (lanes.width == 1 || stride == 1) return store_contiguous(bits, to, lanes);
-  store_strided(bits, to, lanes, stride);
+  to.builder->when(
+      stride.as_symbol() ? to.builder->equal(stride, 1) : Condition{false, {}},
+      [&] { store_contiguous(bits, to, lanes); }, [&] { store_strided(bits, to, lanes, stride); });
 }
 
 Val gather(const Pointer& from, const Val& offsets, const Lanes& lanes) {

@@ -92,9 +92,9 @@ std::string describe(const CpuSchedule& schedule) {
     if (!text.empty()) text += "; ";
     text += std::visit([](const auto& own) { return text_of(own); }, stage);
   }
-  if (const auto& other = schedule.when_short) {
-    text += fmt::format("; for sizes up to {}: {}", other->longest,
-                        std::visit([](const auto& own) { return text_of(own); }, other->schedule));
+  for (const ShortForm& other : schedule.when_short) {
+    text += fmt::format("; if {} <= {}: {}", to_string(other.size), other.longest,
+                        std::visit([](const auto& own) { return text_of(own); }, other.schedule));
   }
   return text;
 }

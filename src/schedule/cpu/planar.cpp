@@ -5,6 +5,7 @@
 
 #include "base/checked.h"
 #include "fusion/lane_costs.h"
+#include "fusion/planes.h"
 #include "fusion/stages.h"
 #include "schedule/cpu/cost.h"
 #include "schedule/cpu/window.h"
@@ -69,8 +70,11 @@ void add_planar(const WindowStage& stage, const StageContext& context, Candidate
   const WindowGroup group = group_of(stage);
   const int lanes = context.target.lanes(stage.dtype);
 
-  const double by_channels = cycles_along(stage.input.source, element_coordinate, lanes) +
-                             cycles_along(stage.epilogue, column_coordinate, lanes);
+  // Elements that lie a plane apart also miss the cache, and may be read for several windows.
+  const double planes_apart = loads_crosswise(stage.input.source) ? 3 : 1;
+  const double by_channels =
+      planes_apart * (cycles_along(stage.input.source, element_coordinate, lanes) +
+                      cycles_along(stage.epilogue, column_coordinate, lanes));
   const double channels = likely(planes.output_shape.back());
   for (auto& [schedule, cost] : found) {
     if (std::holds_alternative<WindowSchedule>(schedule))

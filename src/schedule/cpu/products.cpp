@@ -6,6 +6,7 @@
 #include "fusion/cost.h"
 #include "fusion/stages.h"
 #include "schedule/cpu/cost.h"
+#include "schedule/cpu/tiles.h"
 
 namespace gw::cpu {
 namespace {
@@ -106,6 +107,14 @@ bool ProductChoices::suits_single_panels() const {
          bytes * likely_depth() <= target_.core_cache_bytes / 4.0;
 }
 
+// Streaming is more code, which an open number of rows gets only if it may well be 1 or 2 and the
+// weights are large.
+bool ProductChoices::is_worth_streaming(const Size& rows) const {
+  return rows.is_constant() ||
+         (!products_.has_many_rows &&
+          likely_depth() * likely(columns_) * matrices() >= target_.core_cache_bytes / 8.0);
+}
+
 bool ProductChoices::stays_in_cache(const Tile& tile) const {
   const double bits = likely_depth() * likely(round_up(columns_, tile.panel_width())) * groups_ *
                       matrices() * bit_width(weights_->dtype());
@@ -113,12 +122,14 @@ bool ProductChoices::stays_in_cache(const Tile& tile) const {
 }
 
 std::vector<Costed<ProductSchedule>> ProductChoices::with(const Tile& tile) const {
-  ProductSchedule schedule{.tile = tile,
+  const Size rows = products_.epilogue.extent(row_coordinate);
+  ProductSchedule schedule{.tile = for_sizes(tile, rows, likely_depth()),
                            .right = right(*tile.instruction),
                            .decode_prefetch_bytes = decode_prefetch_bytes};
   if (schedule.right != RightOperand::Evaluated) {
     schedule.prefetches_next_block = !stays_in_cache(tile);
-    if (is_float(tile.dtype) && depth_.segments == 1) schedule.streaming = streaming;
+    if (is_float(tile.dtype) && depth_.segments == 1 && is_worth_streaming(rows))
+      schedule.streaming = streaming;
   }
   const Size panels = ceil_div(columns_, tile.panel_width());
   const int64_t columns = matrices() * tile.panel_width();

@@ -12,38 +12,50 @@ using namespace cpu;
 
 namespace {
 
-// The cheapest of the listed schedules that is of a kind and passes a test.
-template <typename Schedule, typename Test>
-std::optional<ShortForm> short_form(const Size& size, int64_t longest, const Candidates& listed,
-                                    const Test& passes) {
-  const Costed<StageSchedule>* best = nullptr;
-  for (const auto& candidate : listed) {
-    const auto* own = std::get_if<Schedule>(&candidate.schedule);
-    if (own && passes(*own) && (!best || candidate.cost < best->cost)) best = &candidate;
-  }
-  // A size that is worked out from others is seldom tiny.
-  if (!best || !size.as_symbol()) return std::nullopt;
-  return ShortForm{size, longest, best->schedule};
-}
+class ShortForms {
+ public:
+  explicit ShortForms(const Candidates& listed) : listed_(listed) {}
 
-std::optional<ShortForm> short_form(const Stage& stage, const StageSchedule& schedule,
-                                    const Candidates& listed, const Target& target) {
+  // Adds the cheapest of the listed schedules that is of a kind and passes a test.
+  template <typename Schedule, typename Test>
+  void add(const Size& size, int64_t longest, const Test& passes) {
+    if (!size.as_symbol()) return;  // A size that is worked out from others is seldom tiny.
+    const Costed<StageSchedule>* best = nullptr;
+    for (const auto& candidate : listed_) {
+      const auto* own = std::get_if<Schedule>(&candidate.schedule);
+      if (own && passes(*own) && (!best || candidate.cost < best->cost)) best = &candidate;
+    }
+    if (best) found.push_back({size, longest, best->schedule});
+  }
+
+  std::vector<ShortForm> found;
+
+ private:
+  const Candidates& listed_;
+};
+
+std::vector<ShortForm> short_forms(const Stage& stage, const StageSchedule& schedule,
+                                   const Candidates& listed, const Target& target) {
+  ShortForms forms(listed);
   if (const auto* squares = std::get_if<SquaresSchedule>(&schedule)) {
     const Coordinate& axes = std::get<LoopStage>(stage).body.coordinates[0];
-    return short_form<LoopSchedule>(axes[squares->cross_axis].extent, 1, listed,
-                                    [&](const LoopSchedule& plain) {
-                                      return plain.lane_axis == squares->lane_axis;
-                                    });
+    const auto add = [&](int absent, int other) {
+      forms.add<LoopSchedule>(axes[absent].extent, 1, [&](const LoopSchedule& plain) {
+        return plain.lane_axis == other && !plain.interleaves;
+      });
+    };
+    add(squares->cross_axis, squares->lane_axis);
+    add(squares->lane_axis, squares->cross_axis);
   }
-  const auto* reduce = std::get_if<ReduceSchedule>(&schedule);
-  if (!reduce || reduce->lanes_across_rows) return std::nullopt;
-  const ReduceStage& rows = std::get<ReduceStage>(stage);
-  if (rows.split || rows.body.extent(0) == 1) return std::nullopt;
-  const int lanes = lanes_for(rows.body, target);
-  return short_form<ReduceSchedule>(rows.body.extent(1), lanes / 2, listed,
-                                    [&](const ReduceSchedule& other) {
-                                      return other.lanes_across_rows && other.lanes == lanes;
-                                    });
+  if (const auto* reduce = std::get_if<ReduceSchedule>(&schedule)) {
+    const ReduceStage& rows = std::get<ReduceStage>(stage);
+    if (reduce->lanes_across_rows || rows.split || rows.body.extent(0) == 1) return {};
+    const int lanes = lanes_for(rows.body, target);
+    forms.add<ReduceSchedule>(rows.body.extent(1), lanes - 1, [&](const ReduceSchedule& other) {
+      return other.lanes_across_rows && other.lanes == lanes;
+    });
+  }
+  return std::move(forms.found);
 }
 
 }  // namespace
@@ -81,7 +93,7 @@ std::vector<Costed<CpuSchedule>> cpu_candidates(const Kernel& kernel,
   if (lists.size() == 1) {
     for (auto& [schedule, cost] : all) {
       schedule.when_short =
-          short_form(kernel.stages[0], schedule.stages[0], lists[0], context.target);
+          short_forms(kernel.stages[0], schedule.stages[0], lists[0], context.target);
     }
   }
   return all;

@@ -16,7 +16,7 @@ struct ShortForm {
 // A kernel of several stages has a task for each line of its last stage.
 struct CpuSchedule {
   std::vector<cpu::StageSchedule> stages;
-  std::optional<ShortForm> when_short;
+  std::vector<ShortForm> when_short;  // The first that applies.
 };
 
 std::vector<Costed<CpuSchedule>> cpu_candidates(const Kernel& kernel,

@@ -41,8 +41,10 @@ std::map<ExprId, int> values_worth_keeping(const ReduceStage& stage) {
 
 // Several registers of totals keep the additions from waiting for each other, but leave more lanes
 // idle at the end of a run.
-double slowdown_of_width(const Size& extent, int lanes, int vectors, double steps) {
-  const double waiting = 1 + 0.5 / vectors * std::min(steps / 16, 1.0) + 0.001 * vectors;
+double slowdown_of_width(const Size& extent, int lanes, int vectors, double steps, double work) {
+  // A short chain, or one with much other work in each step, doesn't wait.
+  const double exposed = std::min(steps / 16, 1.0) * (work > 48 ? 0 : 1);
+  const double waiting = 1 + 0.5 / vectors * exposed + 0.001 * vectors;
   if (!extent.is_constant()) return waiting * (vectors <= 2 ? 1 : vectors);
   return waiting * likely(round_up(extent, vectors * lanes)) / likely(round_up(extent, lanes));
 }
@@ -71,7 +73,7 @@ Candidates candidates(const ReduceStage& stage, const StageContext& context) {
       const RowWork rows{body.extent(row), max(length, 1) * work, across ? vectors * lanes : 1,
                          chunks};
       const double by_width = slowdown_of_width(lane_axis.extent, lanes, vectors,
-                                                across ? positions : positions / lanes);
+                                                across ? positions : positions / lanes, cost_of(body, roots_of(body)));
       for (const auto& [task, sharing] : task_sizes(rows, context)) {
         for (const auto& kept : keepings) {
           found.push_back({ReduceSchedule{across, axis, vectors * lanes, task, kept},
@@ -106,7 +108,7 @@ Candidates candidates(const ScanStage& stage, const StageContext& context) {
     const double by_pages = lanes == 1 ? 1 : are_neighbours ? 1 + 8 / std::sqrt(block) : block / 8.0;
     const double cycles = points_of(body) * (costs.total() + work / costs.filled()) * by_pages;
     for (const auto& [task, sharing] :
-         task_sizes({body.extent(row), work * max(body.extent(position), 1), block}, context))
+         task_sizes({body.extent(row), work * max(body.extent(position), 1), std::min(block, fitting_rows / 8)}, context))
       found.push_back({ScanSchedule{lanes, block, task}, cycles * sharing});
   }
   return found;

@@ -67,6 +67,8 @@ struct Tile {
   int rows;
   int unrolled_words;  // A tile can prefetch one line for each so many.
   int prefetch_bytes;  // How far ahead it fetches its own panel into the nearest cache, or 0.
+  // Tiles of up to so many rows call a function that all kernels share, which compiles sooner.
+  int most_shared_rows = 0;
 
   int panel_width() const { return lanes * vectors; }
   int unit() const { return instruction->facts.unit; }

@@ -91,4 +91,12 @@ std::vector<Costed<Tile>> tiles(const Instruction& instruction, DType dtype, con
   return found;
 }
 
+Tile for_sizes(Tile tile, const Size& rows, double depth) {
+  // Beside fewer steps, a call for each tile would show.
+  constexpr double least_shared_words = 64;
+  if (!rows.is_constant())
+    tile.most_shared_rows = tile.rows - (depth / tile.unit() < least_shared_words ? 1 : 0);
+  return tile;
+}
+
 }  // namespace gw::cpu

@@ -20,4 +20,7 @@ std::vector<const Instruction*> float_instructions(const ScheduleContext& contex
 std::vector<Costed<Tile>> tiles(const Instruction& instruction, DType dtype, const Size& columns,
                                 int most_rows, const Target& target);
 
+// The tile for a product of so many rows and so deep. An open number of rows needs several heights.
+Tile for_sizes(Tile tile, const Size& rows, double depth);
+
 }  // namespace gw::cpu

@@ -72,7 +72,7 @@ Candidates candidates(const WindowStage& stage, const StageContext& context) {
   Candidates found;
   for (const int vectors : {1, 2, 4}) {
     // A short line gets its independent sums from several registers of channels instead.
-    if (vectors > 1 && (group.outputs > 1 || !exact_div(channels, 4 * lanes))) break;
+    if (vectors > 1 && (group.outputs > 1 || !exact_div(channels, vectors * lanes))) break;
     // Blocks and cells of channels hold whole vectors of whole groups.
     const int64_t unit = std::lcm(vectors * lanes / group.outputs * group.outputs, lanes);
     WindowSchedule schedule{.lanes = vectors * lanes, .most_edge_tiles = most_edge_tiles};
