@@ -2,13 +2,17 @@
 
 // NumPy's C API reads an array in nanoseconds, and DLPack would take most of a call's time.
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#define NPY_TARGET_VERSION NPY_1_22_API_VERSION
 #include <nanobind/ndarray.h>
 #include <numpy/arrayobject.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <optional>
 #include <vector>
 
 #include "base/error.h"
+#include "python/native/output_memory.h"
 #include "runtime/signature.h"
 
 namespace gw::python {
@@ -87,6 +91,33 @@ bool is_dense(nb::handle value, nb::handle dtype) {
          PyArray_EquivTypes(PyArray_DESCR(as_array(value)), as_dtype(dtype));
 }
 
+// While this lives, new arrays get their memory as outputs do. They own it as any array does.
+class UseOutputMemory {
+ public:
+  UseOutputMemory() : usual_(take(PyDataMem_SetHandler(handler()))) {}
+  ~UseOutputMemory() {
+    const nb::error_scope pending;
+    Py_XDECREF(PyDataMem_SetHandler(usual_.ptr()));
+  }
+  UseOutputMemory(const UseOutputMemory&) = delete;
+  UseOutputMemory& operator=(const UseOutputMemory&) = delete;
+
+ private:
+  static PyObject* handler() {
+    static PyDataMem_Handler functions{
+        "graphweld",
+        1,
+        {nullptr, [](void*, size_t bytes) { return allocate_output(bytes); },
+         [](void*, size_t count, size_t bytes) { return std::calloc(count, bytes); },
+         [](void*, void* memory, size_t bytes) { return std::realloc(memory, bytes); },
+         [](void*, void* memory, size_t) { release_output(memory); }}};
+    static PyObject* const capsule = PyCapsule_New(&functions, "mem_handler", nullptr);
+    return capsule;
+  }
+
+  nb::object usual_;
+};
+
 }  // namespace
 
 void import_numpy() {
@@ -136,6 +167,11 @@ Array Port::as_input(nb::handle value) const {
 }
 
 Array Port::new_array(std::span<const int64_t> dims) const {
+  constexpr double least_recycled_bytes = 1 << 15;  // Changing the handler takes a moment.
+  double bytes = byte_width(info_.dtype);
+  for (const int64_t dim : dims) bytes *= static_cast<double>(dim);
+  std::optional<UseOutputMemory> recycling;
+  if (bytes >= least_recycled_bytes) recycling.emplace();
   PyObject* array =
       PyArray_NewFromDescr(&PyArray_Type, as_dtype(dtype_.inc_ref()), static_cast<int>(dims.size()),
                            dims.data(), nullptr, nullptr, 0, nullptr);

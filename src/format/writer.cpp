@@ -82,10 +82,17 @@ Pages write_weld(const Package& package, const Progress& progress) {
 void write_weld(const Package& package, const std::filesystem::path& path,
                 const Progress& progress) {
   AtomicFile file(path);
+  // Clearing memory takes less time than getting new pages.
+  Pages buffer;
   const auto through_buffer = [&](weld::Section section, const Fill& fill) {
-    const Pages buffer(section.bytes);
-    fill(buffer.bytes());
-    file.write(section.offset, buffer.bytes());
+    if (section.bytes > buffer.bytes().size()) {
+      buffer = {};
+      buffer = Pages(section.bytes);
+    } else {
+      std::ranges::fill(buffer.bytes().first(section.bytes), std::byte{0});
+    }
+    fill(buffer.bytes().first(section.bytes));
+    file.write(section.offset, buffer.bytes().first(section.bytes));
   };
   Writer(package).write(through_buffer, progress);
   file.commit();

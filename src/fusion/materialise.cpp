@@ -64,7 +64,14 @@ class Materialiser {
       const int64_t own = std::max<int64_t>(sides_[operand.id()], 1);
       sides = value.as<Concat>() ? sides + own : std::max(sides, own);
     }
-    const bool is_too_wide = value.as<Concat>() && sides > most_sides && !is_sized_late(value);
+    bool is_too_wide = value.as<Concat>() && sides > most_sides;
+    if (is_too_wide && is_sized_late(value)) {
+      for (const Value part : value.operands()) {
+        if (sides_[part.id()] > 1) materialised[part.id()] = Materialisation::Looped;
+      }
+      sides = std::ssize(value.operands());
+      is_too_wide = false;
+    }
     if (how == Materialisation::Inlined && (is_too_wide || fills_itself(value, false)))
       how = Materialisation::Slotted;
 

@@ -231,7 +231,7 @@ std::optional<Value> nest_concat(Value value, const Context& context) {
 // concat(a, b, ..., z) -> concat(concat(a, b, ...), ..., concat(..., z))
 std::optional<Value> split_wide_concat(Value value) {
   constexpr size_t most_operands = 48;
-  constexpr size_t part_operands = 32;
+  constexpr size_t part_operands = 16;
   const std::span<const Value> all = value.operands();
   if (!value.as<Concat>() || all.size() <= most_operands) return std::nullopt;
   std::vector<Value> parts;

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
 
 #include "base/checked.h"
 #include "codegen/common/subnormals.h"
@@ -31,24 +31,37 @@ void write_transformed(const WinogradFilters& filters, int64_t panel_width, doub
   const Matrix down = filter_matrix(filters.axes[0]);
   const Matrix across = filter_matrix(filters.axes[1]);
   const int width = filters.axes[1].taps;
-  const auto dot = [](const std::vector<double>& lhs, const std::vector<double>& rhs) {
-    return std::inner_product(lhs.begin(), lhs.end(), rhs.begin(), 0.0);
+  const auto filter_count = std::ssize(view.columns);
+  // Each is a row for a panel's filters, so that the arithmetic is in vectors.
+  Matrix taps(filters.taps(), std::vector<double>(panel_width));
+  Matrix line(width, std::vector<double>(panel_width));
+  std::vector<double> point(panel_width);
+  const auto mix = [](const std::vector<double>& factors, const std::vector<double>* rows, int step,
+                      std::vector<double>& sums) {
+    std::ranges::fill(sums, 0);
+    for (size_t i = 0; i < factors.size(); ++i) {
+      const double factor = factors[i];
+      std::ranges::transform(sums, rows[i * step], sums.begin(),
+                             [factor](double sum, double term) { return sum + factor * term; });
+    }
   };
-  Matrix columns(width, std::vector<double>(filters.axes[0].taps));
-  std::vector<double> line(width);
-  for (int64_t channel = 0; channel < channels; ++channel) {
-    for (int64_t filter = 0; filter < std::ssize(view.columns); ++filter) {
+  for (int64_t first = 0; first < filter_count; first += panel_width) {
+    const int64_t count = std::min(panel_width, filter_count - first);
+    for (int64_t channel = 0; channel < channels; ++channel) {
       for (int tap = 0; tap < filters.taps(); ++tap) {
-        const double weight =
-            view.tensor.double_at(view.rows[tap * channels + channel] + view.columns[filter]);
-        columns[tap % width][tap / width] = std::abs(weight) < least ? 0 : weight;
+        const int64_t row = view.rows[tap * channels + channel];
+        for (int64_t filter = 0; filter < count; ++filter) {
+          const double weight = view.tensor.double_at(row + view.columns[first + filter]);
+          taps[tap][filter] = std::abs(weight) < least ? 0 : weight;
+        }
       }
-      int64_t place = filter / panel_width * filters.points() * point_stride +
-                      channel * panel_width + filter % panel_width;
+      float* place = to + first * filters.points() * channels + channel * panel_width;
       for (const std::vector<double>& row : down) {
-        for (int column = 0; column < width; ++column) line[column] = dot(row, columns[column]);
+        for (int column = 0; column < width; ++column) mix(row, &taps[column], width, line[column]);
         for (const std::vector<double>& factors : across) {
-          to[place] = static_cast<float>(dot(factors, line));
+          mix(factors, line.data(), 1, point);
+          std::transform(point.begin(), point.begin() + count, place,
+                         [](double weight) { return static_cast<float>(weight); });
           place += point_stride;
         }
       }

@@ -36,6 +36,11 @@ bool is_plain(const ConvStage& stage) {
 }  // namespace
 
 bool are_moderate(const Tensor& weights) {
+  if (weights.dtype() == DType::F32) {
+    int wild = 0;
+    for (const float weight : weights.elements<float>()) wild |= !(std::abs(weight) < 1e30F);
+    return wild == 0;
+  }
   for (int64_t i = 0; i < weights.count(); ++i) {
     if (!(std::abs(weights.double_at(i)) < 1e30)) return false;
   }
