@@ -56,6 +56,11 @@ bool pays_to_avoid_division(Value value) {
   return launch_cost + count * round_trip_cost < count * irregular_cost;
 }
 
+bool pays_to_transpose(Value value) {
+  constexpr double saving = 3.5;  // For each element, after the further trip through memory.
+  return launch_cost < estimate(value.count()) * saving;
+}
+
 bool picks_few(Value gather) {
   constexpr auto ratio = static_cast<int64_t>(irregular_cost / round_trip_cost);
   return !provably_at_most(gather.operand(0).count(), ratio * gather.count());

@@ -37,6 +37,8 @@ double estimate(const Size& size);
 bool pays_to_store(double count, double cost, double evaluations, double slack);
 // Whether to store a value that would otherwise be read with a division in each lane.
 bool pays_to_avoid_division(Value value);
+// Whether a value is large enough to be transposed by a loop of its own.
+bool pays_to_transpose(Value value);
 // Whether a gather may read so little of its data that dividing costs less than storing them all.
 bool picks_few(Value gather);
 

@@ -57,7 +57,7 @@ class Forced {
   bool add(const std::vector<Lowered>& kernels) {
     const size_t known = values.size();
     for (const Lowered& lowered : kernels) {
-      add(lowered.irregular, "a reshape of it would divide in each lane");
+      add(lowered.irregular, pays_to_avoid_division, "a reshape of it would divide in each lane");
       add_crosswise(lowered.crosswise);
     }
     return values.size() > known;
@@ -67,15 +67,15 @@ class Forced {
   std::vector<Refusal> refusals;
 
  private:
-  void add(const std::set<Value>& found, const std::string& reason) {
+  void add(const std::set<Value>& found, bool (*pays)(Value), const std::string& reason) {
     for (const Value value : found) {
-      if (pays_to_avoid_division(value) && values.insert(value).second)
+      if (pays(value) && values.insert(value).second)
         refusals.push_back({{value}, "not fused into its users: " + reason});
     }
   }
 
   void add_crosswise(const std::set<Value>& found) {
-    if (!options_.is_for_gpu) add(found, "they would transpose it element by element");
+    if (!options_.is_for_gpu) add(found, pays_to_transpose, "they would transpose it element by element");
   }
 
   const FusionOptions& options_;

@@ -197,7 +197,7 @@ class Materialiser {
     if (!has_strides || !options_.views || is_sized_late(value)) return false;
     const Value source = value.operand(0);
     // The producers would store element by element.
-    if (moves_lanes(value) && !options_.is_for_gpu && pays_to_avoid_division(value) &&
+    if (moves_lanes(value) && !options_.is_for_gpu && pays_to_transpose(value) &&
         !provably_at_most(source.size(-1), few_channels))
       return false;
     if (uses_.escapes(source, [&](Value user) { return user == value; })) return false;

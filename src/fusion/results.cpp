@@ -55,7 +55,7 @@ bool is_better_left_to_a_loop(const Group& group, Value member) {
                 !provably_at_most(group.loop_shape().back(), few_channels)
           : (is_product(root.op()) || root.as<Window>()) && !prefers_planes(root);
   return runs_along_last_axis && std::ranges::any_of(group.members, moves_lanes) &&
-         pays_to_avoid_division(member) && scatters_lanes(group, member);
+         pays_to_transpose(member) && scatters_lanes(group, member);
 }
 
 }  // namespace

@@ -28,6 +28,13 @@ Value shared_matrix(Value matrices) {
   return source.shape() == alone ? reshape(source, matrix) : Value();
 }
 
+// Whether a softmax lies a few steps back, with which a product may fuse as attention.
+bool follows_a_softmax(Value value, int steps = 5) {
+  if (value.is(Fn::Div) && value.operand(0).is(Fn::Exp)) return true;
+  return steps > 0 && (value.as<Pointwise>() || value.as<Reshape>()) &&
+         follows_a_softmax(value.operands().back(), steps - 1);
+}
+
 // matmul(x: [m, k], w: [k, 1]) -> sum(x * w), and so for a few columns, or one row beside a matrix
 // that would be packed for it alone
 std::optional<Value> reduce_thin_product(Value value) {
@@ -35,7 +42,8 @@ std::optional<Value> reduce_thin_product(Value value) {
   if (!op || op->operand_type) return std::nullopt;
   const Value lhs = value.operand(0);
   const Value rhs = value.operand(1);
-  if (provably_at_most(lhs.size(-1), least_reduced_depth - 1)) return std::nullopt;
+  if (provably_at_most(lhs.size(-1), least_reduced_depth - 1) || follows_a_softmax(lhs))
+    return std::nullopt;
   const bool has_few_columns =
       is_float(value.dtype()) && provably_at_most(rhs.size(-1), most_reduced_columns);
   // A batch of float rows is most likely attention's, which fuses.
@@ -75,6 +83,6 @@ std::optional<Value> fold_batch_into_rows(Value value) {
   return value.graph().add(value.op(), {value.operand(0), matrix});
 }
 
-std::vector<Rule> product_form_rules() { return {put_weights_on_the_right, reduce_thin_product}; }
+std::vector<Rule> product_form_rules() { return {fold_batch_into_rows, put_weights_on_the_right, reduce_thin_product}; }
 
 }  // namespace gw::passes

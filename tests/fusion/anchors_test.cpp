@@ -9,7 +9,7 @@ using testing::HasSubstr;
 TEST(Prologue, OnBothOperandsOfAMatMul) {
   for (const auto& [m, k, n] :
        {std::array{2, 3, 4}, {37, 53, 29}, {128, 768, 256}, {1100, 64, 200}, {1, 300, 500}}) {
-    expect_kernels("matmul", fmt::format(R"(
+    expect_kernels(m == 1 ? "reduce" : "matmul", fmt::format(R"(
       x = input f32[{0}, {1}]
       y = input f32[{1}, {2}]
       a = max x 0

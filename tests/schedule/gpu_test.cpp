@@ -132,7 +132,7 @@ TEST(GpuSchedule, TilesAreAsTallAsStillFillsTheDevice) {
   };
   EXPECT_EQ(rows("4096", 4096), 128);
   EXPECT_EQ(rows("128", 3072), 32);
-  EXPECT_EQ(rows("1", 50000), 16);
+  EXPECT_EQ(rows("2", 50000), 16);
   EXPECT_EQ(rows("n", 4096), 64);
 }
 

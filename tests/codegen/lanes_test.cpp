@@ -1,0 +1,197 @@
+// Kernels whose lanes don't simply run along the last axis: transposes, planes, guards and lookups.
+#include "schedule/schedule.h"
+#include "tests/support/compiled.h"
+
+namespace gw {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+std::string schedules(const Compiled& compiled) {
+  std::string text;
+  for (const Launch& launch : compiled.plan().launches) text += launch.schedule + "\n";
+  return text;
+}
+
+// Checks the cheapest and the dearest of the candidates whose text has `words`.
+void expect_values_with(const std::string& words, const std::string& text,
+                        const std::vector<Bindings>& sizes = {{}}) {
+  SCOPED_TRACE(text);
+  for (const bool takes_dearest : {false, true}) {
+    const auto pick = [&](const Kernel&, const ScheduleContext&, const std::vector<Candidate>& all) {
+      std::optional<size_t> found;
+      for (size_t i = 0; i < all.size() && (takes_dearest || !found); ++i) {
+        if (describe(all[i].schedule).find(words) != std::string::npos) found = i;
+      }
+      return found.value_or(0);
+    };
+    const Compiled compiled(text, {.pick_schedule = pick});
+    ASSERT_THAT(schedules(compiled), HasSubstr(words));
+    SCOPED_TRACE(schedules(compiled));
+    for (const Bindings& bindings : sizes) compiled.expect_values(compiled.inputs(bindings));
+  }
+}
+
+TEST(Lanes, TransposesGoThroughSquares) {
+  for (const char* dtype : {"f32", "u8", "f16", "i64", "bool"}) {
+    expect_values_with("squares", fmt::format("x = input {}[3, 49, 70]\n"
+                                              "y = transpose x [0, 2, 1]\nreturn y",
+                                              dtype));
+  }
+  expect_values_with("squares", R"(x = input f32[m, n]
+                                   z = input f32[n, m]
+                                   t = transpose x [1, 0]
+                                   y = mul t z
+                                   return y)",
+                     {{{"m", 1}, {"n", 37}}, {{"m", 37}, {"n", 1}}, {{"m", 65}, {"n", 18}}});
+}
+
+// LLVM stores a lone active lane of a truncated vector at its full width, if it can tell.
+TEST(Lanes, ALastLaneOfBytesLeavesItsNeighboursAlone) {
+  expect_values_with("squares", R"(x = input i32[8, 49, 24]
+                                   t = transpose x [0, 2, 1]
+                                   z = input i32[8, 24, 49]
+                                   s = add t z
+                                   y = cast s u8
+                                   return y)");
+}
+
+TEST(Lanes, AShortLastAxisIsInterleaved) {
+  for (const int count : {2, 3, 7}) {
+    expect_values_with("interleave",
+                       fmt::format("x = input f32[{}, n]\ny = transpose x [1, 0]\nreturn y", count),
+                       each("n", {1, 16, 45}));
+  }
+}
+
+TEST(Lanes, ShortStridesAndReversalsStayWithinTheirOperand) {
+  for (const int step : {-1, 2, 3, 8}) {
+    const int extent = 36 * std::abs(step) + 1;
+    const Compiled compiled(fmt::format(R"(x = input f32[{}]
+                                           y = slice x [{}] [37] steps=[{}]
+                                           return y)",
+                                        extent, step < 0 ? extent - 1 : 0, step));
+    compiled.expect_values(compiled.inputs());
+  }
+}
+
+std::string on_planes(const std::string& shape, const std::string& lines) {
+  return fmt::format(R"(planes = input f32[{}]
+                        x = transpose planes [0, 2, 3, 1]
+                        {}
+                        y = transpose r [0, 3, 1, 2]
+                        return y)",
+                     shape, lines);
+}
+
+TEST(Lanes, WindowsAndConvolutionsRunOnPlanes) {
+  const std::vector<Bindings> widths = each("w", {9, 37, 700});
+  expect_values_with("planar",
+                     on_planes("2, 3, 21, w", "r = window max x [9, 9] before=[4, 4] after=[4, 4]"),
+                     widths);
+  expect_values_with("planar", on_planes("1, 20, 11, w", R"(
+    k = constant f32[3, 3, 1, 20] random 1
+    r = conv x k strides=[2, 2] before=[1, 1] after=[1, 1] groups=20)"),
+                     widths);
+  expect_values_with("planar", on_planes("2, 5, 9, 80", R"(
+    k = constant f32[3, 4, 5, 19] random 1
+    r = conv x k strides=[1, 5] dilations=[2, 3] before=[1, 6])"));
+  expect_values_with("planar", on_planes("2, 40, 6, 8", R"(
+    k = constant f32[1, 1, 40, 21] random 1
+    r = conv x k)"));
+}
+
+TEST(Lanes, ADenseConvolutionLeavesItsTransposesToLoops) {
+  const Compiled compiled(on_planes("1, 32, 20, 20", R"(
+    k = constant f32[3, 3, 32, 32] random 1
+    r = conv x k before=[1, 1] after=[1, 1])"));
+  EXPECT_EQ(compiled.kinds(), "pointwise conv pointwise");
+  compiled.expect_values(compiled.inputs(), 1e-4);
+}
+
+TEST(Lanes, RowsThatTurnOutShortAreReducedSideBySide) {
+  expect_values_with("if c <=", "x = input f32[50, c]" + softmax_text("y", "x", 1) + "return y",
+                     each("c", {1, 3, 15, 16, 100}));
+}
+
+TEST(Lanes, AScanDownAMatrixTakesBlocksOfRows) {
+  expect_values_with("block rows 256", "x = input f32[9, n]\ny = scan sum x axis=0\nreturn y",
+                     each("n", {5, 300}));
+}
+
+TEST(Lookups, NearAndFarIndicesGiveTheirElements) {
+  const Compiled compiled(R"(x = input f32[3, n]
+                             i = input i64[50]
+                             y = gather x i axis=1
+                             return y)");
+  for (const int64_t extent : {5, 17, 200}) {
+    NamedTensors inputs = compiled.inputs({{"n", extent}});
+    rewrite(inputs["i"], [&](int64_t i, double) { return i * extent / 50; });
+    compiled.expect_values(inputs);
+    rewrite(inputs["i"], [&](int64_t i, double) { return i * 37 % (2 * extent) - extent; });
+    compiled.expect_values(inputs);
+    rewrite(inputs["i"], [&](int64_t i, double) { return i == 49 ? extent : extent - 1; });
+    EXPECT_THROW(compiled.run(inputs), Error);
+  }
+}
+
+TEST(Guards, AWideConcatIsCutIntoKernels) {
+  std::string text;
+  std::string operands;
+  for (int i = 0; i < 160; ++i) {
+    text += fmt::format("x{} = input f32[n, 5]\n", i);
+    operands += fmt::format(" x{}", i);
+  }
+  const Compiled compiled(text + "y = concat" + operands + " axis=1\nreturn y");
+  EXPECT_EQ(compiled.plan().launches.size(), 10);
+  compiled.expect_values(compiled.inputs({{"n", 7}}));
+}
+
+TEST(Guards, ThatOverlapCutOneLoop) {
+  expect_kernels("pointwise", R"(a = input f32[3, n]
+                                 b = input f32[3, 21]
+                                 p = concat a b axis=1
+                                 q = concat b a axis=1
+                                 y = mul p q
+                                 return y)",
+                 each("n", {0, 1, 21, 50}));
+}
+
+TEST(Slices, ThatDifferOnlyInTheirStartShareAFunction) {
+  const Compiled compiled(R"(x = input f32[4, 40]
+                             w = constant f32[40, 24] random 1
+                             a = slice x [1, 0] [1, 40]
+                             b = slice x [3, 0] [1, 40]
+                             y = matmul a w
+                             z = matmul b w
+                             return y, z)");
+  const std::vector<Launch>& launches = compiled.plan().launches;
+  EXPECT_EQ(launches.at(0).function, launches.at(1).function);
+  compiled.expect_values(compiled.inputs());
+}
+
+TEST(Dilation, SkipsTheTapsInThePaddingUnlessAWeightIsInfinite) {
+  const auto text = [](const char* weights) {
+    return fmt::format(R"(x = input f32[2, 15, w, 6]
+                          k = constant f32[3, 3, 6, 20] {}
+                          y = conv x k dilations=[12, 12] before=[12, 12] after=[12, 12]
+                          return y)",
+                       weights);
+  };
+  expect_values_with("padding skipped", text("random 1"), each("w", {3, 17}));
+  const Compiled infinite(text("inf"));
+  EXPECT_THAT(schedules(infinite), Not(HasSubstr("padding skipped")));
+}
+
+TEST(Bytes, OfTwoInputsMultiplyInWords) {
+  const Compiled compiled = expect_kernels("matmul", R"(a = input u8[3, 13, k]
+                                                        b = input i8[3, k, 37]
+                                                        y = matmul a b
+                                                        return y)",
+                                           each("k", {1, 7, 64, 1101}));
+  EXPECT_THAT(schedules(compiled), Not(HasSubstr("instruction fma")));
+}
+
+}  // namespace
+}  // namespace gw

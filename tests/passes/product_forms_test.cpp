@@ -1,0 +1,48 @@
+// Matmuls that are brought to another form.
+#include "tests/passes/expect_rewrite.h"
+
+namespace gw {
+namespace {
+
+Shape right_operand_of(const std::string& text) {
+  const Graph graph = optimised(text);
+  const auto product = std::ranges::find_if(
+      graph.values(), [](Value value) { return value.as<MatMul>() != nullptr; });
+  return product == graph.values().end() ? Shape() : product->operand(1).shape();
+}
+
+TEST(ProductForms, ABatchThatSharesItsWeightsBecomesRows) {
+  EXPECT_EQ(right_operand_of(R"(x = input f32[6, 1, 8]
+                                w = constant f32[1, 8, 5] random 1
+                                y = matmul x w
+                                return y)"),
+            (Shape{8, 5}));
+}
+
+TEST(ProductForms, WeightsGoOnTheRightOfFewColumns) {
+  const auto with_columns = [](int columns) {
+    return right_operand_of(fmt::format(R"(w = constant f32[90, 50] random 1
+                                           x = input f32[50, {}]
+                                           y = matmul w x
+                                           return y)",
+                                        columns));
+  };
+  EXPECT_EQ(with_columns(5), (Shape{50, 90}));
+  EXPECT_EQ(with_columns(64), (Shape{50, 64}));
+}
+
+TEST(ProductForms, AThinProductIsAReduction) {
+  const auto of = [](int rows, int columns) {
+    return right_operand_of(fmt::format(R"(a = input f32[{}, 40]
+                                           b = input f32[40, {}]
+                                           y = matmul a b
+                                           return y)",
+                                        rows, columns));
+  };
+  EXPECT_EQ(of(9, 2), Shape());
+  EXPECT_EQ(of(1, 30), Shape());
+  EXPECT_EQ(of(9, 30), (Shape{40, 30}));
+}
+
+}  // namespace
+}  // namespace gw
