@@ -101,6 +101,21 @@ def test_a_later_run_leaves_results_alone(dense):
         np.testing.assert_allclose(y, models.dense_output(x), 1e-5, 1e-6)
 
 
+def test_a_large_result_lends_its_memory_only_once_it_is_dropped(dense):
+    x = models.dense_input(50_021)
+    first = dense.run({"x": x})["y"]
+    address, view = first.ctypes.data, first[1:]
+    del first
+    second = dense.run({"x": 2 * x})["y"]
+    np.testing.assert_allclose(view, models.dense_output(x)[1:], 1e-5, 1e-5)
+    del view
+    third = dense.run({"x": 3 * x})["y"]
+    assert third.ctypes.data == address
+    second.resize((2 * len(x), 3), refcheck=False)
+    np.testing.assert_allclose(second[: len(x)], models.dense_output(2 * x), 1e-5, 1e-4)
+    np.testing.assert_allclose(third, models.dense_output(3 * x), 1e-5, 1e-4)
+
+
 def test_a_strided_destination_gets_only_its_own_elements(dense):
     x, wide = models.dense_input(2), np.full((2, 6), -1, "f4")
     dense.run({"x": x}, out={"y": wide[:, ::2]})

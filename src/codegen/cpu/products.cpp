@@ -18,6 +18,7 @@ ProductsEmitter::ProductsEmitter(Frame& frame, const Products& products,
       total_rows_(total_rows),
       depth_(std::move(depth)),
       matrices_(std::ssize(products.rhs)),
+      groups_(groups),
       group_width_(floor_div(products.epilogue.extent(column_coordinate), groups)),
       row_tiles_(tile_, block_rows),
       panels_(ceil_div(group_width_, tile_.panel_width())) {
@@ -61,15 +62,31 @@ ProductsEmitter::DepthBlock ProductsEmitter::depth_block(const Size& number) {
           {first_segment * depth_.length + start, schedule_.block_segments * length}};
 }
 
+void ProductsEmitter::with_stacked_matrix(const Size& batch,
+                                          const std::function<void(const Size&)>& body) {
+  if (!weights_ || weights_->stack().count == 1) return body(0);
+  const auto& [count, gathered_index] = weights_->stack();
+  if (!gathered_index) return body(batch);
+  Point corner = frame_.point(products_.rhs[0])
+                     .at(batch_coordinate, batch)
+                     .at(row_coordinate, 0)
+                     .at(column_coordinate, 0);
+  with_checked_index(corner.value(*gathered_index), count, body);
+}
+
 void ProductsEmitter::emit(const RowBlock& block, const Size& first_panel, const Size& end_panel) {
-  const auto emit_panels = [&](const Size& panel, const Size& count) {
-    const Size column = panel * tile_.panel_width();
-    Size width = count * tile_.panel_width();
-    if (!builder_.is_multiple(group_width_, tile_.panel_width()))
-      width = builder_.let(min(width, group_width_ - column));
-    emit_group(block, {block.group, {panel, count}, {block.group * group_width_ + column, width}});
-  };
-  for_each_block(builder_, first_panel, end_panel, schedule_.group_panels, emit_panels);
+  with_stacked_matrix(block.batch, [&](const Size& matrix) {
+    const auto emit_panels = [&](const Size& panel, const Size& count) {
+      const Size column = panel * tile_.panel_width();
+      Size width = count * tile_.panel_width();
+      if (!builder_.is_multiple(group_width_, tile_.panel_width()))
+        width = builder_.let(min(width, group_width_ - column));
+      emit_group(block, {matrix * groups_ + block.group,
+                         {panel, count},
+                         {block.group * group_width_ + column, width}});
+    };
+    for_each_block(builder_, first_panel, end_panel, schedule_.group_panels, emit_panels);
+  });
 }
 
 void ProductsEmitter::emit_group(const RowBlock& block, const PanelGroup& panels) {
@@ -102,7 +119,7 @@ void ProductsEmitter::emit_few_rows(const RowBlock& block, const PanelGroup& pan
 }
 
 Size ProductsEmitter::first_micropanel(const PanelGroup& panels) const {
-  return (panels.filter_group * panels_ + panels.range.first) * matrices_;
+  return (panels.packed_group * panels_ + panels.range.first) * matrices_;
 }
 
 Pointer ProductsEmitter::place_of_sums(const Pointer& sums, const Size& micropanel) {

@@ -37,7 +37,7 @@ class ProductsEmitter {
   // Neighbouring panels of one group of filters, which are multiplied together while they stay in
   // cache.
   struct PanelGroup {
-    Size filter_group;
+    Size packed_group;  // As the weights' layout counts them.
     Range range;
     Range columns;
   };
@@ -50,6 +50,7 @@ class ProductsEmitter {
   };
 
   DepthBlock depth_block(const Size& number);
+  void with_stacked_matrix(const Size& batch, const std::function<void(const Size&)>& body);
   void emit_group(const RowBlock& block, const PanelGroup& panels);
   void emit_few_rows(const RowBlock& block, const PanelGroup& panels);
   Size first_micropanel(const PanelGroup& panels) const;
@@ -73,6 +74,7 @@ class ProductsEmitter {
   Size total_rows_;
   Depth depth_;
   int64_t matrices_;
+  int64_t groups_;
   Size group_width_;
   RowTiles row_tiles_;
   Size panels_;

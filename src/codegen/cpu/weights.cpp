@@ -40,6 +40,8 @@ Weights::Weights(Frame& frame, std::span<const Formula> matrices,
     : target_(frame.target), schedule_(schedule), tile_(schedule.tile) {
   cpu::ConstantWeights weights = cpu::constant_weights(matrices, frame.storages).value();
   rows_together_ = weights.rows_together();
+  stack_ = weights.stack;
+  groups *= stack_.count;
 
   const auto pack_part = [&](const std::vector<ConstantView>& views, int64_t unit, int64_t period) {
     const PanelLayout layout{

@@ -21,6 +21,8 @@ class Weights {
           int64_t groups, int64_t segments);
 
   const PanelLayout& layout() const { return codes_.layout; }
+  // Each of its matrices has groups of its own in the layout.
+  const WeightStack& stack() const { return stack_; }
   Pointer codes(const Size& micropanel, const Size& row) const;
   // A multiple of an octet, or 0 if the zero points and scales are the same in all rows.
   int64_t block_rows() const;
@@ -59,6 +61,7 @@ class Weights {
   const cpu::ProductSchedule& schedule_;
   const Tile& tile_;
   int rows_together_;
+  WeightStack stack_;
   Part codes_;
   std::optional<Part> zeros_;
   std::optional<Part> scales_;

@@ -31,7 +31,8 @@ std::optional<ConstantWeights> constant_weights(std::span<const Formula> matrice
   ConstantWeights weights;
   for (const Formula& matrix : matrices) {
     std::optional<WeightForm> form = weight_form(matrix, storages);
-    if (!form) return std::nullopt;
+    if (!form || (form->stack.count > 1 && matrices.size() > 1)) return std::nullopt;
+    weights.stack = form->stack;
     weights.codes.push_back(std::move(form->codes));
     if (form->zero) weights.zeros.push_back(std::move(*form->zero));
     if (form->scale) weights.scales.push_back(std::move(*form->scale));

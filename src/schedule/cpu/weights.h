@@ -10,6 +10,7 @@ struct ConstantWeights {
   std::vector<ConstantView> codes;
   std::vector<ConstantView> zeros;
   std::vector<ConstantView> scales;
+  WeightStack stack;
 
   DType dtype() const { return codes[0].tensor.dtype(); }
   bool are_nibbles() const { return bit_width(dtype()) == 4; }

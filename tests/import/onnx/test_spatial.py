@@ -22,6 +22,39 @@ def transposed_convs(m):
 
 
 @case(21)
+def transposed_convs_with_uneven_phases(m):
+    for sizes in (None, ["n", 6, "h", "w"]):
+        x = m.floats(2, 6, 5, 7, sizes=sizes)
+        doubling = {"strides": [2, 2], "pads": [1, 1, 1, 1], "output_padding": [1, 1]}
+        yield m.ConvTranspose(x, m.weights(6, 5, 3, 3), m.weights(5), **doubling)
+        yield m.ConvTranspose(x, m.weights(6, 2, 5, 3), strides=[3, 2], pads=[4, 0, 0, 3], group=3)
+        yield m.ConvTranspose(x, m.weights(6, 2, 3, 2), strides=[2, 2], dilations=[3, 1])
+    yield m.ConvTranspose(m.floats(1, 2, 1), m.weights(2, 3, 7), strides=[4], pads=[3, 2])
+
+
+@case(21)
+def columns_to_images(m):
+    for sizes in (None, ["n", 18, "blocks"]):
+        overlapping = m.floats(2, 18, 28, sizes=sizes)
+        yield m.Col2Im(overlapping, ints(7, 6), ints(3, 2), strides=[2, 1], pads=[1, 1, 1, 1])
+        with_gaps = m.floats(2, 18, 4, sizes=sizes and ["n", 18, "few"])
+        yield m.Col2Im(with_gaps, ints(9, 8), ints(2, 3), strides=[4, 3], dilations=[3, 2])
+    yield m.Col2Im(m.floats(1, 10, 6), ints(15), ints(5), strides=[2])
+
+
+@case(21)
+def regions_of_unlike_sizes(m):
+    x = m.floats(2, 19, 20, 24)
+    corners = floats([0, 0, 23, 19], [3, 4, 4, 5], [10.5, 1, 12, 18], [-6, -3, 30, 2], [7, 7, 7, 7])
+    images = ints(1, 0, 0, 1, 1)
+    boxes = m.feed(corners, sizes=["boxes", 4]), m.feed(images, sizes=["boxes"])
+    yield m.RoiAlign(x, *boxes, output_height=3, output_width=2)
+    yield m.RoiAlign(x, *boxes, output_height=2, output_width=2, spatial_scale=0.5)
+    regions = m.feed(np.column_stack([images, corners]).astype(np.float32))
+    yield m.MaxRoiPool(x, regions, pooled_shape=[3, 2])
+
+
+@case(21)
 def convs_with_dynamic_weights(m):
     x = m.floats(2, 4, 7, 6, sizes=["n", 4, "h", "w"])
     yield m.Conv(x, m.floats(3, 4, 1, 1, sizes=["found", 4, 1, 1]))
@@ -138,6 +171,10 @@ def borders(m):
     x = m.floats(3, 4, sizes=["n", 4])
     for mode in ("edge", "reflect", "wrap"):
         yield m.Pad(x, ints(2, 1, 1, 3), mode=mode)
+    for sizes in (None, [1, 2, "h", "w"]):
+        image = m.floats(1, 2, 5, 37, sizes=sizes)
+        for mode in ("edge", "reflect", "wrap"):
+            yield m.Pad(image, ints(0, 0, 4, 19, 0, 0, 0, 2), mode=mode)
     yield from (m.Pad(x, m.feed(ints(-1, 2, 3, -2))), m.CenterCropPad(x, ints(6, 1)))
 
 

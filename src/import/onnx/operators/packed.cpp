@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "import/onnx/operators.h"
-#include "import/onnx/stored_tensor.h"
+#include "import/onnx/operators/transformers/bit_fields.h"
 #include "ops/bits.h"
 #include "ops/elementary.h"
 #include "ops/gguf.h"
@@ -78,12 +78,8 @@ Value unpacked(Value bytes, int64_t bits) {
     fail_unsupported("bits = {} isn't supported; expected 2, 4 or 8", bits);
   if (bytes.dtype() != DType::U8) fail("expected bytes, but got {}", to_string(bytes.type()));
   if (bits == 8) return bytes;
-  const auto* stored = (bytes.as<Reshape>() ? bytes.operand(0) : bytes).as<Constant>();
-  if (!stored) return cast(ops::to_digits(bytes, 1 << bits, 8 / bits), DType::U4);
-  Dims dims = static_dims(bytes.shape());
-  dims.back() *= 8 / bits;
-  return constant(bytes.graph(),
-                  unpack_codes(stored->tensor, static_cast<int>(bits), DType::U4, dims));
+  if (const Value stored = stored_bit_fields(bytes, bits)) return stored;
+  return cast(ops::to_digits(bytes, 1 << bits, 8 / bits), DType::U4);
 }
 
 Value first_codes(Value bytes, int64_t bits, const Size& length) {

@@ -3,10 +3,20 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "import/onnx/stored_tensor.h"
 #include "ops/elementary.h"
 #include "ops/indexing.h"
 
 namespace gw::onnx {
+
+Value stored_bit_fields(Value bytes, int64_t bits) {
+  const auto* stored = (bytes.as<Reshape>() ? bytes.operand(0) : bytes).as<Constant>();
+  if (!stored || bytes.dtype() != DType::U8 || (bits != 2 && bits != 4)) return {};
+  Dims dims = static_dims(bytes.shape());
+  dims.back() *= 8 / bits;
+  return constant(bytes.graph(),
+                  unpack_codes(stored->tensor, static_cast<int>(bits), DType::U4, dims));
+}
 
 Value bit_fields(Value bytes, int64_t bits, const Size& count) {
   if (bytes.dtype() != DType::U8) fail("expected bytes, but got {}", to_string(bytes.type()));

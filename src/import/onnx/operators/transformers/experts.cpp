@@ -17,7 +17,7 @@ namespace {
 
 // One of an expert's two layers. Each value starts with an axis for the experts.
 struct Layer {
-  Value weights;  // [experts, outputs, inputs], or bytes of codes.
+  Value weights;  // [experts, outputs, inputs], as floats, as u4 codes or as bytes of codes.
   Value bias;
   Size inputs;
   Value scales;  // [experts, outputs, blocks], or null for floats.
@@ -32,7 +32,8 @@ Value apply(const Layer& layer, ops::Body& body, Value number, Value rows) {
     const auto for_each_weight = [&](Value all) {
       return ops::repeat_each(cast(own(all), DType::F32), 1, floor_div(layer.inputs, all.size(2)));
     };
-    const Value codes = cast(bit_fields(weights, layer.bits, layer.inputs), DType::F32);
+    if (weights.dtype() != DType::U4) weights = bit_fields(weights, layer.bits, layer.inputs);
+    const Value codes = cast(weights, DType::F32);
     weights =
         (layer.zeros ? codes - for_each_weight(layer.zeros) : codes - (1 << (layer.bits - 1))) *
         for_each_weight(layer.scales);
@@ -139,12 +140,16 @@ Layer quantised_layer(OnnxNode& node, size_t weights, size_t zeros, int64_t bits
               reshape(scales, {shape[0], shape[1], blocks}),
               {},
               bits};
+  if (const Value stored = stored_bit_fields(layer.weights, bits)) layer.weights = stored;
   if (const int64_t block = node.integer("block_size", 0); block > 0 && has_blocks)
     node.graph().require({Requirement::Kind::Equal, blocks * block, shape[2]});
   if (node.optional_input(zeros)) {
     const Value bytes = node.input_of_rank(zeros, has_blocks ? 3 : 2);
+    const Size count = has_blocks ? blocks : shape[1];
+    const Value stored = stored_bit_fields(bytes, bits);
     layer.zeros =
-        reshape(bit_fields(bytes, bits, has_blocks ? blocks : shape[1]), layer.scales.shape());
+        reshape(stored ? slice(stored, stored.rank() - 1, 0, count) : bit_fields(bytes, bits, count),
+                layer.scales.shape());
   }
   return layer;
 }
