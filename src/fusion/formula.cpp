@@ -72,8 +72,8 @@ std::vector<bool> varying_along(const Formula& formula, const std::string& index
     if (const Size* size = size_of(expr)) {
       for_each_atom(*size, [&](const Size::Atom& atom) {
         const auto source = looked_up.find(atom.name);
-        varies = varies || atom.name == index ||
-                 (source != looked_up.end() && varying[source->second]);
+        varies =
+            varies || atom.name == index || (source != looked_up.end() && varying[source->second]);
       });
     }
     varying.push_back(varies);

@@ -75,7 +75,8 @@ class Forced {
   }
 
   void add_crosswise(const std::set<Value>& found) {
-    if (!options_.is_for_gpu) add(found, pays_to_transpose, "they would transpose it element by element");
+    if (!options_.is_for_gpu)
+      add(found, pays_to_transpose, "they would transpose it element by element");
   }
 
   const FusionOptions& options_;

@@ -82,9 +82,7 @@ double LaneCosts::of_stores() const {
   for (const Store& store : formula_.stores) {
     if (store.per_row) continue;
     const std::optional<int64_t> stride = stride_of(store.offset);
-    total += !stride        ? cost_of_an_irregular_lane
-             : *stride == 1 ? 1 / filled_
-                            : cost_of_a_lane;
+    total += !stride ? cost_of_an_irregular_lane : *stride == 1 ? 1 / filled_ : cost_of_a_lane;
   }
   return total;
 }

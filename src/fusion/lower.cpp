@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "fusion/cost.h"
+#include "fusion/lane_costs.h"
 #include "fusion/matmul_roles.h"
 #include "fusion/planes.h"
 #include "fusion/score_bound.h"
 #include "fusion/stages.h"
-#include "fusion/lane_costs.h"
 
 namespace gw {
 namespace {
@@ -198,8 +198,8 @@ class Lowering {
   // Has the transposes of `shape` stored that the kernel reads, and that don't follow its anchor.
   void note_transposes(const Shape& shape) {
     for (const Value value : footprint_.computed) {
-      if (moves_lanes(value) && value.count() == product(shape) &&
-          !members_.contains(value) && !viewed(value).as<Constant>())
+      if (moves_lanes(value) && value.count() == product(shape) && !members_.contains(value) &&
+          !viewed(value).as<Constant>())
         crosswise_.insert(value);
     }
   }

@@ -15,7 +15,8 @@ namespace {
 // These bound a formula's size, and the recursion that builds it.
 constexpr int deepest_formula = 128;
 constexpr double most_copies = 16;
-// LLVM's time grows faster than the number of loops in a function, and each side of a concat is one.
+// LLVM's time grows faster than the number of loops in a function, and each side of a concat is
+// one.
 constexpr int64_t most_sides = 48;
 
 // The places that would compute a value if it were inlined. Uses at one index share one.

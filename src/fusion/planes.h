@@ -25,7 +25,8 @@ bool loads_crosswise(const Formula& formula);
 bool may_write_planes(Value anchor, const Formula& epilogue);
 
 // The input without the spatial axes at its end that it doesn't extend along, with the last ones
-// joined if the window doesn't slide along them, and with at least two. Also the first of the anchor's axes that make up a line.
+// joined if the window doesn't slide along them, and with at least two. Also the first of the
+// anchor's axes that make up a line.
 std::pair<SlidingInput, int> with_long_lines(Value anchor, const Geometry& geometry);
 
 // The transposes from which gathers pick many whole pixels.

@@ -77,7 +77,8 @@ std::optional<WeightForm> stacked(const Parts& parts, const Formula& matrix,
     picking = {{first.symbol, first.extent}};
     gathered_index = first.index;
     std::map<std::string, Size> as_first;
-    for (const Lookup* lookup : parts.lookups) as_first[lookup->symbol] = Size::symbol(first.symbol);
+    for (const Lookup* lookup : parts.lookups)
+      as_first[lookup->symbol] = Size::symbol(first.symbol);
     for_each_size(side_by_side, [&](Size& size) { size = substitute(size, as_first); });
   }
   const Size count = extent_of(picking);

@@ -116,9 +116,9 @@ Value pool_own_samples(Value x, Value images, const Bins& bins, Reduction reduct
   Graph& graph = x.graph();
   const Value across = cast(bins[1].samples, DType::I64);
   // A product that overflowed must not pass for a small count.
-  const Value counts = cast(
-      minimum(cast(bins[0].samples, DType::F64) * cast(bins[1].samples, DType::F64), 0x1p40),
-      DType::I64);
+  const Value counts =
+      cast(minimum(cast(bins[0].samples, DType::F64) * cast(bins[1].samples, DType::F64), 0x1p40),
+           DType::I64);
   const Size total = symbols.read(reduce(Reduction::Sum, counts, {0}));
   const Value ends = graph.add(Scan{Reduction::Sum, 0}, {counts});
   const Value ended = scatter(broadcast_to(size_value(graph, 0), {total + 1}), 0, {ends},

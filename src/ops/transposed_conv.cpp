@@ -111,9 +111,11 @@ struct SeparatePhases {
       next.strides.push_back(1);
       next.dilations.push_back(tap_step * dilation / stride);
       const Size after = steps[axis] + next.span(axis) - 1 - before - x.size(axis + 1);
-      next.before.emplace_back(std::max<int64_t>(before, 0));
-      next.after.push_back(max(after, 0));
-      phases.push_back(from(pad_axis(x, axis + 1, min(before, 0), min(after, 0), scalar_like(x, 0)),
+      // A convolution's own padding can't be negative.
+      const bool crops = before < 0 || !provably_at_most(0, after);
+      next.before.emplace_back(crops ? 0 : before);
+      next.after.push_back(crops ? 0 : after);
+      phases.push_back(from(crops ? pad_axis(x, axis + 1, before, after, scalar_like(x, 0)) : x,
                             slice(weights, 3 + axis, last, next.window.back(), -tap_step), next));
     }
     return concat(phases, 2 * axis + 2);
@@ -138,8 +140,7 @@ Value phases_apart(Value x, Value weights, Value bias, const Conv& conv) {
   for (int axis = 0; axis < stated.rank(); ++axis)
     phases.steps.push_back(ceil_div(result_length(x, stated, axis), stated.strides[axis]));
   Value result = phases.from(x, weights, {});
-  for (int axis = 0; axis < stated.rank(); ++axis)
-    result = merge_axes(result, axis + 1, 2);
+  for (int axis = 0; axis < stated.rank(); ++axis) result = merge_axes(result, axis + 1, 2);
   for (int axis = 0; axis < stated.rank(); ++axis)
     result = slice(result, axis + 1, 0, result_length(x, stated, axis));
   return result;

@@ -12,9 +12,10 @@ Graph optimise(const Graph& graph, const Progress& progress, bool keeps_products
   // This puts the weights that a loop carries beside the products that read them.
   const std::optional<Graph> lightened = lighten_loops(graph);
   // A product's arithmetic is settled first, as folding would make small weights floats.
-  const Graph typed =
-      rewrite(widen_arithmetic(lightened ? *lightened : graph),
-              std::vector<Rule>{fix_depth, fold_batch_into_rows, normalise_weights, multiply_as_integers}, progress);
+  const Graph typed = rewrite(
+      widen_arithmetic(lightened ? *lightened : graph),
+      std::vector<Rule>{fix_depth, fold_batch_into_rows, normalise_weights, multiply_as_integers},
+      progress);
 
   std::vector<Rule> rules;
   for (const auto family :

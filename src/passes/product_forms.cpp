@@ -47,9 +47,9 @@ std::optional<Value> reduce_thin_product(Value value) {
   const bool has_few_columns =
       is_float(value.dtype()) && provably_at_most(rhs.size(-1), most_reduced_columns);
   // A batch of float rows is most likely attention's, which fuses.
-  const bool has_one_row =
-      !follows_from_constants(rhs) &&
-      (rhs.rank() == 2 ? lhs.count() == lhs.size(-1) : lhs.size(-2) == 1 && is_integer(value.dtype()));
+  const bool has_one_row = !follows_from_constants(rhs) &&
+                           (rhs.rank() == 2 ? lhs.count() == lhs.size(-1)
+                                            : lhs.size(-2) == 1 && is_integer(value.dtype()));
   if (!has_few_columns && !has_one_row) return std::nullopt;
 
   Value columns = swapped(cast(rhs, value.dtype()));
@@ -83,6 +83,8 @@ std::optional<Value> fold_batch_into_rows(Value value) {
   return value.graph().add(value.op(), {value.operand(0), matrix});
 }
 
-std::vector<Rule> product_form_rules() { return {fold_batch_into_rows, put_weights_on_the_right, reduce_thin_product}; }
+std::vector<Rule> product_form_rules() {
+  return {fold_batch_into_rows, put_weights_on_the_right, reduce_thin_product};
+}
 
 }  // namespace gw::passes

@@ -39,8 +39,9 @@ TEST(MatMul, AtStaticSizesWithEachKindOfRightOperand) {
     for (const char* weights : {"b = input f32[{0}, {1}]", "b = constant f32[{0}, {1}] random 1",
                                 "t = constant f32[{1}, {0}] random 1\nb = transpose t [1, 0]"}) {
       const bool is_thin = m == 1 && k > 1 && std::string_view(weights).starts_with("b = input");
-      expect_kernels(is_thin ? "reduce" : "matmul", fmt::format("a = input f32[{}, {}]\n{}\ny = matmul a b\nreturn y", m,
-                                           k, fmt::format(fmt::runtime(weights), k, n)));
+      expect_kernels(is_thin ? "reduce" : "matmul",
+                     fmt::format("a = input f32[{}, {}]\n{}\ny = matmul a b\nreturn y", m, k,
+                                 fmt::format(fmt::runtime(weights), k, n)));
     }
   }
 }

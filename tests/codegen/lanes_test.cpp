@@ -19,7 +19,8 @@ void expect_values_with(const std::string& words, const std::string& text,
                         const std::vector<Bindings>& sizes = {{}}) {
   SCOPED_TRACE(text);
   for (const bool takes_dearest : {false, true}) {
-    const auto pick = [&](const Kernel&, const ScheduleContext&, const std::vector<Candidate>& all) {
+    const auto pick = [&](const Kernel&, const ScheduleContext&,
+                          const std::vector<Candidate>& all) {
       std::optional<size_t> found;
       for (size_t i = 0; i < all.size() && (takes_dearest || !found); ++i) {
         if (describe(all[i].schedule).find(words) != std::string::npos) found = i;
@@ -100,6 +101,12 @@ TEST(Lanes, WindowsAndConvolutionsRunOnPlanes) {
   expect_values_with("planar", on_planes("2, 40, 6, 8", R"(
     k = constant f32[1, 1, 40, 21] random 1
     r = conv x k)"));
+}
+
+TEST(Lanes, PoolingOnPlanesMayHaveFourAxes) {
+  expect_values_with("passes 2", R"(x = input f32[1, 4, 4, 4, 32, 1]
+                                    y = window max x [2, 2, 2, 2]
+                                    return y)");
 }
 
 TEST(Lanes, ADenseConvolutionLeavesItsTransposesToLoops) {

@@ -173,6 +173,46 @@ TEST(Weights, KeepTwoNibblesToAByteInAnyForm) {
   EXPECT_LT(weight_bytes(compiled), 71 * 99 * 0.56);
 }
 
+TEST(Weights, OfAStackArePackedAndPickedByAGather) {
+  const Compiled compiled(fmt::format(R"(
+    x = input f32[n, 64]
+    i = input i64[]
+    all_codes = constant i4[5, 64, 41] {}
+    all_scales = constant f32[5, 1, 41] random 1
+    codes = gather all_codes i axis=0
+    scales = gather all_scales i axis=0
+    wide = cast codes f32
+    w = mul wide scales
+    y = matmul x w
+    return y)",
+                                      codes_text(5 * 64 * 41, -8, 7)));
+  ASSERT_EQ(compiled.kinds(), "matmul");
+  EXPECT_GE(weight_bytes(compiled), 5 * 44 * (64 / 2 + 4));  // Padded to whole panels.
+  for (const int rows : {1, 9}) {
+    NamedTensors inputs = compiled.inputs({{"n", rows}});
+    for (const int index : {0, 3, 4}) {
+      inputs["i"].set_double(0, index);
+      compiled.expect_values(inputs);
+    }
+    inputs["i"].set_double(0, 5);
+    EXPECT_THROW(compiled.run(inputs), Error);
+  }
+}
+
+TEST(Weights, OfAStackArePackedAndPickedByTheBatch) {
+  for (const std::string& arch : runnable_architectures()) {
+    for (const auto& [left, right] : {std::pair("f32", "f32"), std::pair("u8", "i8")}) {
+      const Compiled compiled =
+          expect_kernels("matmul",
+                         fmt::format("x = input {}[3, n, 70]\nw = constant {}[3, 70, 21] {}\n"
+                                     "y = matmul x w\nreturn y",
+                                     left, right, codes_text(3 * 70 * 21, -128, 127)),
+                         each("n", {1, 2, 9}), {.arch = arch});
+      EXPECT_GE(weight_bytes(compiled), 3 * 70 * 24 * (left[0] == 'f' ? 4 : 1));
+    }
+  }
+}
+
 std::string byte_products_text(int largest) {
   return fmt::format(R"(
     a = input u8[n, 1700]

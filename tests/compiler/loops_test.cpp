@@ -48,11 +48,8 @@ TEST(Loops, OneContextRunsAtChangingSizes) {
 
 TEST(Loops, AStackNeverOutgrowsItsBuffer) {
   const Compiled compiled(swapping("f32[2, m]]"));
-  EXPECT_THAT(
-      [&] {
-        compiled.run(compiled.inputs({{"n", 3}, {"m", 5}}));
-      },
-      testing::ThrowsMessage<Error>(testing::HasSubstr("outgrow the shape")));
+  EXPECT_THAT([&] { compiled.run(compiled.inputs({{"n", 3}, {"m", 5}})); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("outgrow the shape")));
 }
 
 }  // namespace

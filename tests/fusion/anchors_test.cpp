@@ -16,7 +16,7 @@ TEST(Prologue, OnBothOperandsOfAMatMul) {
       b = tanh y
       z = matmul a b
       return z)",
-                                         m, k, n));
+                                                             m, k, n));
   }
 }
 

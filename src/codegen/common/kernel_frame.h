@@ -46,7 +46,7 @@ class KernelFrame : public Memory, public Surroundings {
 
   KernelCode code_;
   std::map<int, Pointer> buffers_;
-  std::map<int, int64_t> starts_;  // By storage.
+  std::map<int, int64_t> starts_;               // By storage.
   std::map<std::string, std::string> weights_;  // The buffer of each key.
 };
 

@@ -188,8 +188,9 @@ Size emit(Frame& frame, const ConvStage& stage, const cpu::DirectConvSchedule& s
 
 LineEmitter by_lines(Frame& frame, const ConvStage& stage, const cpu::DirectConvSchedule& schedule,
                      const LineSetting& setting) {
-  const auto conv = std::make_shared<ConvEmitter>(
-      frame, stage, schedule.product, 1, exactly(setting.rows), setting.rows, setting.feed, schedule.skips_padding);
+  const auto conv =
+      std::make_shared<ConvEmitter>(frame, stage, schedule.product, 1, exactly(setting.rows),
+                                    setting.rows, setting.feed, schedule.skips_padding);
   return [&, conv](const Size& line) {
     const std::vector<Size> place =
         digits_of(frame.builder, line, {0, stage.input.output_shape[1]});

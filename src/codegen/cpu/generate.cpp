@@ -95,8 +95,9 @@ KernelCode generate_for_cpu(const Surroundings& surroundings, const Kernel& kern
   stages.reserve(kernel.stages.size());
   for (size_t i = 0; i < kernel.stages.size(); ++i)
     stages.push_back(as_scheduled(kernel.stages[i], schedule.stages[i]));
-  return frame.finish(stages.size() == 1 ? emit_by_sizes(frame, stages[0], schedule.stages[0], schedule.when_short)
-                                         : emit_by_lines(frame, kernel, stages, schedule));
+  return frame.finish(stages.size() == 1
+                          ? emit_by_sizes(frame, stages[0], schedule.stages[0], schedule.when_short)
+                          : emit_by_lines(frame, kernel, stages, schedule));
 }
 
 }  // namespace gw::codegen

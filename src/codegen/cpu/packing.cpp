@@ -56,7 +56,8 @@ void pack_down_columns(const Point& matrix, const Range& rows, const Range& colu
                        const Pointer& to, const Size& pitch, int width) {
   Builder& builder = matrix.builder();
   if (rows.count.is_constant())
-    width = std::min<int>(width, std::bit_floor<uint64_t>(std::max<int64_t>(rows.count.constant(), 4)));
+    width =
+        std::min<int>(width, std::bit_floor<uint64_t>(std::max<int64_t>(rows.count.constant(), 4)));
   builder.when(
       builder.both(builder.less(width - 1, rows.count), builder.less(width - 1, columns.count)),
       [&] { pack_transposing(matrix, rows, columns, to, pitch, width); },

@@ -1,5 +1,6 @@
-// Pooling and convolutions, with lanes along a line of one channel. A thread copies the padded input
-// under a block of one group's results, and slides over that copy. A task is one tile's filters.
+// Pooling and convolutions, with lanes along a line of one channel. A thread copies the padded
+// input under a block of one group's results, and slides over that copy. A task is one tile's
+// filters.
 #include "base/checked.h"
 #include "codegen/common/sliding.h"
 #include "codegen/cpu/emitters.h"
@@ -33,7 +34,8 @@ class PlanarEmitter {
     const int64_t overhang = (tile_pixels_ + 2 * schedule.lanes) * stride;
     const auto allocate = [&](const Shape& shape, int64_t planes) -> Planes {
       const Size pitch = odd_pitch(frame.target, stage.dtype, product(shape));
-      return {frame.scratch(stage.dtype, planes * pitch + overhang), row_major_strides(shape), pitch};
+      return {frame.scratch(stage.dtype, planes * pitch + overhang), row_major_strides(shape),
+              pitch};
     };
     source_ = region_ = allocate(region_shape_, group_.inputs);
     const Size lines = schedule.block_rows * product(middle_);
@@ -55,7 +57,8 @@ class PlanarEmitter {
                      ceil_div(output_.front(), schedule_.block_rows),
                      ceil_div(output_.back(), schedule_.block_pixels)};
     const int64_t panels = ceil_divide(group_.outputs, schedule_.filters);
-    const auto emit_block = [&](const Size& number, const Size& first_panel, const Size& end_panel) {
+    const auto emit_block = [&](const Size& number, const Size& first_panel,
+                                const Size& end_panel) {
       const std::vector<Size> place = digits_of(builder_, number, grid);
       const auto part = [&](int axis, const Size& size, const Size& total) -> Range {
         if (grid[axis] == 1) return {0, total};
@@ -195,9 +198,9 @@ class PlanarEmitter {
       std::vector<Pointer> starts;
       for (int i = 0; i < schedule_.lines; ++i) {
         const Size line = builder_.let(i == 0 ? first_line : min(first_line + i, lines - 1));
-        starts.push_back(settle(source_.start + (schedule_.pools_down_first
-                                                     ? line * region_shape_.back()
-                                                     : corner_of(source_, line))));
+        starts.push_back(
+            settle(source_.start + (schedule_.pools_down_first ? line * region_shape_.back()
+                                                               : corner_of(source_, line))));
       }
       builder_.loop(0, tiles, [&](const Size& from_the_end) {
         const Size pixel = builder_.let((tiles - 1 - from_the_end) * tile_pixels_);
@@ -218,8 +221,8 @@ class PlanarEmitter {
   // [line][vector][filter]
   std::vector<Variable> reduce_tile(const Size& panel, const std::vector<Pointer>& starts,
                                     const Size& pixel) {
-    const Val start = splat(literal(builder_, identity(stage_.reduction, stage_.dtype)),
-                            schedule_.lanes);
+    const Val start =
+        splat(literal(builder_, identity(stage_.reduction, stage_.dtype)), schedule_.lanes);
     std::vector<Variable> sums(starts.size() * schedule_.vectors * schedule_.filters);
     for (Variable& sum : sums) sum = builder_.variable(start);
 
@@ -227,8 +230,8 @@ class PlanarEmitter {
     const int64_t depth = window_lines_ * across * group_.inputs;
     builder_.loop(0, group_.inputs, [&](const Size& input) {
       builder_.loop(0, schedule_.pools_down_first ? 1 : window_lines_, [&](const Size& number) {
-        const Size line = builder_.let(input * source_.pitch + offset_of_line(source_, number) +
-                                       pixel * step());
+        const Size down = schedule_.pools_down_first ? Size(0) : offset_of_line(source_, number);
+        const Size line = builder_.let(input * source_.pitch + down + pixel * step());
         builder_.loop(0, across, schedule_.unrolled_taps, [&](const Size& first_tap) {
           const Size row = panel * depth + (number * across + first_tap) * group_.inputs + input;
           for (int64_t tap = 0; tap < schedule_.unrolled_taps; ++tap)
@@ -261,7 +264,8 @@ class PlanarEmitter {
       const int64_t filter = count < filters ? number / count : number % filters;
       if (!pixels.contains(vector)) {
         const Size along = shift + vector % schedule_.vectors * schedule_.lanes * step();
-        pixels[vector] = load(starts[vector / schedule_.vectors] + along, {schedule_.lanes}, step());
+        pixels[vector] =
+            load(starts[vector / schedule_.vectors] + along, {schedule_.lanes}, step());
       }
       if (weights_ && !weights.contains(filter))
         weights[filter] = cast(load(*weights_ + (weight_row * filters + filter)), stage_.dtype);
@@ -280,8 +284,7 @@ class PlanarEmitter {
     const Size first_line = (block.image * output_.front() + block.rows.first) * product(middle_);
     const Point origin = frame_.point(stage_.epilogue).at(batch_coordinate, 0);
     builder_.loop(0, filters.count, [&](const Size& filter) {
-      const Point channel =
-          origin.at(column_coordinate, builder_.let(filters.first + filter));
+      const Point channel = origin.at(column_coordinate, builder_.let(filters.first + filter));
       builder_.loop(0, lines - joined, [&](const Size& line) {
         const Size first = builder_.let((first_line + line) * width + block.pixels.first);
         const Pointer sums =
@@ -311,7 +314,7 @@ class PlanarEmitter {
   Size sums_pitch_;
   Planes region_;  // [input of the group][row][middle...][pixel]
   Planes source_;  // What tiles read: the region, or what a first pass has made of it.
-  Pointer sums_;    // [filter][line][pixel]
+  Pointer sums_;   // [filter][line][pixel]
   std::optional<Pointer> weights_;
 };
 

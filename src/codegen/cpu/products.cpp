@@ -42,9 +42,10 @@ ProductsEmitter::ProductsEmitter(Frame& frame, const Products& products,
         tile_.unit() > 1 ? DType::I8 : tile_.dtype,
         (schedule.block_segments * schedule.block_length + 2 * Weights::octet) * sums_pitch_);
   const int rows_at_once = std::max(tile_.rows, schedule.streaming ? cpu::Streaming::most_rows : 0);
-  sums_ = frame.scratch(
-      tile_.dtype,
-      (depth_blocks_ == 1 ? Size(rows_at_once) : max(block_rows.most, 1) + row_tiles_.spare_rows()) * sums_pitch_);
+  sums_ = frame.scratch(tile_.dtype,
+                        (depth_blocks_ == 1 ? Size(rows_at_once)
+                                            : max(block_rows.most, 1) + row_tiles_.spare_rows()) *
+                            sums_pitch_);
 }
 
 ProductsEmitter::DepthBlock ProductsEmitter::depth_block(const Size& number) {
@@ -56,10 +57,11 @@ ProductsEmitter::DepthBlock ProductsEmitter::depth_block(const Size& number) {
   const Size length = segment_blocks_ * schedule_.block_length == depth_.length
                           ? Size(schedule_.block_length)
                           : builder_.let(min(schedule_.block_length, depth_.length - start));
-  return {number,
-          {{first_segment, schedule_.block_segments}, length, depth_.segment_offset, segment_offsets_},
-          start,
-          {first_segment * depth_.length + start, schedule_.block_segments * length}};
+  return {
+      number,
+      {{first_segment, schedule_.block_segments}, length, depth_.segment_offset, segment_offsets_},
+      start,
+      {first_segment * depth_.length + start, schedule_.block_segments * length}};
 }
 
 void ProductsEmitter::with_stacked_matrix(const Size& batch,
@@ -199,7 +201,8 @@ void ProductsEmitter::emit_depth_block(const RowBlock& block, const PanelGroup& 
                           .adds_to_sums = builder_.less(0, part.number)};
       if (block.is_needed) product.is_needed = std::bind_front(block.is_needed, tile);
       for (int row = 0; row < height; ++row) {
-        const Size own = row_tiles_.spare_rows() > 0 && row > 0 ? builder_.let(min(row, tile.count - 1)) : row;
+        const Size own =
+            row_tiles_.spare_rows() > 0 && row > 0 ? builder_.let(min(row, tile.count - 1)) : row;
         product.lhs.push_back(block.row_start(tile.first + own) + part.start);
       }
       builder_.loop(0, panels.range.count * matrices_, [&](const Size& micropanel) {

@@ -35,7 +35,8 @@ void SharedFunction::call() {
   const Builder::Text text = builder.finish();
   std::string mlir = fmt::format("{}\nllvm.func @kernel({}) {{\n{}  llvm.return\n}}\n",
                                  text.declarations, fmt::join(parameters_, ", "), text.body);
-  const std::string symbol = fmt::format("{}{:016x}", shared_prefix, std::hash<std::string>()(mlir));
+  const std::string symbol =
+      fmt::format("{}{:016x}", shared_prefix, std::hash<std::string>()(mlir));
   caller_.builder.declare(fmt::format("llvm.func @{}({})", symbol, fmt::join(types_, ", ")));
   caller_.builder.write(fmt::format("llvm.call @{}({}) : ({}) -> ()", symbol,
                                     fmt::join(arguments_, ", "), fmt::join(types_, ", ")));

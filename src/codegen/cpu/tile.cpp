@@ -134,9 +134,9 @@ void call_shared_tile(Frame& frame, const Tile& tile, const TileProduct& product
   inner.sums_pitch = function.pass(product.sums_pitch);
   inner.adds_to_sums = function.pass(product.adds_to_sums);
   if (product.lookahead) {
-    inner.lookahead = {function.pass(as_bytes(product.lookahead->start)),
-                       function.pass(product.lookahead->step *
-                                     byte_width(product.lookahead->start.dtype))};
+    inner.lookahead = {
+        function.pass(as_bytes(product.lookahead->start)),
+        function.pass(product.lookahead->step * byte_width(product.lookahead->start.dtype))};
   }
   emit_tile(frame.target, tile, inner);
   function.call();

@@ -51,7 +51,7 @@ class Builder {
 
   // What the machine does in one instruction, beyond what any does.
   struct Abilities {
-    int permuted_lanes = 0;  // Rearranging so many lanes of 4 bytes by a vector of positions.
+    int permuted_lanes = 0;   // Rearranging so many lanes of 4 bytes by a vector of positions.
     bool has_avx512 = false;  // Masking any store, and scaling by a power of two.
   };
   Abilities abilities;

@@ -65,8 +65,9 @@ Val reduce_lanes(Fn fn, Val vector) {
     const int half = vector.lanes / 2;
     const Val low = lanes_from(vector, 0, half);
     const Val high = lanes_from(vector, half, half);
-    vector = !is_extreme ? apply(fn, {low, high})
-                         : fn == Fn::Max ? larger(low, high) : smaller(low, high);
+    vector = !is_extreme     ? apply(fn, {low, high})
+             : fn == Fn::Max ? larger(low, high)
+                             : smaller(low, high);
   }
   return is_extreme ? select(has_nan, real_like(vector, NAN), vector) : vector;
 }

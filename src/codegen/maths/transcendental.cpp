@@ -87,10 +87,10 @@ Val scaled_at_once(const Val& fraction, const Val& whole) {
   Builder& builder = *fraction.builder;
   if (fraction.lanes == scaling_lanes) {
     const Val current_rounding = builder.integer(DType::I32, 4);
-    return call_intrinsic("x86.avx512.mask.scalef.ps.512",
-                          {fraction, whole, fraction, builder.integer(DType::I16, -1),
-                           current_rounding},
-                          DType::F32, scaling_lanes);
+    return call_intrinsic(
+        "x86.avx512.mask.scalef.ps.512",
+        {fraction, whole, fraction, builder.integer(DType::I16, -1), current_rounding}, DType::F32,
+        scaling_lanes);
   }
   const int half = fraction.lanes / 2;
   const auto part = [&](int first) {

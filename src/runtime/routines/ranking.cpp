@@ -104,8 +104,7 @@ void Ranking<Key>::keep_smallest(std::span<const Key> all, int64_t count) {
   int64_t ties = count - count_passing(all, [bound](Key key) { return key < bound; });
   Key* const to_keys = room_in(kept_keys_, count);
   Position* const found = room_in(kept_positions_, std::ssize(all));
-  find_passing(
-      all.data(), 0, std::ssize(all), [bound](Key key) { return key <= bound; }, found);
+  find_passing(all.data(), 0, std::ssize(all), [bound](Key key) { return key <= bound; }, found);
   for (int64_t i = 0, kept = 0; kept < count; ++i) {
     const Position candidate = found[i];
     if (all[candidate] == bound && ties-- <= 0) continue;

@@ -65,9 +65,11 @@ Candidates candidates(const AttentionStage& stage, const StageContext& context) 
         const double slowdown =
             (1 + keys_for_a_block / keys) * overflow(static_cast<double>(keys) / fitting_keys);
         for (const auto& [blocking, sharing] : cuts) {
-          found.push_back({AttentionSchedule{for_sizes(tile, stage.score.extent(row_coordinate), likely(stage.queries.extent(column_coordinate))), blocking, block_keys, prefetch_keys,
-                                             bound_vectors * tile.lanes},
-                           steps * step * slowdown * sharing});
+          found.push_back(
+              {AttentionSchedule{for_sizes(tile, stage.score.extent(row_coordinate),
+                                           likely(stage.queries.extent(column_coordinate))),
+                                 blocking, block_keys, prefetch_keys, bound_vectors * tile.lanes},
+               steps * step * slowdown * sharing});
         }
       }
     }

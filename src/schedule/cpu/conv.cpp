@@ -144,7 +144,8 @@ void add_winograd(const ConvStage& stage, const std::array<int, 2>& outputs,
           .prepare_cost = static_cast<float>(transforming_inputs * panels /
                                              (channels * step + transforming_results))};
       for (const auto& [blocking, sharing] : blockings(work, context))
-        found.push_back({WinogradSchedule{outputs, for_sizes(tile, squares, channels), blocking}, cycles * sharing});
+        found.push_back({WinogradSchedule{outputs, for_sizes(tile, squares, channels), blocking},
+                         cycles * sharing});
     }
   }
 }

@@ -36,13 +36,14 @@ std::string text_of(const SquaresSchedule& loop) {
 }
 
 std::string text_of(const ReduceSchedule& reduce) {
-  return fmt::format("algorithm reduce, lanes {}, direction {}, lane axis {}, {}, kept values {}", reduce.lanes,
-                     reduce.lanes_across_rows ? "across" : "along", reduce.lane_axis, text_of(reduce.task),
-                     reduce.kept.size());
+  return fmt::format("algorithm reduce, lanes {}, direction {}, lane axis {}, {}, kept values {}",
+                     reduce.lanes, reduce.lanes_across_rows ? "across" : "along", reduce.lane_axis,
+                     text_of(reduce.task), reduce.kept.size());
 }
 
 std::string text_of(const ScanSchedule& scan) {
-  return fmt::format("algorithm scan, lanes {}, block rows {}, {}", scan.lanes, scan.block_rows, text_of(scan.task));
+  return fmt::format("algorithm scan, lanes {}, block rows {}, {}", scan.lanes, scan.block_rows,
+                     text_of(scan.task));
 }
 
 std::string text_of(const ScatterSchedule& scatter) {
@@ -58,7 +59,8 @@ std::string text_of(const MatMulSchedule& matmul) {
 }
 
 std::string text_of(const DirectConvSchedule& conv) {
-  return fmt::format("algorithm direct, {}, {}{}", text_of(conv.product), text_of(conv.blocking), conv.skips_padding ? ", padding skipped" : "");
+  return fmt::format("algorithm direct, {}, {}{}", text_of(conv.product), text_of(conv.blocking),
+                     conv.skips_padding ? ", padding skipped" : "");
 }
 
 std::string text_of(const WinogradSchedule& conv) {

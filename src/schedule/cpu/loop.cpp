@@ -37,7 +37,8 @@ class LoopChoices {
       add_plain(last_ - 1, costs.of(roots_) + costs.of_loop() + storing, true);
     }
     for (int axis = 0; axis <= last_; ++axis) {
-      if (axis != last_) add_plain(axis, costs_[axis].total() * slowdown_out_of_order(axes_[axis]), false);
+      if (axis != last_)
+        add_plain(axis, costs_[axis].total() * slowdown_out_of_order(axes_[axis]), false);
       for (int cross = 0; cross <= last_ && is_stored_along(axis, 1); ++cross) {
         if (cross != axis) add_squares(axis, cross);
       }
@@ -66,9 +67,9 @@ class LoopChoices {
     const Size& run = axes_[axis].extent;
     const bool whole_runs =
         run.is_constant() && run != 0 && run.constant() <= most_work_in_a_run / work;
-    const RowWork elements{interleaves ? extent_of(axes_other_than(body_, {last_}))
-                                       : body_.extent(0),
-                           work, whole_runs ? run : context_.target.cache_line_bytes};
+    const RowWork elements{
+        interleaves ? extent_of(axes_other_than(body_, {last_})) : body_.extent(0), work,
+        whole_runs ? run : context_.target.cache_line_bytes};
 
     // The hardware's prefetching stops at the end of each page, which slows a long copy.
     constexpr int64_t distance = 512;
@@ -135,9 +136,10 @@ class LoopChoices {
     for (const int64_t block : {usual_block, int64_t{lanes_}, 4 * usual_block}) {
       const Size& length = axes_[axis].extent;
       const Size& height = axes_[cross_axis].extent;
-      const RowWork blocks{extent_of(axes_other_than(body_, {axis, cross_axis})) *
-                               ceil_div(length, block) * ceil_div(height, block),
-                           work_ * std::min(likely(length), block) * std::min(likely(height), block)};
+      const RowWork blocks{
+          extent_of(axes_other_than(body_, {axis, cross_axis})) * ceil_div(length, block) *
+              ceil_div(height, block),
+          work_ * std::min(likely(length), block) * std::min(likely(height), block)};
       for (const auto& [task, sharing] : task_sizes(blocks, context_)) {
         found_.push_back({SquaresSchedule{axis, cross_axis, lanes_, transposed, block, task},
                           points_of(body_) * cost * sharing * (block == usual_block ? 1 : 1.2)});

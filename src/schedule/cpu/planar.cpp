@@ -126,7 +126,8 @@ void add_planar(const WindowStage& stage, const StageContext& context, Candidate
   };
 
   const bool is_one_group = channels == group.outputs;
-  for (const int64_t filters : std::set<int64_t>{1, 3, 4, 6, 8, std::min<int64_t>(group.outputs, 8)}) {
+  for (const int64_t filters :
+       std::set<int64_t>{1, 3, 4, 6, 8, std::min<int64_t>(group.outputs, 8)}) {
     // A panel of weights mustn't span two groups.
     if (filters > group.outputs || (!is_one_group && group.outputs % filters != 0)) continue;
     for (const int vectors : {1, 2, 3, 4, 8}) {

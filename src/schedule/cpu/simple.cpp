@@ -72,8 +72,9 @@ Candidates candidates(const ReduceStage& stage, const StageContext& context) {
     for (const int vectors : {1, 2, 4}) {
       const RowWork rows{body.extent(row), max(length, 1) * work, across ? vectors * lanes : 1,
                          chunks};
-      const double by_width = slowdown_of_width(lane_axis.extent, lanes, vectors,
-                                                across ? positions : positions / lanes, cost_of(body, roots_of(body)));
+      const double by_width =
+          slowdown_of_width(lane_axis.extent, lanes, vectors,
+                            across ? positions : positions / lanes, cost_of(body, roots_of(body)));
       for (const auto& [task, sharing] : task_sizes(rows, context)) {
         for (const auto& kept : keepings) {
           found.push_back({ReduceSchedule{across, axis, vectors * lanes, task, kept},
@@ -105,10 +106,14 @@ Candidates candidates(const ScanStage& stage, const StageContext& context) {
     const int lanes = block == 1 ? 1 : width;
     const LaneCosts costs(body, body.lane_axis(lanes > 1 ? row : position), lanes);
     // A narrow block uses little of each page that it visits.
-    const double by_pages = lanes == 1 ? 1 : are_neighbours ? 1 + 8 / std::sqrt(block) : block / 8.0;
+    const double by_pages = lanes == 1       ? 1
+                            : are_neighbours ? 1 + 8 / std::sqrt(block)
+                                             : block / 8.0;
     const double cycles = points_of(body) * (costs.total() + work / costs.filled()) * by_pages;
     for (const auto& [task, sharing] :
-         task_sizes({body.extent(row), work * max(body.extent(position), 1), std::min(block, fitting_rows / 8)}, context))
+         task_sizes({body.extent(row), work * max(body.extent(position), 1),
+                     std::min(block, fitting_rows / 8)},
+                    context))
       found.push_back({ScanSchedule{lanes, block, task}, cycles * sharing});
   }
   return found;
@@ -118,8 +123,8 @@ Candidates candidates(const ScatterStage& stage, const StageContext& context) {
   const Formula& data = stage.data;
   Candidates found;
   for (const auto& [task, sharing] : task_sizes({data.extent(0), data.extent(1)}, context))
-    found.push_back({ScatterSchedule{lanes_for(data, context.target), task},
-                     points_of(data) * sharing});
+    found.push_back(
+        {ScatterSchedule{lanes_for(data, context.target), task}, points_of(data) * sharing});
   return found;
 }
 

@@ -172,9 +172,9 @@ struct AttentionSchedule {
   int bound_lanes;  // For the search for the largest element, by which masked keys are skipped.
 };
 
-using StageSchedule = std::variant<LoopSchedule, SquaresSchedule, ReduceSchedule, ScanSchedule,
-                                   ScatterSchedule, MatMulSchedule, DirectConvSchedule,
-                                   WinogradSchedule, WindowSchedule, PlanarSchedule,
-                                   AttentionSchedule>;
+using StageSchedule =
+    std::variant<LoopSchedule, SquaresSchedule, ReduceSchedule, ScanSchedule, ScatterSchedule,
+                 MatMulSchedule, DirectConvSchedule, WinogradSchedule, WindowSchedule,
+                 PlanarSchedule, AttentionSchedule>;
 
 }  // namespace gw::cpu

@@ -46,18 +46,16 @@ std::vector<const Instruction*> instructions_for(std::span<const Products> parts
   ProductOperands operands{sums, true};
   bool are_constant = true;
   for (const Products& part : parts) {
-    const bool is_stored = constant_weights(part.rhs, context.storages).has_value();
-    are_constant = are_constant && is_stored;
+    const std::optional<ConstantWeights> stored = constant_weights(part.rhs, context.storages);
+    are_constant = are_constant && stored;
     for (const Formula& matrix : part.rhs) {
       // Packing at run time doesn't pad each segment to whole words.
-      if (matrix.exprs[matrix.values[0]].dtype != DType::I8 || (!is_stored && segments > 1))
+      if (matrix.exprs[matrix.values[0]].dtype != DType::I8 || (!stored && segments > 1))
         return suiting({sums}, context);
-      if (!is_stored) continue;
-      const std::optional<ConstantView> view =
-          matrix.plain_load() ? view_of(matrix, matrix.values[0], context.storages) : std::nullopt;
-      if (!view) return suiting({sums}, context);
-      operands.byte_weights.push_back(view->padded(segments, 4));
     }
+    if (!stored) continue;
+    for (const ConstantView& codes : stored->codes)
+      operands.byte_weights.push_back(codes.padded(segments, 4));
   }
   if (!are_constant) operands.byte_weights.clear();
   return suiting(operands, context);

@@ -3,8 +3,8 @@
 #include <set>
 
 #include "fusion/constant_view.h"
-#include "schedule/gpu/cost.h"
 #include "fusion/lane_costs.h"
+#include "schedule/gpu/cost.h"
 
 namespace gw::gpu_schedule {
 namespace {

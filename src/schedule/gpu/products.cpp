@@ -1,9 +1,9 @@
 // The candidates of matmuls, convolutions and attention.
 #include "base/error.h"
+#include "fusion/lane_costs.h"
 #include "schedule/gpu/candidates.h"
 #include "schedule/gpu/layouts.h"
 #include "schedule/gpu/tiles.h"
-#include "fusion/lane_costs.h"
 
 namespace gw::gpu_schedule {
 namespace {

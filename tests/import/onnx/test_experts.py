@@ -16,12 +16,12 @@ SWIGLU = {
 }
 
 
-def tokens(m):
+def tokens(m, experts=EXPERTS):
     """The first token's logits are all equal, and no token chooses the first expert."""
     logits = m.weights(6, EXPERTS)
     logits[:, 0] = -9
     logits[0] = 1
-    return m.floats(2, 3, HIDDEN, sizes=["n", "s", HIDDEN]), m.feed(logits, ["tokens", EXPERTS])
+    return m.floats(2, 3, HIDDEN, sizes=["n", "s", HIDDEN]), m.feed(logits, ["tokens", experts])
 
 
 @case(21)
@@ -37,7 +37,7 @@ def mixtures(m):
     yield m.MoE(*x, *gated, *second, k=3, normalize_routing_weights=1, **SWIGLU, **MICROSOFT)
 
 
-def quantised(m, bits, block, has_zeros, more=(), dtype=np.float32, **options):
+def quantised(m, bits, block, has_zeros, more=(), dtype=np.float32, experts=EXPERTS, **options):
     def codes(*shape):
         size = EXPERTS, *shape[:-1], -(-shape[-1] * bits // 8)
         return m.random.integers(256, size=size, dtype=np.uint8)
@@ -50,7 +50,7 @@ def quantised(m, bits, block, has_zeros, more=(), dtype=np.float32, **options):
         zeros.append(codes(*shape) if has_zeros else "")
     options |= {"expert_weight_bits": bits, "k": 2}
     options |= {"block_size": block} if block else {}
-    x = [m.Cast(name, to=10) if dtype == np.float16 else name for name in tokens(m)]
+    x = [m.Cast(name, to=10) if dtype == np.float16 else name for name in tokens(m, experts)]
     return m.QMoE(*x, *layers, "", "", "", *zeros, "", *more, **SWIGLU, **options, **MICROSOFT)
 
 
@@ -59,6 +59,7 @@ def quantised_mixtures(m):
     yield quantised(m, 4, 32, False)
     yield quantised(m, 2, 16, True)
     yield quantised(m, 4, 0, True)
+    yield quantised(m, 4, 32, True, experts="open")
     yield quantised(m, 3, 32, False, dtype=np.float16, weights_prepacked=0)
     shares = m.feed(abs(m.weights(6, EXPERTS)))
     for normalises in 0, 1:

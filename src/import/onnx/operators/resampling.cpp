@@ -219,11 +219,11 @@ Value max_roi_pool(OnnxNode& node) {
   const Value regions = ops::widened(node.shaped(1, {node.input_of_rank(1, 2).size(0), 5}));
   const Dims bins = node.integers("pooled_shape");
   if (bins.size() != 2) fail("expected 2 entries in 'pooled_shape', but got {}", bins.size());
-  return ops::to_channels_first(ops::roi_max_pool(
-      ops::to_channels_last(node.input_of_rank(0, 4)),
-      {cast(ops::pick(regions, 1, 0), DType::I64),
-       slice(regions, 1, 1, 4) * node.real("spatial_scale", 1), bins[0], bins[1]},
-      node.symbols()));
+  return ops::to_channels_first(
+      ops::roi_max_pool(ops::to_channels_last(node.input_of_rank(0, 4)),
+                        {cast(ops::pick(regions, 1, 0), DType::I64),
+                         slice(regions, 1, 1, 4) * node.real("spatial_scale", 1), bins[0], bins[1]},
+                        node.symbols()));
 }
 
 Value crop_and_resize(OnnxNode& node) {

@@ -11,7 +11,9 @@ namespace gw::onnx {
 
 Value stored_bit_fields(Value bytes, int64_t bits) {
   const auto* stored = (bytes.as<Reshape>() ? bytes.operand(0) : bytes).as<Constant>();
-  if (!stored || bytes.dtype() != DType::U8 || (bits != 2 && bits != 4)) return {};
+  if (!stored || bytes.dtype() != DType::U8 || (bits != 2 && bits != 4) ||
+      !is_static(bytes.shape()))
+    return {};
   Dims dims = static_dims(bytes.shape());
   dims.back() *= 8 / bits;
   return constant(bytes.graph(),

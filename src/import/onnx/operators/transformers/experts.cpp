@@ -147,9 +147,9 @@ Layer quantised_layer(OnnxNode& node, size_t weights, size_t zeros, int64_t bits
     const Value bytes = node.input_of_rank(zeros, has_blocks ? 3 : 2);
     const Size count = has_blocks ? blocks : shape[1];
     const Value stored = stored_bit_fields(bytes, bits);
-    layer.zeros =
-        reshape(stored ? slice(stored, stored.rank() - 1, 0, count) : bit_fields(bytes, bits, count),
-                layer.scales.shape());
+    layer.zeros = reshape(
+        stored ? slice(stored, stored.rank() - 1, 0, count) : bit_fields(bytes, bits, count),
+        layer.scales.shape());
   }
   return layer;
 }
