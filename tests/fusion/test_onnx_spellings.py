@@ -35,7 +35,8 @@ def matmul_of_unequal_ranks(m, left, right):
     return m.Relu(m.MatMul(m.Relu(m.floats(*left)), m.Tanh(m.floats(*right))))
 
 
-@case("conv", (8, 14, 1), (64, 56, 1), (16, 14, 16))
+@case("conv", (8, 14, 1), (16, 14, 16))
+@case("pointwise conv pointwise", (64, 56, 1))  # Loops transpose a large image.
 def conv_with_prologues(m, channels, size, groups):
     scaled = m.Mul(m.floats(1, channels, size, size), m.floats(channels, 1, 1))
     x = m.Relu(m.Add(scaled, m.floats(1, channels, 1, 1)))

@@ -14,7 +14,8 @@ Shape right_operand_of(const std::string& text) {
 TEST(ProductForms, ABatchThatSharesItsWeightsBecomesRows) {
   EXPECT_EQ(right_operand_of(R"(x = input f32[6, 1, 8]
                                 w = constant f32[1, 8, 5] random 1
-                                y = matmul x w
+                                each = broadcast w [6, 8, 5]
+                                y = matmul x each
                                 return y)"),
             (Shape{8, 5}));
 }
