@@ -246,7 +246,7 @@ class PlanarEmitter {
   int64_t step() const { return schedule_.splits_phases ? 1 : geometry_.strides.back(); }
 
   Size place_of(const Size& tap) const {
-    const Size offset = tap * geometry_.dilations.back();
+    Size offset = tap * geometry_.dilations.back();
     if (!schedule_.splits_phases) return offset;
     const int64_t stride = geometry_.strides.back();
     return floor_mod(offset, stride) * phase_pitch_ + floor_div(offset, stride);
