@@ -96,7 +96,7 @@ class Lowering {
     const Size flops = 2 * root.count() * product(std::span(weights).first(weights.size() - 1));
     Products sums = products(group, 0);
     sums.has_many_rows = !is_static(spatial(root.shape()));
-    const bool keeps_planes = moves_lanes(root.operand(0)) && can_run_on_planes(root) &&
+    const bool keeps_planes = lies_in_planes(root.operand(0)) && can_run_on_planes(root) &&
                               prefers_planes(root) && may_write_planes(root, sums.epilogue);
     if (conv.groups == 1 && reads_one_pixel(conv.geometry) && !keeps_planes) {
       return finish("conv", MatMulStage{strided_pixels(root), {std::move(sums)}}, flops);
@@ -333,7 +333,7 @@ class Lowering {
         operand(source, {axis_range(0, line_rank), axis_range(line_rank, source.rank())}), fill};
     const bool reads_planes = loads_crosswise(input.source);
     if (can_run_on_planes(anchor) && may_write_planes(anchor, epilogue) &&
-        (reads_planes || provably_at_most(anchor.size(-1), 2 * few_channels))) {
+        (reads_planes || source.size(-1) == 1 || provably_at_most(anchor.size(-1), 2 * few_channels))) {
       auto [planes, line_axis] = with_long_lines(anchor, geometry);
       const int channels = source.rank() - 1;
       planes.source =

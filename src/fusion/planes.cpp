@@ -38,6 +38,8 @@ bool moves_lanes(Value value) {
   return axis >= 0 && order->perm[axis] != lane_axis(value.operand(0));
 }
 
+bool lies_in_planes(Value image) { return image.size(-1) == 1 || moves_lanes(image); }
+
 bool can_run_on_planes(Value anchor) {
   const auto* conv = anchor.as<Conv>();
   if (!conv) return anchor.as<Window>() != nullptr;
@@ -62,7 +64,7 @@ bool can_run_on_planes(Value anchor) {
 
 bool prefers_planes(Value anchor) {
   if (provably_at_most(anchor.size(-1), few_channels)) return true;
-  if (!can_run_on_planes(anchor) || !moves_lanes(under_cheap_steps(anchor.operand(0))))
+  if (!can_run_on_planes(anchor) || !lies_in_planes(under_cheap_steps(anchor.operand(0))))
     return false;
   const auto* conv = anchor.as<Conv>();
   const Geometry& geometry = conv ? conv->geometry : anchor.as<Window>()->geometry;

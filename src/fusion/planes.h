@@ -13,6 +13,8 @@ inline constexpr int64_t few_channels = 4;
 
 // Whether the value is a transpose that brings another axis to the end.
 bool moves_lanes(Value value);
+// Whether an image is such a transpose, or has only one channel.
+bool lies_in_planes(Value image);
 // Whether a window, or a convolution that loses little by it, can run on planes.
 bool can_run_on_planes(Value anchor);
 // Whether an anchor had better write planes itself.

@@ -47,13 +47,18 @@ std::optional<Value> narrower_source(const Group& group, Value value, std::set<V
 }
 
 // Whether a member would be stored element by element, where a loop could transpose it in squares.
-bool is_better_left_to_a_loop(const Group& group, Value member) {
+bool is_better_left_to_a_loop(const Group& group, Value member, const std::set<Value>& forced) {
   const Value root = group.root();
+  // An input that has to be stored lies channels-last, whatever it was made from.
+  const auto runs_on_planes = [&] {
+    return prefers_planes(root) &&
+           (!forced.contains(root.operand(0)) || provably_at_most(root.size(-1), few_channels));
+  };
   const bool runs_along_last_axis =
       root.as<Reduce>()
           ? member.count() == product(group.loop_shape()) && !moves_lanes(root.operand(0)) &&
                 !provably_at_most(group.loop_shape().back(), few_channels)
-          : (is_product(root.op()) || root.as<Window>()) && !prefers_planes(root);
+          : (is_product(root.op()) || root.as<Window>()) && !runs_on_planes();
   return runs_along_last_axis && std::ranges::any_of(group.members, moves_lanes) &&
          pays_to_transpose(member) && scatters_lanes(group, member);
 }
@@ -72,7 +77,7 @@ std::set<Value> choose_results(Group& group, const Uses& uses, const std::set<Va
   const auto is_concat = [](Value user) { return user.as<Concat>() != nullptr; };
   for (auto member = group.members.rbegin(); member != group.members.rend(); ++member) {
     if (!results.contains(*member)) continue;
-    if (!options.is_for_gpu && is_better_left_to_a_loop(group, *member)) {
+    if (!options.is_for_gpu && is_better_left_to_a_loop(group, *member, forced)) {
       results.erase(*member);
       std::ranges::copy_if(member->operands(), std::inserter(results, results.end()),
                            [&](Value operand) { return group.contains(operand); });

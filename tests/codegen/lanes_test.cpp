@@ -103,6 +103,14 @@ TEST(Lanes, WindowsAndConvolutionsRunOnPlanes) {
     r = conv x k)"));
 }
 
+TEST(Lanes, OneChannelIsAPlane) {
+  for (const int window : {1, 3}) {
+    expect_values_with("planar", on_planes("2, 1, 20, 80", fmt::format(R"(
+      k = constant f32[{0}, {0}, 1, 70] random 1
+      r = conv x k)", window)));
+  }
+}
+
 TEST(Lanes, PoolingOnPlanesMayHaveFourAxes) {
   expect_values_with("passes 2", R"(x = input f32[1, 4, 4, 4, 32, 1]
                                     y = window max x [2, 2, 2, 2]

@@ -34,9 +34,9 @@ Val series(const Val& x, int terms, const std::function<double(int power)>& coef
 
 double factorial(int number) { return std::tgamma(number + 1); }
 
-// x + sign x^3 / 3 + x^5 / 5...: atanh or atan, for |x| <= 0.2.
-Val odd_reciprocals(const Val& x, double sign) {
-  return x * series(x * x, 8, [&](int n) { return std::pow(sign, n) / (2 * n + 1); });
+// x + sign x^3 / 3 + x^5 / 5...: atanh or atan.
+Val odd_reciprocals(const Val& x, double sign, int terms) {
+  return x * series(x * x, terms, [&](int n) { return std::pow(sign, n) / (2 * n + 1); });
 }
 
 Val wide_logarithm(const Val& x) {
@@ -48,7 +48,7 @@ Val wide_logarithm(const Val& x) {
   const Val fraction = convert(
       "arith.bitcast", bits - elementwise("arith.shli", {exponent, number(52)}), DType::F64);
   const Val one = real_like(x, 1);
-  const Val half = odd_reciprocals((fraction - one) / (fraction + one), 1);
+  const Val half = odd_reciprocals((fraction - one) / (fraction + one), 1, 8);
   const Val result =
       multiply_add(wide(cast(exponent, DType::I32)), real_like(x, std::numbers::ln2), half + half);
   const Val special = select(is("oeq", x, 0), real_like(x, -INFINITY),
@@ -91,11 +91,13 @@ Val sine_of_turns(const Val& turns) {
 // The angle of the point (x, y), for x and y that aren't negative, of which one is about 1 or more.
 Val angle_of(const Val& x, const Val& y) {
   const Val is_steep = compare("ogt", y, x);
-  Val slope = select(is_steep, x, y) / select(is_steep, y, x);
-  const Val one = real_like(x, 1);
-  for (int halvings = 0; halvings < 2; ++halvings)
-    slope = slope / (one + sqrt(multiply_add(slope, slope, one)));
-  const Val angle = odd_reciprocals(slope, -1) * real_like(x, 4);
+  const Val rise = select(is_steep, x, y);
+  const Val run = select(is_steep, y, x);
+  // An angle past pi / 8 is measured from the diagonal, which keeps the series short.
+  const Val is_far = compare("ogt", rise, run * real_like(x, std::numbers::sqrt2 - 1));
+  const Val slope = select(is_far, rise - run, rise) / select(is_far, rise + run, run);
+  const Val rest = odd_reciprocals(slope, -1, 14);
+  const Val angle = select(is_far, rest + real_like(x, pi / 4), rest);
   return select(is_steep, real_like(x, pi / 2) - angle, angle);
 }
 
