@@ -57,24 +57,29 @@ def measure_gain(model: Model, seconds: float, method: Method) -> Gain:
     return Gain(statistics.median(untuned), statistics.median(tuned), speedup(tuned, untuned))
 
 
+def _summary(gains: Sequence[Gain], seconds: float, threads: int) -> str:
+    text = (
+        f"Threads: {threads}. Tuned for {seconds:g} s, with no remembered winners. "
+        "A speed-up is the median ratio of paired runs, with its 95% interval.\n"
+    )
+    if len(gains) > 1:
+        mean = statistics.geometric_mean(gain.speedup.median for gain in gains)
+        text += f"Their geometric mean is {mean:.3f}x.\n"
+    return text
+
+
 def time_tuning(models: Sequence[Model], seconds: float, method: Method, page: Path | None) -> bool:
+    """Writes the page after each model, so it can be stopped early."""
     gains: dict[str, Gain | None] = {}
-    shown = ""
+    heading = f"Measured on: {probe_machine(1).processor}.\n" if page else ""
+    shown = summary = ""
     for model in models:
         gains[model.name] = attempt(model.name, partial(measure_gain, model, seconds, method))
         table = markdown_table(HEADER, gains, Gain.cells)
         print(table.removeprefix(shown), end="", flush=True)
         shown = table
-    summary = (
-        f"Threads: {method.threads}. Tuned for {seconds:g} s, with no remembered winners. "
-        "A speed-up is the median ratio of paired runs, with its 95% interval.\n"
-    )
-    ratios = [gain.speedup.median for gain in gains.values() if gain]
-    if len(ratios) > 1:
-        summary += f"Their geometric mean is {statistics.geometric_mean(ratios):.3f}x.\n"
+        summary = _summary(list(filter(None, gains.values())), seconds, method.threads)
+        if page:
+            fill_blocks(page, {"tuning": f"{heading}{summary}\n{table}"})
     print(f"\n{summary}")
-    if page:
-        fill_blocks(
-            page, {"tuning": f"Measured on: {probe_machine(1).processor}.\n{summary}\n{shown}"}
-        )
-    return len(ratios) == len(gains)
+    return all(gains.values())

@@ -333,7 +333,8 @@ class Lowering {
         operand(source, {axis_range(0, line_rank), axis_range(line_rank, source.rank())}), fill};
     const bool reads_planes = loads_crosswise(input.source);
     if (can_run_on_planes(anchor) && may_write_planes(anchor, epilogue) &&
-        (reads_planes || source.size(-1) == 1 || provably_at_most(anchor.size(-1), 2 * few_channels))) {
+        (reads_planes || source.size(-1) == 1 ||
+         provably_at_most(anchor.size(-1), 2 * few_channels))) {
       auto [planes, line_axis] = with_long_lines(anchor, geometry);
       const int channels = source.rank() - 1;
       planes.source =

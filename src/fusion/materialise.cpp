@@ -67,8 +67,10 @@ class Materialiser {
     }
     bool is_too_wide = value.as<Concat>() && sides > most_sides;
     if (is_too_wide && is_sized_late(value)) {
+      // Each side is left with only a load.
       for (const Value part : value.operands()) {
-        if (sides_[part.id()] > 1) materialised[part.id()] = Materialisation::Looped;
+        if (sides_[part.id()] > 1 || cost_[part.id()] > load_cost)
+          materialised[part.id()] = Materialisation::Looped;
       }
       sides = std::ssize(value.operands());
       is_too_wide = false;

@@ -103,11 +103,27 @@ TEST(Lanes, WindowsAndConvolutionsRunOnPlanes) {
     r = conv x k)"));
 }
 
+// Equal terms round the same way each time, so the error of one long sum would add up.
+TEST(Lanes, DeepSumsOnPlanesAreTakenInBlocks) {
+  for (const auto& [channels, down, across] :
+       {std::tuple(2050, 3, 3), std::tuple(2, 1500, 7), std::tuple(1, 2, 9001)}) {
+    const Compiled compiled(on_planes(
+        fmt::format("1, {}, {}, {}", channels, down + 1, across + 40),
+        fmt::format("k = input f32[{}, {}, {}, 2]\nr = conv x k", down, across, channels)));
+    ASSERT_THAT(schedules(compiled), HasSubstr("planar"));
+    NamedTensors inputs = compiled.inputs();
+    compiled.expect_values(inputs);
+    for (auto& [name, tensor] : inputs) rewrite(tensor, [](int64_t, double) { return 0.1; });
+    compiled.expect_values(inputs);
+  }
+}
+
 TEST(Lanes, OneChannelIsAPlane) {
   for (const int window : {1, 3}) {
     expect_values_with("planar", on_planes("2, 1, 20, 80", fmt::format(R"(
       k = constant f32[{0}, {0}, 1, 70] random 1
-      r = conv x k)", window)));
+      r = conv x k)",
+                                                                       window)));
   }
 }
 

@@ -223,23 +223,44 @@ class PlanarEmitter {
                                     const Size& pixel) {
     const Val start =
         splat(literal(builder_, identity(stage_.reduction, stage_.dtype)), schedule_.lanes);
-    std::vector<Variable> sums(starts.size() * schedule_.vectors * schedule_.filters);
-    for (Variable& sum : sums) sum = builder_.variable(start);
-
+    const auto variables = [&] {
+      std::vector<Variable> all(starts.size() * schedule_.vectors * schedule_.filters);
+      for (Variable& each : all) each = builder_.variable(start);
+      return all;
+    };
     const int64_t across = geometry_.window.back();
-    const int64_t depth = window_lines_ * across * group_.inputs;
-    builder_.loop(0, group_.inputs, [&](const Size& input) {
-      builder_.loop(0, schedule_.pools_down_first ? 1 : window_lines_, [&](const Size& number) {
+    const int64_t unrolled = schedule_.unrolled_taps;
+    const int64_t lines = schedule_.pools_down_first ? 1 : window_lines_;
+    const int64_t depth = lines * across * group_.inputs;
+    const int64_t most_terms = schedule_.block_terms.value_or(depth);
+    const std::vector<Variable> sums = variables();
+    const std::vector<Variable> totals = depth > most_terms ? variables() : sums;
+
+    // The one loop of the nest within which a sum outgrows a block is cut into blocks.
+    const auto loop = [&](int64_t trips, int64_t terms, const auto& body) {
+      if (terms > most_terms || trips * terms <= most_terms) return builder_.loop(0, trips, body);
+      for_each_block(builder_, 0, trips, most_terms / terms,
+                     [&](const Size& first, const Size& count) {
+                       builder_.loop(first, first + count, body);
+                       for (size_t i = 0; i < sums.size(); ++i) {
+                         totals[i].set(combine(stage_.reduction, totals[i].get(), sums[i].get()));
+                         sums[i].set(start);
+                       }
+                     });
+    };
+    loop(group_.inputs, lines * across, [&](const Size& input) {
+      loop(lines, across, [&](const Size& number) {
         const Size down = schedule_.pools_down_first ? Size(0) : offset_of_line(source_, number);
         const Size line = builder_.let(input * source_.pitch + down + pixel * step());
-        builder_.loop(0, across, schedule_.unrolled_taps, [&](const Size& first_tap) {
+        loop(across / unrolled, unrolled, [&](const Size& trip) {
+          const Size first_tap = trip * unrolled;
           const Size row = panel * depth + (number * across + first_tap) * group_.inputs + input;
-          for (int64_t tap = 0; tap < schedule_.unrolled_taps; ++tap)
+          for (int64_t tap = 0; tap < unrolled; ++tap)
             take_tap(starts, line + place_of(first_tap + tap), row + tap * group_.inputs, sums);
         });
       });
     });
-    return sums;
+    return totals;
   }
 
   // How far apart a tile finds neighbouring windows.

@@ -18,6 +18,9 @@ constexpr int64_t least_block_pixels = 192;
 constexpr int64_t least_block_rows = 4;
 // So many elements of padded input stay in the nearest cache, beside a block's results.
 constexpr int64_t fitting_elements = 4096;
+// Blocks keep the rounding error of deeper sums small.
+constexpr int64_t deepest_whole_sum = 1024;
+constexpr int64_t block_terms = 256;
 constexpr double cycles_for_an_operation = 0.5;
 constexpr double latency = 4;
 
@@ -120,6 +123,7 @@ void add_planar(const WindowStage& stage, const StageContext& context, Candidate
                               .filters = filters,
                               .splits_phases = splits_phases,
                               .pools_down_first = down_first};
+      if (group.inputs * down * across > deepest_whole_sum) schedule.block_terms = block_terms;
       choose_blocks(planes, group.inputs, schedule);
       found.push_back({schedule, (cycles + by_pixels) * (work == fitting_elements ? 1 : 1.1)});
     }

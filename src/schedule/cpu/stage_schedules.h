@@ -161,7 +161,8 @@ struct PlanarSchedule {
   int64_t filters;     // Of a tile. With more in a group, each so many are a task.
   // A line's pixels are first sorted by their place within a stride, so that loads are contiguous.
   bool splits_phases;
-  bool pools_down_first;  // A window's lines are combined before its columns.
+  bool pools_down_first;               // A window's lines are combined before its columns.
+  std::optional<int64_t> block_terms;  // A deep sum is taken in blocks of at most so many.
 };
 
 struct AttentionSchedule {
