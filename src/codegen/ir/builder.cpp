@@ -70,8 +70,10 @@ Val Builder::real(DType dtype, double value) {
 Val Builder::integer(DType dtype, int64_t value) {
   if (dtype == DType::Bool)
     return define_at_entry(dtype, 1, fmt::format("arith.constant {}", value != 0));
-  return define_at_entry(dtype, 1,
-                         fmt::format("arith.constant {} : {}", value, type_name(dtype, 1)));
+  Val constant =
+      define_at_entry(dtype, 1, fmt::format("arith.constant {} : {}", value, type_name(dtype, 1)));
+  constant.literal = static_cast<double>(value);
+  return constant;
 }
 
 Val Builder::lane_numbers(int lanes) {

@@ -22,7 +22,7 @@ struct Val {
   std::string name;
   DType dtype = DType::F32;
   int lanes = 1;
-  std::optional<double> literal;  // Set for a float constant.
+  std::optional<double> literal;  // Set for a constant number, but rounded past 2^53.
 
   std::string type() const;
 };

@@ -89,6 +89,15 @@ Val apply_to_floats(Fn fn, const std::vector<Val>& in) {
   }
 }
 
+// CPUs divide integers lane by lane. Rounding to f64 never carries a quotient of 32-bit numbers
+// past a whole one.
+Val divide_as_floats(Fn fn, const Val& dividend, const Val& divisor) {
+  const Val exact = cast(dividend, DType::F64) / cast(divisor, DType::F64);
+  const Val quotient = convert(is_signed_integer(dividend.dtype) ? "arith.fptosi" : "arith.fptoui",
+                               exact, dividend.dtype);
+  return fn == Fn::Rem ? dividend - quotient * divisor : quotient;
+}
+
 // The hardware traps on a divisor of 0, and on lowest / -1, so neither reaches it.
 Val divide_integers(Fn fn, const Val& dividend, const Val& divisor) {
   const auto number = [&](int64_t value) {
@@ -97,8 +106,14 @@ Val divide_integers(Fn fn, const Val& dividend, const Val& divisor) {
   const bool is_signed = is_signed_integer(dividend.dtype);
   const Val is_awkward = is_signed ? compare("ule", divisor + number(1), number(1))
                                    : compare("eq", divisor, number(0));
-  const Val result = elementwise(fmt::format("arith.{}{}i", to_string(fn), is_signed ? 's' : 'u'),
-                                 {dividend, select(is_awkward, number(1), divisor)});
+  const Val safe = select(is_awkward, number(1), divisor);
+  // LLVM turns a division by a constant into a multiplication.
+  const bool suits_floats = std::max(dividend.lanes, divisor.lanes) > 1 &&
+                            byte_width(dividend.dtype) <= 4 && !divisor.literal;
+  const Val result =
+      suits_floats ? divide_as_floats(fn, dividend, safe)
+                   : elementwise(fmt::format("arith.{}{}i", to_string(fn), is_signed ? 's' : 'u'),
+                                 {dividend, safe});
   return fn == Fn::Rem ? result : select(is_awkward, dividend * divisor, result);
 }
 

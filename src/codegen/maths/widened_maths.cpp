@@ -88,21 +88,23 @@ Val sine_of_turns(const Val& turns) {
   return x * series(x * x, 8, [](int n) { return std::pow(-1, n) / factorial(2 * n + 1); });
 }
 
-// The angle of the point (x, y), for x and y that aren't negative, of which one is about 1 or more.
-Val angle_of(const Val& x, const Val& y) {
-  const Val is_steep = compare("ogt", y, x);
-  const Val rise = select(is_steep, x, y);
-  const Val run = select(is_steep, y, x);
-  // An angle past pi / 8 is measured from the diagonal, which keeps the series short.
-  const Val is_far = compare("ogt", rise, run * real_like(x, std::numbers::sqrt2 - 1));
-  const Val slope = select(is_far, rise - run, rise) / select(is_far, rise + run, run);
-  const Val rest = odd_reciprocals(slope, -1, 14);
-  const Val angle = select(is_far, rest + real_like(x, pi / 4), rest);
-  return select(is_steep, real_like(x, pi / 2) - angle, angle);
-}
+// An angle whose sine is over a half is found from half of its complement.
+struct InverseSine {
+  explicit InverseSine(const Val& sine) : is_steep(is("ogt", sine, 0.5)) {
+    const Val square =
+        select(is_steep, (real_like(sine, 1) - sine) * real_like(sine, 0.5), sine * sine);
+    const Val small =
+        select(is_steep, sqrt(square), sine) * series(square, 13, [](int n) {
+          return factorial(2 * n) / std::pow(std::ldexp(factorial(n), n), 2) / (2 * n + 1);
+        });
+    angle = select(is_steep, small + small, small);
+  }
 
-// The other side of a right triangle with a hypotenuse of 1.
-Val other_side(const Val& side) { return sqrt(real_like(side, 1) - side * side); }
+  Val is_steep;
+  Val angle;  // The complement if it is steep.
+};
+
+Val complement(const Val& angle) { return real_like(angle, pi / 2) - angle; }
 
 }  // namespace
 
@@ -135,19 +137,28 @@ Val cosine(const Val& x) {
 }
 
 Val arcsine(const Val& x) {
-  const Val side = wide(abs(x));
-  return with_sign_of(x, rounded(angle_of(other_side(side), side)));
+  const auto [is_steep, angle] = InverseSine(wide(abs(x)));
+  return with_sign_of(x, rounded(select(is_steep, complement(angle), angle)));
 }
 
 Val arccosine(const Val& x) {
-  const Val side = wide(abs(x));
-  const Val angle = angle_of(side, other_side(side));
+  const auto [is_steep, part] = InverseSine(wide(abs(x)));
+  const Val angle = select(is_steep, part, complement(part));
   return rounded(select(is("olt", x, 0), real_like(angle, pi) - angle, angle));
 }
 
+// A large angle is measured from the vertical, and a middling one from the diagonal.
 Val arctangent(const Val& x) {
   const Val slope = wide(abs(x));
-  return with_sign_of(x, rounded(angle_of(real_like(slope, 1), slope)));
+  const Val one = real_like(slope, 1);
+  const Val is_steep = is("ogt", slope, 1);
+  const Val rise = select(is_steep, one, slope);
+  const Val run = select(is_steep, slope, one);
+  const Val is_far = compare("ogt", rise, run * real_like(run, std::numbers::sqrt2 - 1));
+  const Val rest =
+      odd_reciprocals(select(is_far, rise - run, rise) / select(is_far, rise + run, run), -1, 12);
+  const Val angle = select(is_far, rest + real_like(rest, pi / 4), rest);
+  return with_sign_of(x, rounded(select(is_steep, complement(angle), angle)));
 }
 
 // Long division, 24 bits at a time, from the largest quotient that two f32 numbers can have.
