@@ -90,8 +90,9 @@ class Materialiser {
                                std::ranges::all_of(value.operands(), [&](Value operand) {
                                  return is_constant_[operand.id()];
                                });
+    // A loop couldn't compute a group's member, which may need the anchor's unstored result.
     const bool in_group = in_groups_.contains(value);
-    if (how == Materialisation::Inlined && (forced || (depth > deepest_formula && !in_group)))
+    if (how == Materialisation::Inlined && !in_group && (forced || depth > deepest_formula))
       how = Materialisation::Looped;
     cost_[value.id()] = how == Materialisation::Inlined ? std::min(cost, launch_cost) : load_cost;
     sides_[value.id()] = how == Materialisation::Inlined ? sides : 0;

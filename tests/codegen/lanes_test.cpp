@@ -133,6 +133,30 @@ TEST(Lanes, PoolingOnPlanesMayHaveFourAxes) {
                                     return y)");
 }
 
+// A first attempt at fusing finds the first transpose worth storing, and the next has it in the
+// matmul's kernel.
+TEST(Lanes, TransposesThatUndoEachOtherMayFollowAMatmul) {
+  const Compiled compiled(R"(x = input f32[2, 256, 256]
+                             w = constant f32[256, 256] random 1
+                             tokens = matmul x w
+                             turned = transpose tokens [0, 2, 1]
+                             planes = reshape turned [2, 256, 16, 16]
+                             image = transpose planes [0, 2, 3, 1]
+                             apart = reshape image [2, 16, 1, 16, 256]
+                             twice = broadcast apart [2, 16, 2, 16, 256]
+                             tall = reshape twice [2, 32, 16, 1, 256]
+                             again = broadcast tall [2, 32, 16, 2, 256]
+                             large = reshape again [2, 32, 32, 256]
+                             back = transpose large [0, 3, 1, 2]
+                             skip = input f32[2, 128, 32, 32]
+                             joined = concat back skip axis=1
+                             pixels = transpose joined [0, 2, 3, 1]
+                             k = constant f32[3, 3, 384, 16] random 2
+                             y = conv pixels k
+                             return y)");
+  compiled.expect_values(compiled.inputs(), 1e-4);
+}
+
 TEST(Lanes, ADenseConvolutionLeavesItsTransposesToLoops) {
   const Compiled compiled(on_planes("1, 32, 20, 20", R"(
     k = constant f32[3, 3, 32, 32] random 1
