@@ -27,6 +27,8 @@ gw_status gw_compile_options_set_split_reduce_size(gw_compile_options* options, 
 gw_status gw_compile_options_disable(gw_compile_options* options, const char* optimisation);
 /* Other than 0, all kernels treat subnormal numbers as zero. */
 gw_status gw_compile_options_set_flush_subnormals(gw_compile_options* options, int flush);
+/* "fp32", "fp16", "bf16", "int8" or "model": the least accuracy that products' operands keep. */
+gw_status gw_compile_options_set_compute(gw_compile_options* options, const char* type);
 /* "fp16", "bf16", "int8" or "int4". A group size of 0 means the default. */
 gw_status gw_compile_options_set_weights(gw_compile_options* options, const char* type,
                                          int64_t group_size);

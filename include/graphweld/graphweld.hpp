@@ -220,6 +220,9 @@ class CompileOptions {
   CompileOptions& flush_subnormals(bool flush) {
     return set(gw_compile_options_set_flush_subnormals, flush);
   }
+  CompileOptions& compute(const std::string& type) {
+    return set(gw_compile_options_set_compute, type.c_str());
+  }
   CompileOptions& tune(double seconds) { return set(gw_compile_options_set_tune, seconds); }
   CompileOptions& exhaustive_tune() { return set(gw_compile_options_set_exhaustive_tune); }
   CompileOptions& threads(int count) { return set(gw_compile_options_set_threads, count); }

@@ -41,6 +41,7 @@ class Keywords(SizeKeywords, total=False):
     split_reduce_size: int | None
     disable: Iterable[str] | None
     flush_subnormals: bool
+    compute: str | None
     tune: float | None
     exhaustive_tune: bool
 
@@ -125,6 +126,7 @@ class Options:
         tune: float | None = None,
         exhaustive_tune: bool = False,
         flush_subnormals: bool = False,
+        compute: str | None = None,
     ) -> None:
         if target is not None and target not in _TARGETS:
             raise Error(f"target: expected one of {', '.join(_TARGETS)}, but found {target!r}")
@@ -149,6 +151,7 @@ class Options:
         self.split_reduce_size = _optional_number("split_reduce_size", split_reduce_size, -1)
         self.disable = _names(disable)
         self.flush_subnormals = bool(flush_subnormals)
+        self.compute = compute
         self.tune = _tuning_seconds(tune, exhaustive_tune)
         # What a run has shown, when the model is compiled again for it.
         self.examples: dict[str, tuple[int, ...]] = {}

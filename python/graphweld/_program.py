@@ -144,6 +144,8 @@ def compile(model: Model, *, cache: bool = True, **options: Unpack[Keywords]) ->
         threads: The most that one run uses. By default, the cores that the process may use.
         random_seed: With the number of the run, decides what random operators draw. By default,
             a node's own seed, or else a fresh one.
+        compute: "fp16", "bf16" or "int8" lets products round their operands that far, which is
+            faster and lossy. "model" takes what the model states, and "fp32" rounds nothing.
         weights: "fp16", "bf16", "int8" or "int4" stores the weights smaller, which is lossy.
         group_size: How many int8 or int4 weights share a scale.
         int8: Quantises weights and activations, which is lossy and needs `calibration`.

@@ -142,6 +142,8 @@ ModelOptions options_from(nb::handle given) {
   }
   for (const auto [name, value] : nb::cast<nb::dict>(given.attr("findings")))
     options.import.findings[name_from(name)] = nb::cast<int64_t>(value);
+  if (!given.attr("compute").is_none())
+    options.compile.compute = parse_compute("compute", name_from(given.attr("compute")));
   apply_environment(options.compile);
   if (!given.attr("tune").is_none())
     options.tune = TuneOptions{nb::cast<double>(given.attr("tune"))};

@@ -88,6 +88,12 @@ gw_status gw_compile_options_set_flush_subnormals(gw_compile_options* options, i
   return guarded([&] { given(options, "options")->compile.flush_subnormals = flush != 0; });
 }
 
+gw_status gw_compile_options_set_compute(gw_compile_options* options, const char* type) {
+  return guarded([&] {
+    given(options, "options")->compile.compute = gw::parse_compute("compute", given(type, "type"));
+  });
+}
+
 gw_status gw_compile_options_set_weights(gw_compile_options* options, const char* type,
                                          int64_t group_size) {
   return guarded([&] {

@@ -68,6 +68,8 @@ class Options {
     flag("--exhaustive-tune", to_.exhaustive_tune, "Time all of them, however long that takes")
         ->excludes(tune);
     heading_ = "Lower precision (lossy)";
+    value("--compute", "fp32|fp16|bf16|int8|model", to_.compute,
+          "The least accuracy that products' operands keep");
     flag("--flush-subnormals", to_.flush_subnormals, "Treat subnormal numbers as zero");
     value("--weights", "fp16|bf16|int8|int4", to_.weights, "Store the weights smaller");
     value("--group-size", "N", to_.group_size, "Weights for each scale; 128 for int8, 32 for int4");

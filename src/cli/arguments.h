@@ -35,6 +35,7 @@ struct Arguments {
   Word threads;
   Word random_seed;
 
+  Word compute;
   Word weights;
   Word group_size;
   bool int8 = false;

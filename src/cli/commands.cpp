@@ -39,10 +39,14 @@ Outcome compile_model(Model& model, const std::string& path) {
   const Package& package = model.compilation().package;
   write_weld(package, path, model.progress());
   const auto bytes = static_cast<double>(std::filesystem::file_size(path));
+  const char* note = model.compilation().gains_from_own_types
+                         ? "note: `--compute model` would multiply faster, at the accuracy that "
+                           "this model states.\n"
+                         : "";
   return {.message =
-              fmt::format("wrote {}: {}, {}. It needs {}.\n", printable(path),
+              fmt::format("wrote {}: {}, {}. It needs {}.\n{}", printable(path),
                           with_prefix(bytes, "B"), counted(package.plan.launches.size(), "kernel"),
-                          describe_needs(package.machine, package.features))};
+                          describe_needs(package.machine, package.features), note)};
 }
 
 Outcome run_model(Model& model, const Arguments& arguments) {

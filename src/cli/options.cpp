@@ -120,6 +120,7 @@ void refuse_compile_options(const Arguments& arguments) {
   refuse(arguments.split_reduce_size.has_value(), "--split-reduce-size");
   refuse(!arguments.disable.empty(), "--disable");
   refuse(arguments.flush_subnormals, "--flush-subnormals");
+  refuse(arguments.compute.has_value(), "--compute");
   refuse(arguments.tune.has_value(), "--tune");
   refuse(arguments.exhaustive_tune, "--exhaustive-tune");
   refuse(arguments.weights.has_value(), "--weights");
@@ -142,6 +143,7 @@ ModelOptions model_options(const Arguments& arguments) {
       .load = {.threads = optional_number("--threads", arguments.threads, 1).value_or(0)},
       .backend = arguments.target == "reference" ? Backend::Reference : Backend::Compiled,
       .random_seed = optional_number<uint64_t>("--random-seed", arguments.random_seed, 0)};
+  if (arguments.compute) options.compile.compute = parse_compute("--compute", *arguments.compute);
   apply_environment(options.compile);
   if (is_weld(arguments.model)) refuse_compile_options(arguments);
   options.precision = precision_options(arguments);

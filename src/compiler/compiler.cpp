@@ -7,6 +7,8 @@
 #include "graph/verify.h"
 #include "passes/lossy.h"
 #include "passes/optimise.h"
+#include "passes/quantised_weights.h"
+#include "schedule/instruction.h"
 #include "target/target.h"
 
 namespace gw {
@@ -20,8 +22,28 @@ FusionOptions fusion_options(const CompileOptions& options, const Target& target
   if (fusion.split_reduce_size < 0) fusion.split_reduce = false;
   fusion.is_for_gpu = target.gpu.has_value();
   fusion.joins_all_stages = options.joins_all_stages;
-  fusion.rounds_operands = target.gpu && fusion.mma;
+  fusion.rounds_operands = target.gpu ? fusion.mma : options.compute.has_value();
   return fusion;
+}
+
+// Whether the model allows cheaper operands for a large product, and the target could use them.
+bool gains_from_own_types(const Graph& graph, const Target& target) {
+  constexpr int64_t least_weights = int64_t{1} << 16;
+  return std::ranges::any_of(graph.values(), [&](Value value) {
+    const Control* control = control_of(value.op());
+    if (control) {
+      return std::ranges::any_of(
+          control->bodies, [&](const auto& body) { return gains_from_own_types(*body, target); });
+    }
+    const ProductOperands operands{
+        .sums = DType::F32,
+        .rounds_to = allowed_type(value, Compute::Model, /*has_byte_products=*/true)};
+    return operands.rounds_to && passes::follows_from_constants(value.operand(1)) &&
+           provably_at_most(least_weights, value.operand(1).count()) &&
+           std::ranges::any_of(product_instructions(), [&](const Instruction* instruction) {
+             return instruction->facts.codes && instruction->suits(target, operands);
+           });
+  });
 }
 
 // Takes a graph, and the bodies in it, from primitives to a plan.
@@ -39,8 +61,13 @@ struct Lowering {
     if (!fused_graphs.contains(&graph)) fused_graphs[&graph] = fuse(graph, fusion);
     FusedGraph& fused = fused_graphs.at(&graph);
     Planner planner(graph, fused, library);
-    const ScheduleContext context{target,          fused.storages, product_instructions(),
-                                  fusion.winograd, fusion.mma,     gpu_product_instructions()};
+    const ScheduleContext context{target,
+                                  fused.storages,
+                                  product_instructions(),
+                                  fusion.winograd,
+                                  fusion.mma,
+                                  gpu_product_instructions(),
+                                  fusion.rounds_operands};
     const std::vector<KernelSchedule> schedules = schedule_kernels(fused.kernels, context, pick);
     std::vector<KernelCode> codes =
         generate(fused, schedules, target, fusion.flush_weights, progress);
@@ -52,6 +79,7 @@ struct Lowering {
         planner.add_launch(kernel, std::move(codes[i]));
       }
       planner.plan.launches.back().schedule = describe(schedules[i]);
+      planner.plan.launches.back().compute = to_string(compute_of(operand_type_of(schedules[i])));
     }
     into.package.plan = std::move(planner.plan);
     into.members = std::move(planner.members);
@@ -101,9 +129,13 @@ Compilation compile(const Graph& graph, const CompileOptions& options, CompileMe
   if (!memo.optimised) {
     verify_graph(graph);
     memo.optimised = optimise(graph, options.progress);
+    if (options.compute)
+      memo.optimised = with_operand_types(*memo.optimised, *options.compute, !target.gpu);
   }
 
   Compilation compilation;
+  compilation.gains_from_own_types =
+      !options.compute && !target.gpu && gains_from_own_types(*memo.optimised, target);
   Library& library = memo.library = {};
   Lowering lowering{target, fusion, options.pick_schedule, options.progress, library, memo.fused};
   lowering.plan(*memo.optimised, compilation);

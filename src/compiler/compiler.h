@@ -22,6 +22,9 @@ struct CompileOptions {
   std::vector<std::string> disable;
   // All kernels treat subnormal numbers as zero.
   bool flush_subnormals = false;
+  // How far products may round their float operands. Without it a CPU's round nothing, and a
+  // GPU's round those that the model has in 16 bits.
+  std::optional<Compute> compute;
   // Also keep the MLIR and the assembly as text.
   bool keep_listings = false;
   Progress progress = ignore_progress;
@@ -47,6 +50,8 @@ struct Compilation {
   std::vector<std::vector<LaunchResult>> results;
   std::string mlir;
   std::string assembly;
+  // Whether it was compiled without `compute`, and the model's own would be faster.
+  bool gains_from_own_types = false;
 };
 
 // The pipeline's steps, in order. Only lossy options need the first two.

@@ -102,6 +102,9 @@ struct Launch {
   int threads = 0;           // On a GPU, of the workgroup that runs each task.
   std::optional<Grid> grid;
   std::string schedule;  // In words. Files of format 1 have none.
+  // The accuracy that its products' operands keep, as the option of that name spells it. Files of
+  // formats 1 and 2 have none.
+  std::string compute;
 };
 
 // A fusion that the compiler considered and didn't make.

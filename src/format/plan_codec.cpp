@@ -132,6 +132,7 @@ class Encoder {
     table.threads = launch.threads;
     if (launch.grid) table.grid = encode(*launch.grid);
     table.schedule = launch.schedule;
+    table.compute = launch.compute;
     return table;
   }
 
@@ -283,7 +284,8 @@ class Decoder {
             .call = call ? std::optional(decode(*call)) : std::nullopt,
             .threads = launch->threads,
             .grid = launch->grid ? std::optional(decode(*launch->grid)) : std::nullopt,
-            .schedule = launch->schedule};
+            .schedule = launch->schedule,
+            .compute = launch->compute};
   }
 
   Grid decode(const schema::GridT& grid) const {

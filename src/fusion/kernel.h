@@ -66,7 +66,8 @@ struct Products {
   DType dtype;               // Of the sums.
   std::vector<Formula> rhs;  // Over (batch, depth, column).
   Formula epilogue;  // Over (batch, row, column). AnchorResult{i} is the product with rhs[i].
-  bool has_many_rows = false;  // They are the pixels of an image of open size.
+  bool has_many_rows = false;         // They are the pixels of an image of open size.
+  std::optional<DType> operand_type;  // As their ops have it, if they agree.
 };
 
 struct MatMulStage {

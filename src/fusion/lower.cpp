@@ -305,6 +305,7 @@ class Lowering {
     Products products{compute_type(group.root().dtype()), {}, epilogue(group, batch_rank)};
     for (const Value anchor : anchors_of(group))
       products.rhs.push_back(matrix(anchor.operand(1), batch_rank));
+    products.operand_type = shared_operand_type(anchors_of(group));
     return products;
   }
 

@@ -379,7 +379,8 @@ class Inference {
 
   DType product_type(std::optional<DType> operand_type) const {
     expect_operands(2);
-    if (operand_type && (in_[0].dtype != DType::F32 || !as_operand_type(*operand_type))) {
+    if (operand_type && (in_[0].dtype != DType::F32 ||
+                         (operand_type != DType::I8 && !as_operand_type(*operand_type)))) {
       fail("a {} of {} can't round its operands to {}", name_, to_string(in_[0].dtype),
            to_string(*operand_type));
     }

@@ -184,8 +184,11 @@ struct Window {
 // [batch..., m, k] x [batch..., k, n], or [rows..., k] x [k, n]. Here and in a Conv, both operands
 // have the result's type, except that u8 times i8 gives i32.
 struct MatMul {
-  // F16 or BF16, where a product of f32 may round its operands to that type. Its sums stay f32.
+  // F16, BF16 or I8, where a product of f32 may round its operands as far as that type would. Its
+  // sums stay f32.
   std::optional<DType> operand_type = std::nullopt;
+  // One that the model says it can do with, which counts only where the user asks for the model's.
+  std::optional<DType> accepted_type = std::nullopt;
   bool operator==(const MatMul&) const = default;
 };
 

@@ -138,7 +138,10 @@ class Parser {
     if (op == "pad") return Pad{in_.shape(), in_.shape()};
     if (op == "concat") return Concat{axis()};
     if (op == "gather") return Gather{axis()};
-    if (op == "matmul") return MatMul{option("operands") ? std::optional(dtype()) : std::nullopt};
+    if (op == "matmul") {
+      return MatMul{option("operands") ? std::optional(dtype()) : std::nullopt,
+                    option("accepts") ? std::optional(dtype()) : std::nullopt};
+    }
     if (op == "scatter")
       return Scatter{axis(), option("reduction") ? std::optional(reduction()) : std::nullopt};
     if (op == "sort") {

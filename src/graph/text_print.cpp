@@ -167,6 +167,8 @@ std::string to_text(const Graph& graph, int64_t most_elements) {
     text += attributes_text(value, most_elements);
     if (const auto type = operand_type_of(value.op()))
       text += fmt::format(" operands={}", to_string(*type));
+    if (const auto* op = value.as<MatMul>(); op && op->accepted_type)
+      text += fmt::format(" accepts={}", to_string(*op->accepted_type));
     text += "\n";
   }
 

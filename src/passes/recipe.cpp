@@ -12,6 +12,7 @@ std::string to_text(const Recipe& recipe) {
   std::string text;
   if (recipe.weights)
     text += fmt::format("weights {} {}\n", to_string(*recipe.weights), recipe.group_size);
+  if (recipe.compute) text += fmt::format("compute {}\n", to_string(*recipe.compute));
   if (!recipe.ranges) return text;
   text += "int8\n";
   for (const auto& [least, most] : *recipe.ranges)
@@ -25,6 +26,8 @@ Recipe parse_recipe(const std::string& text) {
   for (std::string word; words >> word;) {
     if (word == "weights" && words >> word >> recipe.group_size && recipe.group_size > 0) {
       recipe.weights = parse_dtype(word);
+    } else if (word == "compute" && words >> word) {
+      recipe.compute = parse_compute("its note on lossy options", word);
     } else if (word == "int8") {
       recipe.ranges.emplace();
     } else if (ValueRange range;

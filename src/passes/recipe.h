@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "passes/compute.h"
 #include "passes/lossy.h"
 
 namespace gw {
@@ -14,6 +15,7 @@ struct Recipe {
   std::optional<DType> weights;
   int64_t group_size = 0;
   std::optional<std::vector<ValueRange>> ranges;
+  std::optional<Compute> compute;  // It leaves the graph's values as they are.
 };
 
 std::string to_text(const Recipe& recipe);

@@ -20,6 +20,7 @@ struct ScheduleContext {
   bool allows_winograd = true;
   bool allows_mma = true;
   std::span<const gpu_schedule::Instruction* const> gpu_instructions;  // The best first.
+  bool rounds_operands = false;  // Whether a CPU's products may use their operand type.
 };
 
 // A schedule, and the time that the cost model expects of it. Only one kernel's costs compare.

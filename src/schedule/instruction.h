@@ -16,10 +16,27 @@ struct ProductOperands {
   bool are_bytes = false;  // u8 times i8.
   // If all the i8 are constant, those weights, with their rows padded to multiples of 4.
   std::vector<ConstantView> byte_weights;
+  // For floats that can be multiplied as codes: the type whose accuracy they must keep.
+  std::optional<DType> rounds_to;
 };
 
 class Instruction {
  public:
+  // Floats as whole numbers, with a scale for each block of the depth.
+  struct Codes {
+    DType right;
+    int most_left;  // The largest magnitudes.
+    int most_right;
+    int right_offset;  // Added to each, where the instruction wants them unsigned.
+    // Left elements that are further above their block's typical magnitude are multiplied as
+    // floats.
+    int most_ratio;
+  };
+  static constexpr Codes word_codes{DType::I16, INT16_MAX, INT16_MAX, 0, 128};
+  static constexpr Codes byte_codes(DType right, int most_right) {
+    return {right, INT8_MAX, most_right, right == DType::U8 ? most_right + 1 : 0, 32};
+  }
+
   struct Facts {
     std::string_view name;
     // The steps along the depth that it takes at once. Both operands are packed in words of so
@@ -30,6 +47,7 @@ class Instruction {
     // The vector registers that a tile needs beside its sums and its operands.
     int spare_registers = 0;
     int spare_rows = 0;
+    std::optional<Codes> codes;
   };
 
   explicit Instruction(const Facts& facts) : facts(facts) {}

@@ -80,6 +80,12 @@ std::string describe(const KernelSchedule& schedule) {
       schedule);
 }
 
+std::optional<DType> operand_type_of(const KernelSchedule& schedule) {
+  return std::visit(Overloaded{[](std::monostate) { return std::optional<DType>(); },
+                               [](const auto& own) { return operand_type_of(own); }},
+                    schedule);
+}
+
 std::vector<WeightLayout> weight_layouts(const KernelSchedule& schedule) {
   return std::visit(Overloaded{[](std::monostate) { return std::vector<WeightLayout>(); },
                                [](const auto& own) { return weight_layouts(own); }},

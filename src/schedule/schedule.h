@@ -31,6 +31,8 @@ std::vector<KernelSchedule> schedule_kernels(std::span<const Kernel> kernels,
 
 // One line, which tells a schedule from its kernel's other candidates.
 std::string describe(const KernelSchedule& schedule);
+// The coarsest type whose accuracy its products' operands keep. Nothing if they keep their own.
+std::optional<DType> operand_type_of(const KernelSchedule& schedule);
 // One for each of the kernel's sets of packed weights.
 std::vector<WeightLayout> weight_layouts(const KernelSchedule& schedule);
 

@@ -1,7 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 find_library(ZIP_LIBRARY zip REQUIRED)
 
-graphweld_library(tools USES compiler import_onnx import_tensorflow passes reference runtime
+graphweld_library(tools USES compiler import_onnx import_tensorflow ops passes reference runtime
                   LINKS nlohmann_json::nlohmann_json ${ZIP_LIBRARY})
 
 # The page of `explain --html`, with its style and its script, as a string in the library.

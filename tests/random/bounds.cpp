@@ -71,8 +71,14 @@ double distance(double lhs, double rhs) {
 // Finds the radius of one node from the bounds of its operands.
 class Analysis {
  public:
-  Analysis(const Op& op, const std::vector<Bounds>& operands, DType dtype, const Tensor& centre)
-      : op_(op), in_(operands), dtype_(dtype), centre_(centre), precision_(precision_of(dtype)) {}
+  Analysis(const Op& op, const std::vector<Bounds>& operands, DType dtype, const Tensor& centre,
+           double code_step)
+      : op_(op),
+        in_(operands),
+        dtype_(dtype),
+        centre_(centre),
+        precision_(precision_of(dtype)),
+        code_step_(code_step) {}
 
   Tensor operator()(const Pointwise& op) const {
     if (op.fn == Fn::Select) {
@@ -297,6 +303,18 @@ class Analysis {
     });
   }
 
+  double rounding_by_codes(int64_t depth) const {
+    if (code_step_ == 0 || !is_float(dtype_) || dtype_ == DType::F64) return 0;
+    double error = 2 * code_step_ * std::sqrt(static_cast<double>(depth));
+    for (const Bounds& operand : in_) {
+      double largest = std::numeric_limits<float>::min();
+      for (int64_t i = 0; i < operand.centre.count(); ++i)
+        largest = std::max(largest, finite_magnitude(operand.centre.double_at(i)));
+      error *= largest;
+    }
+    return error;
+  }
+
   Tensor products(int64_t depth) const {
     const auto both = [&](const auto& lhs, const auto& rhs) {
       return fold(op_, std::vector{mapped(in_[0], lhs), mapped(in_[1], rhs)});
@@ -310,8 +328,11 @@ class Analysis {
     const Tensor from_rhs = both(magnitude, radius_alone);
     const Tensor lhs_doubts = both(may_be_zero, is_extreme);
     const Tensor rhs_doubts = both(is_extreme, may_be_zero);
+    const double from_codes = rounding_by_codes(depth);
     return tabulate(centre_, [&](int64_t i) {
-      const double spread = at(from_lhs, i) + at(from_rhs, i);
+      // An infinity may meet a weight that has been rounded to 0.
+      if (from_codes > 0 && !std::isfinite(at(centre_, i))) return unknown;
+      const double spread = at(from_lhs, i) + at(from_rhs, i) + from_codes;
       if (!std::isfinite(spread) || at(lhs_doubts, i) + at(rhs_doubts, i) > 0) return unknown;
       if (!is_float(dtype_)) return 0.0;
       return with_steps(spread, steps_in_sum(static_cast<double>(depth)), at(scale, i));
@@ -339,6 +360,7 @@ class Analysis {
   DType dtype_;
   const Tensor& centre_;
   Precision precision_;
+  double code_step_;
 };
 
 // The drawn bodies only move elements, so they can move the radii too.
@@ -377,7 +399,7 @@ Tensor tolerances(const Bounds& bounds) {
 }  // namespace
 
 std::vector<Bounds> output_bounds(const Graph& graph, const std::map<std::string, Tensor>& inputs,
-                                  Bindings sizes) {
+                                  Bindings sizes, double code_step) {
   std::vector<Bounds> all;
   const auto observe = [&](Value value, const Tensor& centre) {
     if (value.as<ReadSize>()) sizes[value.as<ReadSize>()->symbol] = centre.integer_at(0);
@@ -395,8 +417,8 @@ std::vector<Bounds> output_bounds(const Graph& graph, const std::map<std::string
       });
     }
     const Op op = with_sizes(value.op(), sizes);
-    all.push_back(
-        {value.dtype(), centre, std::visit(Analysis(op, operands, value.dtype(), centre), op)});
+    all.push_back({value.dtype(), centre,
+                   std::visit(Analysis(op, operands, value.dtype(), centre, code_step), op)});
   };
   interpret(graph, inputs, {.observe = observe});
   std::vector<Bounds> outputs;

@@ -18,9 +18,10 @@ struct Bounds {
   Tensor radius;  // f64.
 };
 
-// For each output, by running error analysis. Throws Error where `interpret` does.
+// For each output, by running error analysis. Throws Error where `interpret` does. Products may
+// round their operands to multiples of `code_step` times the largest.
 std::vector<Bounds> output_bounds(const Graph& graph, const std::map<std::string, Tensor>& inputs,
-                                  Bindings sizes);
+                                  Bindings sizes, double code_step = 0);
 
 // Describes the first element that is outside both its radius and the tolerance of kernels, which
 // is 2e-5 by the rule of `graphweld verify`, and 1e-12 in f64.

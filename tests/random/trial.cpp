@@ -110,6 +110,18 @@ CompileOptions random_schedules(Dice& dice) {
   return options;
 }
 
+std::vector<Run> runs_of(const Trial& trial, std::optional<Compute> compute) {
+  const double code_step = compute == Compute::Int8                           ? 0x1p-6
+                           : compute.value_or(Compute::Fp32) != Compute::Fp32 ? 0x1p-11
+                                                                              : 0;
+  std::vector<Run> runs;
+  for (const Bindings& sizes : trial.runs) {
+    const auto inputs = sample_inputs(trial.graph, sizes, trial.data_seed + runs.size());
+    runs.push_back({inputs, output_bounds(trial.graph, inputs, sizes, code_step)});
+  }
+  return runs;
+}
+
 }  // namespace
 
 Trial random_trial(uint64_t seed) {
@@ -120,21 +132,28 @@ Trial random_trial(uint64_t seed) {
   std::vector<CompileOptions> builds{{}, unusual_options(dice)};
   // A GPU's driver takes long over each build.
   if (!is_testing_a_gpu() || seed % 3 == 0) builds.push_back(random_schedules(dice));
+  const auto multiplies = [](Value value) {
+    return is_product(value.op()) && is_float(value.dtype());
+  };
+  if (!is_testing_a_gpu() && std::ranges::any_of(drawn.graph.values(), multiplies)) {
+    builds.push_back(random_schedules(dice));
+    builds.back().compute = dice.among({Compute::Fp32, Compute::Fp16, Compute::Fp16, Compute::Bf16,
+                                        Compute::Int8, Compute::Int8, Compute::Model});
+  }
   return {std::move(drawn.graph), std::move(drawn.runs), std::move(builds), seed};
 }
 
 std::optional<std::string> find_fault(const Trial& trial, Tally& tally) {
-  std::vector<Run> runs;
-  for (const Bindings& sizes : trial.runs) {
-    const auto inputs = sample_inputs(trial.graph, sizes, trial.data_seed + runs.size());
-    runs.push_back({inputs, output_bounds(trial.graph, inputs, sizes)});
-    for (const Bounds& output : runs.back().outputs) {
+  const std::vector<Run> runs = runs_of(trial, std::nullopt);
+  for (const Run& run : runs) {
+    for (const Bounds& output : run.outputs) {
       if (output.centre.count() == 0) continue;
       tally = {tally.outputs + 1, tally.tight_outputs + tight_share(output)};
     }
   }
   try {
-    for (const CompileOptions& options : trial.builds) check_build(trial.graph, options, runs);
+    for (const CompileOptions& options : trial.builds)
+      check_build(trial.graph, options, options.compute ? runs_of(trial, options.compute) : runs);
   } catch (const std::exception& error) {
     return error.what();
   }
@@ -149,6 +168,7 @@ std::string to_text(const Trial& trial) {
     if (options.split_reduce_size) {
       text += fmt::format(" --split-reduce-size {}", *options.split_reduce_size);
     }
+    if (options.compute) text += fmt::format(" --compute {}", to_string(*options.compute));
     if (options.joins_all_stages) text += ", joining all stages";
     text += options.pick_schedule ? ", with schedules drawn at random\n" : "\n";
   }

@@ -17,7 +17,7 @@ struct Trial {
 };
 
 // A random graph, to be built with the default options, with less fusion or another target, and
-// with schedules drawn at random.
+// with schedules drawn at random. One that multiplies floats also draws a `compute`.
 Trial random_trial(uint64_t seed);
 
 // How strict the comparisons were.

@@ -47,9 +47,11 @@ Flavour flavour_of(const Target& target) {
   if (target.machine == "opencl")
     return {"spirv64v1.3-unknown-unknown", "", "function(sroa,early-cse)",
             llvm::CallingConv::SPIR_KERNEL};
+  std::vector<std::string> features = target.features;
+  // Or LLVM would split that instruction in two, to shorten chains that a tile has plenty of.
+  if (target.machine == "x86_64") features.emplace_back("fast-dpwssd");
   // Kernels arrive tiled, unrolled and vectorised, so LLVM's full pipeline would only take longer.
-  return {target.machine + "-unknown-linux-gnu",
-          target.features.empty() ? "" : fmt::format("+{}", fmt::join(target.features, ",+")),
+  return {target.machine + "-unknown-linux-gnu", fmt::format("+{}", fmt::join(features, ",+")),
           "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,"
           "loop-mssa(loop-rotate,licm),early-cse,instcombine<no-verify-fixpoint>,simplifycfg)"};
 }

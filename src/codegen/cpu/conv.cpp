@@ -5,6 +5,7 @@
 #include "codegen/common/sliding.h"
 #include "codegen/cpu/emitters.h"
 #include "codegen/cpu/products.h"
+#include "codegen/cpu/scaled_rows.h"
 #include "codegen/ir/loops.h"
 #include "codegen/maths/arithmetic.h"
 #include "fusion/domain.h"
@@ -23,6 +24,7 @@ class ConvEmitter {
       : frame_(frame),
         builder_(frame.builder),
         stage_(stage),
+        schedule_(schedule),
         geometry_(stage.input.geometry),
         feed_(feed),
         skips_padding_(skips_padding),
@@ -34,7 +36,12 @@ class ConvEmitter {
         region_strides_(row_major_strides(region_shape_)),
         products_(frame, stage.products, schedule, depth(), stage.groups, block_pixels,
                   total_pixels),
-        region_(frame.scratch(schedule.tile.left_type(), product(region_shape_))) {}
+        region_(frame.scratch(schedule.tile.left_type(), product(region_shape_))) {
+    if (!schedule.scaling) return;
+    scaled_.emplace(frame, schedule.tile, *schedule.scaling,
+                    product(std::span(region_shape_).first(geometry_.rank())));
+    float_line_ = frame.scratch(DType::F32, stage.input.source.extent(element_coordinate));
+  }
 
   const Size& panels() const { return products_.panels(); }
 
@@ -42,8 +49,8 @@ class ConvEmitter {
     Shape lines(region_shape_.begin(), region_shape_.end() - 2);
     lines[0] = rows_under(rows.count);
     const Size line_length = region_strides_[lines.size() - 1];
-    const Size before = geometry_.before.back() * channels_;
-    const Size after = geometry_.after.back() * channels_;
+    const Size before = geometry_.before.back() * region_shape_.back();
+    const Size after = geometry_.after.back() * region_shape_.back();
     const auto clear = [&](const Pointer& start, const Size& count) {
       fill(start, count, cast(builder_.integer(DType::U8, stage_.input.fill), start.dtype),
            frame_.target.vector_bytes / byte_width(start.dtype));
@@ -58,7 +65,8 @@ class ConvEmitter {
           source.inside,
           [&] {
             clear(line, before);
-            copy_group(builder_.let(source.line), group, line + before);
+            copy_group(builder_.let(source.line), group, scaled_ ? float_line_ : line + before);
+            if (scaled_) encode_line(number, line + before);
             clear(line + (line_length - after), after);
           },
           [&] { clear(line, line_length); });
@@ -72,6 +80,7 @@ class ConvEmitter {
     const Range pixels{builder_.let((image * output_[0] + rows.first) * row_pixels),
                        builder_.let(rows.count * row_pixels)};
     RowBlock block{0, group, pixels, [&](const Size& pixel) { return window_corner(pixel); }};
+    if (scaled_) block.outliers = scaled_->outliers();
     if (skips_padding_) {
       block.is_needed = [&](const Range& tile, const Size& segment) {
         return meets_input({rows.first * row_pixels + tile.first, tile.count}, segment);
@@ -90,18 +99,39 @@ class ConvEmitter {
     for (int axis = 0; axis < geometry_.rank(); ++axis)
       shape[axis] += geometry_.before[axis] + geometry_.after[axis];
     shape[0] = rows_under(max(most_rows, 1));
-    shape.push_back(channels_);
+    shape.push_back(schedule_.scaling ? ScaledRows::row_length(schedule_.tile, *schedule_.scaling)
+                                      : channels_);
     return shape;
   }
 
+  Size offset_of_tap(const Size& tap) {
+    std::vector<Size> offsets = tap_offsets(builder_, geometry_, tap);
+    offsets[0] = floor_div(offsets[0], geometry_.dilations[0]) * tap_rows_;
+    return dot(offsets, region_strides_);
+  }
+
   Depth depth() {
+    const int64_t all_taps = element_count(geometry_.window);
+    if (const std::optional<cpu::Scaling>& scaling = schedule_.scaling) {
+      const int64_t pitch = ScaledRows::block_pitch(schedule_.tile, *scaling);
+      return {all_taps * scaling->blocks, scaling->length,
+              [this, pitch, blocks = scaling->blocks](const Size& segment) {
+                const std::vector<Size> place = digits_of(builder_, segment, {0, blocks});
+                return offset_of_tap(place[0]) + place[1] * pitch;
+              }};
+    }
     const cpu::DepthShape shape = cpu::depth_of(stage_);
-    const int64_t taps = element_count(geometry_.window) / shape.segments;
-    return {shape.segments, shape.length, [this, taps](const Size& segment) {
-              std::vector<Size> offsets = tap_offsets(builder_, geometry_, segment * taps);
-              offsets[0] = floor_div(offsets[0], geometry_.dilations[0]) * tap_rows_;
-              return dot(offsets, region_strides_);
-            }};
+    const int64_t taps = all_taps / shape.segments;
+    return {shape.segments, shape.length,
+            [this, taps](const Size& segment) { return offset_of_tap(segment * taps); }};
+  }
+
+  // Makes codes of each pixel of the float line, which is line `number` of the region.
+  void encode_line(const Size& number, const Pointer& to) {
+    builder_.loop(0, stage_.input.input_shape.end()[-2], [&](const Size& pixel) {
+      scaled_->write(float_line_ + pixel * channels_, number * region_shape_.end()[-2] + pixel,
+                     to + pixel * region_shape_.back());
+    });
   }
 
   // Whether a segment of the window may lie outside the padding, for some of an image's pixels.
@@ -149,6 +179,7 @@ class ConvEmitter {
   Frame& frame_;
   Builder& builder_;
   const ConvStage& stage_;
+  const cpu::ProductSchedule& schedule_;
   const Geometry& geometry_;
   const Feed* feed_;
   bool skips_padding_;
@@ -160,6 +191,8 @@ class ConvEmitter {
   Shape region_strides_;
   ProductsEmitter products_;
   Pointer region_;
+  std::optional<ScaledRows> scaled_;
+  Pointer float_line_;
 };
 
 }  // namespace

@@ -4,7 +4,9 @@
 
 #include "codegen/cpu/emitters.h"
 #include "codegen/cpu/products.h"
+#include "codegen/cpu/scaled_rows.h"
 #include "codegen/ir/loops.h"
+#include "fusion/lane_costs.h"
 
 namespace gw::codegen {
 namespace {
@@ -24,21 +26,40 @@ class MatMulEmitter {
                 const BlockRows& block_rows, const Size& total_rows)
       : frame_(frame),
         stage_(stage),
+        total_rows_(total_rows),
         in_place_(schedule.packs_left ? nullptr : contiguous_load(stage.lhs)) {
-    const Size depth = stage.lhs.extent(column_coordinate);
+    const cpu::ProductSchedule& first = schedule.parts[0];
+    const std::optional<cpu::Scaling>& scaling = first.scaling;
+    Depth depth{.length = stage.lhs.extent(column_coordinate)};
+    const DType dtype = first.tile.left_type();
+    pitch_ = odd_pitch(frame.target, dtype, depth.length);
+    if (scaling) {
+      float_pitch_ = odd_pitch(frame.target, DType::F32, depth.length);
+      pitch_ = odd_pitch(frame.target, dtype, ScaledRows::row_length(first.tile, *scaling));
+      depth = {scaling->blocks, scaling->length,
+               [pitch = ScaledRows::block_pitch(first.tile, *scaling)](const Size& block) {
+                 return block * pitch;
+               }};
+      scaled_.emplace(frame, first.tile, *scaling, block_rows.most);
+      streams_ = first.streaming.has_value();
+      // Rows that lie side by side are transposed in squares.
+      float_rows_ = reads_better_along(stage.lhs, row_coordinate, column_coordinate)
+                        ? first.tile.lanes
+                        : cpu::Streaming::most_rows;
+      floats_ = frame.scratch(DType::F32, float_rows_ * float_pitch_);
+    }
     for (size_t i = 0; i < stage.parts.size(); ++i)
-      parts_.emplace_back(frame, stage.parts[i], schedule.parts[i], Depth{.length = depth}, 1,
-                          block_rows, total_rows);
-    const DType dtype = schedule.parts[0].tile.left_type();
-    pitch_ = odd_pitch(frame.target, dtype, depth);
+      parts_.emplace_back(frame, stage.parts[i], schedule.parts[i], depth, 1, block_rows,
+                          total_rows);
     if (!in_place_) packed_ = frame.scratch(dtype, block_rows.most * pitch_);
   }
 
   // Evaluates some rows of the left operand, unless they are read in place.
   void pack(const Size& batch, const Range& rows) {
     if (in_place_) return;
-    pack_block(frame_.point(stage_.lhs).at(batch_coordinate, batch), rows,
-               {0, stage_.lhs.extent(column_coordinate)}, packed_, pitch_,
+    const Point lhs = frame_.point(stage_.lhs).at(batch_coordinate, batch);
+    if (scaled_) return pack_codes(lhs, rows);
+    pack_block(lhs, rows, {0, stage_.lhs.extent(column_coordinate)}, packed_, pitch_,
                frame_.target.lanes(packed_.dtype));
   }
 
@@ -50,6 +71,11 @@ class MatMulEmitter {
       if (!in_place_) return packed_ + row * pitch_;
       return lhs.at(row_coordinate, rows.first + row).at(column_coordinate, 0).address(*in_place_);
     };
+    RowBlock block{batch, 0, rows, row_start};
+    if (scaled_) {
+      block.outliers = scaled_->outliers();
+      block.floats = [&](const Size& row) { return floats_ + row * float_pitch_; };
+    }
     Size before;
     for (ProductsEmitter& part : parts_) {
       const auto within = [&](const Size& panel) {
@@ -57,18 +83,51 @@ class MatMulEmitter {
                                   : frame_.builder.let(min(max(panel - before, 0), part.panels()));
       };
       const Size from = within(first_panel);
-      part.emit({batch, 0, rows, row_start}, from, within(end_panel));
+      part.emit(block, from, within(end_panel));
       before += part.panels();
     }
   }
 
  private:
+  void pack_codes(const Point& lhs, const Range& rows) {
+    Builder& builder = frame_.builder;
+    const Load* floats = streams_ ? nullptr : contiguous_load(stage_.lhs);
+    const auto encode = [&](const Size& row, const Pointer& from) {
+      scaled_->write(from, row, packed_ + row * pitch_);
+    };
+    if (floats) {
+      return builder.loop(0, rows.count, [&](const Size& row) {
+        encode(row,
+               lhs.at(row_coordinate, rows.first + row).at(column_coordinate, 0).address(*floats));
+      });
+    }
+    for_each_block(builder, 0, rows.count, float_rows_, [&](const Size& first, const Size& count) {
+      pack_block(lhs, {rows.first + first, count}, {0, stage_.lhs.extent(column_coordinate)},
+                 floats_, float_pitch_, frame_.target.lanes(DType::F32));
+      builder.when(
+          streams_ ? builder.less(cpu::Streaming::most_rows, total_rows_) : Condition{true, {}},
+          [&] {
+            builder.loop(0, count, [&](const Size& row) {
+              encode(first + row, floats_ + row * float_pitch_);
+            });
+          });
+    });
+  }
+
   Frame& frame_;
   const MatMulStage& stage_;
+  Size total_rows_;
   const Load* in_place_;
   std::list<ProductsEmitter> parts_;
   Pointer packed_;
   Size pitch_;
+
+  // Where the rows become codes, a few at a time are first evaluated as floats.
+  std::optional<ScaledRows> scaled_;
+  bool streams_ = false;
+  int float_rows_ = 0;
+  Pointer floats_;
+  Size float_pitch_;
 };
 
 }  // namespace

@@ -21,7 +21,8 @@ ProductsEmitter::ProductsEmitter(Frame& frame, const Products& products,
       groups_(groups),
       group_width_(floor_div(products.epilogue.extent(column_coordinate), groups)),
       row_tiles_(tile_, block_rows),
-      panels_(ceil_div(group_width_, tile_.panel_width())) {
+      panels_(ceil_div(group_width_, tile_.panel_width())),
+      scale_rows_(schedule.scaling && !schedule.scaling->decodes ? tile_.unit() : 0) {
   if (schedule.right != cpu::RightOperand::Evaluated)
     weights_.emplace(frame, products.rhs, schedule, groups, depth_.segments);
   depth_.length = round_up(depth_.length, tile_.unit());
@@ -37,10 +38,15 @@ ProductsEmitter::ProductsEmitter(Frame& frame, const Products& products,
   }
 
   sums_pitch_ = schedule.group_panels * matrices_ * tile_.panel_width();
-  if (schedule.right != cpu::RightOperand::Stored)
+  if (schedule.right != cpu::RightOperand::Stored && schedule.scaling) {
+    packed_ = frame.scratch(
+        tile_.instruction->facts.codes.value().right,
+        schedule.block_segments * (schedule.block_length + tile_.unit()) * sums_pitch_);
+  } else if (schedule.right != cpu::RightOperand::Stored) {
     packed_ = frame.scratch(
         tile_.unit() > 1 ? DType::I8 : tile_.dtype,
         (schedule.block_segments * schedule.block_length + 2 * Weights::octet) * sums_pitch_);
+  }
   const int rows_at_once = std::max(tile_.rows, schedule.streaming ? cpu::Streaming::most_rows : 0);
   sums_ = frame.scratch(tile_.dtype,
                         (depth_blocks_ == 1 ? Size(rows_at_once)
@@ -61,7 +67,8 @@ ProductsEmitter::DepthBlock ProductsEmitter::depth_block(const Size& number) {
       number,
       {{first_segment, schedule_.block_segments}, length, depth_.segment_offset, segment_offsets_},
       start,
-      {first_segment * depth_.length + start, schedule_.block_segments * length}};
+      {first_segment * (depth_.length + scale_rows_) + start,
+       schedule_.block_segments * (length + scale_rows_)}};
 }
 
 void ProductsEmitter::with_stacked_matrix(const Size& batch,
@@ -107,13 +114,13 @@ void ProductsEmitter::emit_few_rows(const RowBlock& block, const PanelGroup& pan
     builder_.when(builder_.equal(total_rows_, height), [&] {
       std::vector<Pointer> rows(height);
       for (int row = 0; row < height; ++row) {
-        rows[row] = settle(block.row_start(row));
+        rows[row] = settle(block.floats ? block.floats(row) : block.row_start(row));
       }
       builder_.loop(0, panels.range.count * matrices_, [&](const Size& micropanel) {
         multiply_few_rows(tile_, *schedule_.streaming, *weights_,
                           builder_.let(first_micropanel(panels) + micropanel),
-                          depth_.length.constant(), rows, place_of_sums(sums_, micropanel),
-                          sums_pitch_);
+                          depth_.segments * depth_.length.constant(), rows,
+                          place_of_sums(sums_, micropanel), sums_pitch_);
       });
     });
   }
@@ -131,7 +138,7 @@ Pointer ProductsEmitter::place_of_sums(const Pointer& sums, const Size& micropan
 }
 
 bool ProductsEmitter::first_tile_decodes() const {
-  return schedule_.right == cpu::RightOperand::Decoded &&
+  return schedule_.right == cpu::RightOperand::Decoded && !schedule_.scaling &&
          builder_.is_multiple(depth_.length, weights_->rows_together());
 }
 
@@ -146,6 +153,18 @@ std::pair<Pointer, Size> ProductsEmitter::prepare_micropanels(const RowBlock& bl
   if (schedule_.right == cpu::RightOperand::Stored) {
     return {settle(weights_->codes(first_micropanel(panels), part.rows.first)),
             weights_->layout().rows * width};
+  }
+  if (schedule_.scaling) {
+    const int64_t block_pitch = (schedule_.block_length + tile_.unit()) * width;
+    const Range& segments = part.tile_depth.segments;
+    builder_.loop(0, panels.range.count * matrices_, [&](const Size& micropanel) {
+      builder_.loop(0, segments.count, [&](const Size& segment) {
+        weights_->encode(builder_.let(first_micropanel(panels) + micropanel),
+                         builder_.let(segments.first + segment),
+                         packed_ + (micropanel * segments.count + segment) * block_pitch);
+      });
+    });
+    return {packed_, segments.count * block_pitch};
   }
   const Size pitch =
       (schedule_.block_segments * schedule_.block_length + 2 * Weights::octet) * width;
@@ -198,7 +217,8 @@ void ProductsEmitter::emit_depth_block(const RowBlock& block, const PanelGroup& 
     const auto multiply = [&](bool decodes, int height) {
       TileProduct product{.depth = part.tile_depth,
                           .sums_pitch = sums_pitch_,
-                          .adds_to_sums = builder_.less(0, part.number)};
+                          .adds_to_sums = builder_.less(0, part.number),
+                          .outliers = block.outliers};
       if (block.is_needed) product.is_needed = std::bind_front(block.is_needed, tile);
       for (int row = 0; row < height; ++row) {
         const Size own =

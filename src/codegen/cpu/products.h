@@ -21,6 +21,9 @@ struct RowBlock {
   std::function<Pointer(const Size& row_in_block)> row_start;
   // If set, whether a segment of the depth adds anything to a tile.
   std::function<Condition(const Range& rows_in_block, const Size& segment)> is_needed;
+  // Where the rows are codes: their outliers, and where the few that are streamed lie as floats.
+  std::optional<Pointer> outliers;
+  std::function<Pointer(const Size& row_in_block)> floats;
 };
 
 class ProductsEmitter {
@@ -79,6 +82,8 @@ class ProductsEmitter {
   RowTiles row_tiles_;
   Size panels_;
 
+  // After each segment of the right operand, as the file has it, so many rows hold scales.
+  int scale_rows_;
   Size segment_blocks_;  // Blocks of the depth for each segment.
   Size depth_blocks_;
   std::optional<Pointer> segment_offsets_;

@@ -4,6 +4,7 @@
 
 #include "base/checked.h"
 #include "codegen/cpu/instructions/product.h"
+#include "codegen/cpu/scaled_sums.h"
 #include "codegen/cpu/shared_function.h"
 #include "codegen/maths/arithmetic.h"
 
@@ -41,12 +42,27 @@ void emit_tile(const Target& target, const Tile& tile, const TileProduct& produc
       std::max(tile.unrolled_words, product.source ? product.source->rows_together : 1);
   const size_t count = product.lhs.size() * tile.vectors;
   std::vector<Variable> sums(count + instruction.facts.spare_rows * tile.vectors);
-  for (Variable& sum : sums) sum = builder.variable(zeros(builder, tile.dtype, tile.lanes));
+  const bool has_codes = instruction.facts.codes.has_value();
+  for (Variable& sum : sums)
+    sum = builder.variable(zeros(builder, has_codes ? DType::I32 : tile.dtype, tile.lanes));
+  const auto place = [&](size_t i) {
+    return product.sums + (i / tile.vectors * product.sums_pitch + i % tile.vectors * tile.lanes);
+  };
+  if (has_codes) {
+    builder.when(
+        product.adds_to_sums, [] {},
+        [&] {
+          for (size_t i = 0; i < count; ++i) store(builder.real(tile.dtype, 0), place(i), lanes);
+        });
+  }
 
   const auto add_segment = [&](const Size& segment) {
     const Size offset = builder.let(depth.segment_offset(depth.segments.first + segment));
     const std::vector<Pointer> rows = pin_rows(product.lhs, offset);
-    const Pointer panel = pin(product.panel + segment * depth.length * tile.panel_width());
+    const Size panel_rows = depth.length + (has_codes ? tile.unit() : 0);
+    const Pointer panel = pin(product.panel + segment * panel_rows * tile.panel_width());
+    std::optional<ScaledSums> scaled;
+    if (has_codes) scaled.emplace(tile, rows, panel, depth.length).start(sums);
     const auto add_products = [&](const Size& word, const PanelRows& made, int made_row) {
       const Size k = word * tile.unit();
       std::vector<Val> columns(tile.vectors);
@@ -86,12 +102,14 @@ void emit_tile(const Target& target, const Tile& tile, const TileProduct& produc
         !builder.is_multiple(depth.length, round_words * tile.unit())) {
       builder.loop(rounds * round_words, words, [&](const Size& word) { add_words(word, 1); });
     }
+    if (scaled) scaled->add_to(product.sums, product.sums_pitch, sums, product.outliers.value());
   };
   builder.loop(0, depth.segments.count, [&](const Size& segment) {
     builder.when(
         product.is_needed ? product.is_needed(depth.segments.first + segment) : Condition{true, {}},
         [&] { add_segment(segment); });
   });
+  if (has_codes) return;
   for (size_t i = 0; i < count; ++i) {
     std::vector<Val> spare_sums;
     for (size_t spare = count + i % tile.vectors; spare < sums.size(); spare += tile.vectors)
@@ -102,9 +120,6 @@ void emit_tile(const Target& target, const Tile& tile, const TileProduct& produc
   }
   sums.resize(count);
 
-  const auto place = [&](size_t i) {
-    return product.sums + (i / tile.vectors * product.sums_pitch + i % tile.vectors * tile.lanes);
-  };
   builder.when(product.adds_to_sums, [&] {
     for (size_t i = 0; i < sums.size(); ++i) sums[i].set(load(place(i), lanes) + sums[i].get());
   });
@@ -133,6 +148,7 @@ void call_shared_tile(Frame& frame, const Tile& tile, const TileProduct& product
   inner.sums = function.pass(product.sums);
   inner.sums_pitch = function.pass(product.sums_pitch);
   inner.adds_to_sums = function.pass(product.adds_to_sums);
+  if (product.outliers) inner.outliers = function.pass(*product.outliers);
   if (product.lookahead) {
     inner.lookahead = {
         function.pass(as_bytes(product.lookahead->start)),

@@ -75,6 +75,7 @@ struct TileProduct {
   std::optional<Lookahead> lookahead;
   std::optional<PanelSource> source;
   std::function<Condition(const Size& segment)> is_needed;  // If set, other segments are skipped.
+  std::optional<Pointer> outliers;  // For an instruction that has codes, the left operand's list.
 };
 
 void multiply_tile(Frame& frame, const Tile& tile, const TileProduct& product);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "codegen/cpu/scaled_rows.h"
+#include "codegen/cpu/scaled_weights.h"
 #include "codegen/maths/arithmetic.h"
 #include "schedule/cpu/weights.h"
 
@@ -42,6 +44,15 @@ Weights::Weights(Frame& frame, std::span<const Formula> matrices,
   rows_together_ = weights.rows_together();
   stack_ = weights.stack;
   groups *= stack_.count;
+  const bool is_stored = schedule.right == cpu::RightOperand::Stored;
+  if (const std::optional<cpu::Scaling>& scaling = schedule.scaling) {
+    if (is_stored) {
+      const PanelLayout layout = scaled_layout(weights, tile_, *scaling, groups);
+      codes_ = {frame.weight(pack_scaled(weights, tile_, *scaling, groups), layout.dtype), layout};
+      return;
+    }
+    code_scales_ = frame.weight(pack_scales(weights, tile_, *scaling, groups), DType::F32);
+  }
 
   const auto pack_part = [&](const std::vector<ConstantView>& views, int64_t unit, int64_t period) {
     const PanelLayout layout{
@@ -61,9 +72,12 @@ Weights::Weights(Frame& frame, std::span<const Formula> matrices,
     return pack_part(views, 1, period);
   };
   for (ConstantView& view : weights.codes)
-    view = schedule.right == cpu::RightOperand::Stored ? view.padded(segments, tile_.unit())
-                                                       : view.padded(1, octet);
-  codes_ = pack_part(weights.codes, weights.are_nibbles() ? octet : tile_.unit(), 0);
+    view = is_stored ? view.padded(segments, tile_.unit()) : view.padded(1, octet);
+  codes_ = pack_part(weights.codes,
+                     weights.are_nibbles() ? octet
+                     : is_stored           ? tile_.unit()
+                                           : 1,
+                     0);
   if (weights.are_nibbles() && target_.has("avx512f")) table_zero_ = common_number(weights.zeros);
   if (!table_zero_) zeros_ = pack_blocks(weights.zeros);
   scales_ = pack_blocks(weights.scales);
@@ -193,6 +207,57 @@ void Weights::decode(const Size& micropanel, const Range& rows, const Pointer& t
         store(decoded(row, v), line + (row * tile_.panel_width() + v * tile_.lanes), {tile_.lanes});
       }
     }
+  });
+}
+
+void Weights::encode(const Size& micropanel, const Size& number, const Pointer& to) const {
+  Builder& builder = *to.builder;
+  const auto whole = [&](int64_t value) { return builder.integer(DType::I32, value); };
+  const cpu::Scaling& scaling = schedule_.scaling.value();
+  const Instruction::Codes& form = tile_.instruction->facts.codes.value();
+  const int width = tile_.panel_width();
+  const int unit = tile_.unit();
+  const Lanes lanes{tile_.lanes};
+  const Pointer words = retyped(to, DType::I32);
+
+  std::vector<Val> inverses;
+  for (int column = 0; column < width; column += tile_.lanes) {
+    const Val scale = load(
+        code_scales_.value() + ((micropanel * scaling.blocks + number) * width + column), lanes);
+    store(scale, retyped(words + (scaling.length / unit * width + column), DType::F32), lanes);
+    inverses.push_back(real_like(scale, 1) / scale);
+  }
+  // Signed codes are summed with an offset too, so that none borrows from its neighbour.
+  const int bits = bit_width(form.right);
+  const int64_t offset = form.right_offset != 0 ? form.right_offset : int64_t{1} << (bits - 1);
+  uint32_t ones = 0;
+  for (int i = 0; i < unit; ++i) ones |= 1U << (i * bits);
+  const Val correction =
+      whole(static_cast<int32_t>(ones * static_cast<uint32_t>(offset - code_bias)));
+  const Val signs = whole(static_cast<int32_t>(ones * static_cast<uint32_t>(offset)));
+
+  const int64_t step = std::max<int64_t>(std::gcd(block_rows(), scaling.length), octet);
+  builder.loop(0, scaling.length, step, [&](const Size& start) {
+    const Size first_row = builder.let(number * scaling.length + start);
+    const Block shared = block(micropanel, first_row);
+    std::vector<Val> factors = inverses;
+    for (size_t v = 0; v < shared.scales.size(); ++v) factors[v] = factors[v] * shared.scales[v];
+    builder.loop(0, step, octet, [&](const Size& row) {
+      const Pointer from = settle(codes(micropanel, first_row + row));
+      prefetch_codes(from, octet, schedule_.decode_prefetch_bytes, Cache::Nearest);
+      const Pointer line = settle(words + floor_div(start + row, unit) * width);
+      for (int v = 0; v < tile_.vectors; ++v) {
+        for (int first = 0; first < octet; first += unit) {
+          Val word = correction;
+          for (int i = 0; i < unit; ++i) {
+            const Val code = nearest_code(centred(from, first + i, v, shared), factors[v]);
+            word = word + elementwise("arith.shli", {code, whole(int64_t{i} * bits)});
+          }
+          store(form.right_offset == 0 ? apply(Fn::Xor, {word, signs}) : word,
+                line + (first / unit * width + v * tile_.lanes), lanes);
+        }
+      }
+    });
   });
 }
 

@@ -45,6 +45,8 @@ class Weights {
   PanelSource source(const Size& micropanel, const Size& first_row) const;
   // Writes the octets that cover `rows` to [row][width].
   void decode(const Size& micropanel, const Range& rows, const Pointer& to) const;
+  // Writes one block of a scaling, as a tile reads it.
+  void encode(const Size& micropanel, const Size& number, const Pointer& to) const;
 
  private:
   struct Part {
@@ -65,6 +67,7 @@ class Weights {
   Part codes_;
   std::optional<Part> zeros_;
   std::optional<Part> scales_;
+  std::optional<Pointer> code_scales_;  // Those of the blocks that `encode` makes.
   // The zero point of all the nibbles, if they have only one and the target can look them up.
   std::optional<double> table_zero_;
 };

@@ -35,6 +35,8 @@ Val join_lanes(const Val& first, const Val& second);
 Val reduce_lanes(Fn fn, Val vector);
 // Whether a bool is true in any lane.
 Val any_lane(const Val& vector);
+// An i32 with a bit for each lane of a bool, of which there are from 2 to 32.
+Val lane_bits(const Val& vector);
 // Lane i is lane picks[i] of a vector of 4-byte elements. It must fill a register of AVX2 or
 // AVX-512.
 Val permute_lanes(const Val& vector, const Val& picks);

@@ -79,6 +79,16 @@ Val any_lane(const Val& vector) {
       fmt::format(R"("llvm.intr.vector.reduce.or"({}) : ({}) -> i1)", vector.name, vector.type()));
 }
 
+Val lane_bits(const Val& vector) {
+  Builder& builder = *vector.builder;
+  const Val bits = builder.define(
+      DType::I32, 1,
+      fmt::format("llvm.bitcast {} : {} to i{}", vector.name, vector.type(), vector.lanes));
+  if (vector.lanes == 32) return bits;
+  return builder.define(DType::I32, 1,
+                        fmt::format("llvm.zext {} : i{} to i32", bits.name, vector.lanes));
+}
+
 Val permute_lanes(const Val& vector, const Val& picks) {
   const char* name = vector.lanes == 16 ? "x86.avx512.permvar.si.512" : "x86.avx2.permd";
   const Val words = reinterpret(vector, DType::I32);

@@ -8,6 +8,7 @@
 #include "fusion/stages.h"
 #include "schedule/cpu/cost.h"
 #include "schedule/cpu/products.h"
+#include "schedule/cpu/scaling.h"
 #include "schedule/cpu/tiles.h"
 #include "schedule/cpu/winograd.h"
 
@@ -62,45 +63,61 @@ std::optional<double> share_worth_multiplying(const ConvStage& stage, const Dims
                                                                  : std::nullopt;
 }
 
-void add_direct(const ConvStage& stage, const StageContext& context, Candidates& found) {
-  const DepthShape depth = depth_of(stage);
-  const ProductChoices choices(stage.products, depth, stage.groups, context);
+void add_direct(const ConvStage& stage, const Instruction& instruction,
+                const std::optional<Scaling>& scaling, const StageContext& context,
+                Candidates& found) {
+  const ProductChoices choices(stage.products, depth_of(stage), stage.groups, context, scaling);
   const Dims output = likely_output(stage);
   const int64_t pixels = element_count(output) / output[0];
-  const double weights = choices.likely_depth() * likely(choices.columns()) * stage.groups;
+  const double weights = choices.likely_depth() * likely(choices.columns()) * stage.groups *
+                         (scaling ? choices.weight_bytes(instruction) / sizeof(float) : 1);
   // For each pixel and step of the depth. Neighbouring windows share the copy of the input.
   const Geometry& geometry = stage.input.geometry;
-  const double copying = cycles_to_pack(stage.input.source, context.target) *
+  const double copying = (cycles_to_pack(stage.input.source, context.target) +
+                          (scaling ? 2 * cycles_to_scale(*scaling, context.target) : 0)) *
                          element_count(geometry.strides) / element_count(geometry.window);
-  const std::optional<double> share = share_worth_multiplying(stage, output, context);
+  const std::optional<double> share =
+      scaling ? std::nullopt : share_worth_multiplying(stage, output, context);
 
-  for (const Instruction* instruction :
-       instructions_for({&stage.products, 1}, depth.segments, context)) {
-    for (const auto& [tile, step] : tiles(*instruction, stage.products.dtype, choices.columns(),
-                                          most_scattered_rows, context.target)) {
-      const double steps = choices.likely_depth() * element_count(output) * stage.groups;
-      const double cycles = time_with_weights(step * steps, weights) + copying * steps;
-      const int64_t panels = ceil_divide(likely(choices.columns()), tile.panel_width());
-      const BlockWork work{.rows = product(spatial(stage.input.output_shape)),
-                           .cell_rows = pixels / output[1],
-                           .likely_rows = pixels,
-                           .repeats = output[0] * stage.groups,
-                           .panels = panels,
-                           .tile_rows = tile.rows,
-                           .fitting_rows = fitting_pixels,
-                           .task_cost = choices.task_cost(*instruction),
-                           .prepare_cost = static_cast<float>(copying / step * panels)};
-      const std::vector<Costed<Blocking>> cuts = blockings(work, context);
-      std::set<std::array<int64_t, 3>> seen;
-      for (const auto& [product, slowdown] : choices.with(tile)) {
-        if (!seen.insert(blocks_of(product)).second) continue;
-        const bool skips = share && product.right == RightOperand::Stored;
-        for (const auto& [blocking, sharing] : cuts) {
-          found.push_back({DirectConvSchedule{product, blocking, skips},
-                           cycles * slowdown * sharing * (skips ? *share : 1)});
-        }
+  for (const auto& [tile, step] : tiles(instruction, stage.products.dtype, choices.columns(),
+                                        most_scattered_rows, context.target)) {
+    const double steps = choices.likely_depth() * element_count(output) * stage.groups;
+    const double cycles = time_with_weights(step * steps, weights) + copying * steps;
+    const int64_t panels = ceil_divide(likely(choices.columns()), tile.panel_width());
+    const BlockWork work{.rows = product(spatial(stage.input.output_shape)),
+                         .cell_rows = pixels / output[1],
+                         .likely_rows = pixels,
+                         .repeats = output[0] * stage.groups,
+                         .panels = panels,
+                         .tile_rows = tile.rows,
+                         .fitting_rows = fitting_pixels,
+                         .task_cost = choices.task_cost(instruction),
+                         .prepare_cost = static_cast<float>(copying / step * panels)};
+    const std::vector<Costed<Blocking>> cuts = blockings(work, context);
+    std::set<std::array<int64_t, 3>> seen;
+    for (const auto& [product, slowdown] : choices.with(tile)) {
+      if (!seen.insert(blocks_of(product)).second) continue;
+      const bool skips = share && product.right == RightOperand::Stored;
+      for (const auto& [blocking, sharing] : cuts) {
+        found.push_back({DirectConvSchedule{product, blocking, skips},
+                         cycles * slowdown * sharing * (skips ? *share : 1)});
       }
     }
+  }
+}
+
+// Each pixel has scales of its own, which all the windows over it share. Groups are too shallow to
+// gain by that.
+void add_direct(const ConvStage& stage, const StageContext& context, Candidates& found) {
+  const std::span parts(&stage.products, 1);
+  ScalingChoices scalings(parts, element_count(stage.input.geometry.window), context);
+  const std::optional<DType> rounds_to = stage.groups == 1 ? scalings.operand_type() : std::nullopt;
+  for (const Instruction* instruction :
+       instructions_for(parts, depth_of(stage).segments, rounds_to, context)) {
+    const std::optional<Instruction::Codes>& codes = instruction->facts.codes;
+    const std::optional<Scaling> scaling = codes ? scalings.with(*codes) : std::nullopt;
+    if (!codes || (scaling && !scaling->decodes))
+      add_direct(stage, *instruction, scaling, context, found);
   }
 }
 

@@ -6,6 +6,7 @@
 #include "fusion/stages.h"
 #include "schedule/cpu/cost.h"
 #include "schedule/cpu/products.h"
+#include "schedule/cpu/scaling.h"
 #include "schedule/cpu/tiles.h"
 
 namespace gw::cpu {
@@ -20,14 +21,16 @@ constexpr int64_t rows_worth_a_fetch = 8;
 
 class MatMulChoices {
  public:
-  MatMulChoices(const MatMulStage& stage, const StageContext& context)
+  MatMulChoices(const MatMulStage& stage, const StageContext& context,
+                const std::optional<Scaling>& scaling)
       : stage_(stage),
         context_(context),
+        scaling_(scaling),
         batches_(stage.lhs.extent(batch_coordinate)),
         rows_(stage.lhs.extent(row_coordinate)),
         depth_(stage.lhs.extent(column_coordinate)) {
     for (const Products& part : stage.parts)
-      parts_.emplace_back(part, DepthShape{1, depth_}, 1, context);
+      parts_.emplace_back(part, DepthShape{1, depth_}, 1, context, scaling);
   }
 
   // The parts take their best tiles together, then their second best, and so on.
@@ -83,8 +86,17 @@ class MatMulChoices {
       micropanels += own * parts_[i].matrices();
       step += chosen[i].cost * parts_[i].matrices();
     }
-    const double packing = packs_left ? cycles_to_pack(stage_.lhs, context_.target) : 0;
-    const double cycles = (step + packing) * likely(batches_) * likely(rows_) * likely(depth_);
+    double packing = packs_left ? cycles_to_pack(stage_.lhs, context_.target) : 0;
+    double cycles = (step + packing) * likely(rows_) * likely(depth_);
+    if (scaling_) {
+      // Both threads of a pair often need the same rows. Floats decode as they multiply.
+      const double scaling = cycles_to_scale(*scaling_, context_.target);
+      const double decoding = scaling_->decodes ? parts_[0].task_cost(*first.instruction) : 0;
+      cycles = ((step + packing + 2 * scaling) * likely(rows_) + step * decoding) *
+               parts_[0].likely_depth();
+      packing += scaling;
+    }
+    cycles *= likely(batches_);
     const bool is_small = provably_at_most(
         batches_ * max(rows_, rows_worth_a_fetch) * (depth_ + 1) * micropanels, most_serial_steps);
     const BlockWork work{.rows = rows_,
@@ -120,6 +132,7 @@ class MatMulChoices {
 
   const MatMulStage& stage_;
   const StageContext& context_;
+  const std::optional<Scaling>& scaling_;
   Size batches_;
   Size rows_;
   Size depth_;
@@ -129,10 +142,14 @@ class MatMulChoices {
 }  // namespace
 
 Candidates candidates(const MatMulStage& stage, const StageContext& context) {
-  const MatMulChoices choices(stage, context);
+  ScalingChoices scalings(stage.parts, 1, context);
   Candidates found;
-  for (const Instruction* instruction : instructions_for(stage.parts, 1, context))
-    choices.add(*instruction, found);
+  for (const Instruction* instruction :
+       instructions_for(stage.parts, 1, scalings.operand_type(), context)) {
+    const std::optional<Instruction::Codes>& codes = instruction->facts.codes;
+    const std::optional<Scaling> scaling = codes ? scalings.with(*codes) : std::nullopt;
+    if (!codes || scaling) MatMulChoices(stage, context, scaling).add(*instruction, found);
+  }
   return found;
 }
 

@@ -16,6 +16,8 @@ namespace {
 constexpr int64_t fitting_words = 256;
 // What it costs to take a tile's sums out of the registers and back, counted in words of depth.
 constexpr double words_for_a_block = 4;
+// The same for scaling whole sums and adding them to floats.
+constexpr double words_for_a_scale = 8;
 // With more columns in a group, the sums of a block of rows leave the core's cache.
 constexpr int64_t fitting_columns = 256;
 // What it costs to read a tile's rows again for another group, counted in columns.
@@ -45,13 +47,17 @@ double cycles_to_pack(const Formula& formula, const Target& target) {
 }
 
 ProductChoices::ProductChoices(const Products& products, DepthShape depth, int64_t groups,
-                               const StageContext& context)
+                               const StageContext& context, std::optional<Scaling> scaling)
     : products_(products),
       depth_(std::move(depth)),
       groups_(groups),
       columns_(floor_div(products.epilogue.extent(column_coordinate), groups)),
       target_(context.target),
-      weights_(constant_weights(products.rhs, context.storages)) {
+      weights_(constant_weights(products.rhs, context.storages)),
+      scaling_(std::move(scaling)) {
+  if (scaling_)
+    depth_ = {likely(depth_.segments * depth_.length) / scaling_->depth * scaling_->blocks,
+              scaling_->length};
   if (weights_) rows_together_ = weights_->rows_together();
 }
 
@@ -61,14 +67,22 @@ double ProductChoices::likely_depth() const {
 
 RightOperand ProductChoices::right(const Instruction& instruction) const {
   if (!weights_) return RightOperand::Evaluated;
+  if (scaling_ && scaling_->decodes) return RightOperand::Decoded;
   if (instruction.facts.left || weights_->are_plain(products_.dtype)) return RightOperand::Stored;
   return products_.dtype == DType::F32 ? RightOperand::Decoded : RightOperand::Evaluated;
 }
 
+double ProductChoices::weight_bytes(const Instruction& instruction) const {
+  const bool has_codes = scaling_ && !scaling_->decodes;
+  return bit_width(has_codes ? instruction.facts.codes.value().right : weights_.value().dtype()) /
+         8.0;
+}
+
 float ProductChoices::task_cost(const Instruction& instruction) const {
-  if (right(instruction) != RightOperand::Stored) return rows_for_a_decoding;
+  if (right(instruction) != RightOperand::Stored)
+    return rows_for_a_decoding * static_cast<float>(scaling_ ? instruction.facts.unit : 1);
   return rows_for_a_fetch(
-      likely_depth() * likely(columns_) * groups_ * matrices() * byte_width(weights_->dtype()),
+      likely_depth() * likely(columns_) * groups_ * matrices() * weight_bytes(instruction),
       target_);
 }
 
@@ -81,7 +95,7 @@ void ProductChoices::block_depth(ProductSchedule& schedule, int64_t words) const
   schedule.block_segments = 1;
   if (!length.is_constant()) {
     schedule.block_length = usual;
-  } else if (length.constant() > deepest) {
+  } else if (length.constant() > deepest && !scaling_) {
     const int together = schedule.right == RightOperand::Evaluated ? 1 : rows_together_;
     schedule.block_length =
         round_up(even_block(length, usual), std::max(tile.unrolled_words * tile.unit(), together))
@@ -116,20 +130,24 @@ bool ProductChoices::is_worth_streaming(const Size& rows) const {
 }
 
 bool ProductChoices::stays_in_cache(const Tile& tile) const {
-  const double bits = likely_depth() * likely(round_up(columns_, tile.panel_width())) * groups_ *
-                      matrices() * bit_width(weights_->dtype());
-  return bits / 8 <= target_.core_cache_bytes / 8.0;
+  const double bytes = likely_depth() * likely(round_up(columns_, tile.panel_width())) * groups_ *
+                       matrices() * weight_bytes(*tile.instruction);
+  return bytes <= target_.core_cache_bytes / 8.0;
 }
 
 std::vector<Costed<ProductSchedule>> ProductChoices::with(const Tile& tile) const {
   const Size rows = products_.epilogue.extent(row_coordinate);
   ProductSchedule schedule{.tile = for_sizes(tile, rows, likely_depth()),
                            .right = right(*tile.instruction),
-                           .decode_prefetch_bytes = decode_prefetch_bytes};
+                           .decode_prefetch_bytes = decode_prefetch_bytes,
+                           .scaling = scaling_};
   if (schedule.right != RightOperand::Evaluated) {
     schedule.prefetches_next_block = !stays_in_cache(tile);
-    if (is_float(tile.dtype) && depth_.segments == 1 && is_worth_streaming(rows))
-      schedule.streaming = streaming;
+    // Few rows aren't worth making codes of narrow weights for, and are multiplied as floats.
+    const bool streams =
+        scaling_ ? scaling_->decodes && !rows.is_constant() && !products_.has_many_rows
+                 : is_float(tile.dtype) && depth_.segments == 1 && is_worth_streaming(rows);
+    if (streams) schedule.streaming = streaming;
   }
   const Size panels = ceil_div(columns_, tile.panel_width());
   const int64_t columns = matrices() * tile.panel_width();
@@ -139,12 +157,13 @@ std::vector<Costed<ProductSchedule>> ProductChoices::with(const Tile& tile) cons
   std::vector<Costed<ProductSchedule>> found;
   for (const int64_t words : {fitting_words, fitting_words / 2, fitting_words * 2, int64_t{8}}) {
     block_depth(schedule, words);
-    const double by_depth =
-        (1 + words_for_a_block / words) * overflow(static_cast<double>(words) / fitting_words);
+    const double by_depth = (1 + words_for_a_block / words) *
+                            overflow(static_cast<double>(words) / fitting_words) *
+                            (scaling_ ? 1 + words_for_a_scale * tile.unit() / scaling_->length : 1);
     // A group's block, and the next one that is being fetched, take half of the core's cache.
     const int64_t panel_bytes =
         std::max<int64_t>(schedule.block_segments * schedule.block_length, 1) * columns *
-        (tile.instruction->facts.left ? 1 : byte_width(tile.dtype));
+        (tile.instruction->facts.left && !scaling_ ? 1 : byte_width(tile.left_type()));
     const int64_t fit = std::max<int64_t>(
         std::min(target_.core_cache_bytes / 4 / panel_bytes, fitting_columns / columns), 1);
     for (const int64_t limit : {fit, ceil_divide(fit, 2), 2 * fit, int64_t{1}}) {

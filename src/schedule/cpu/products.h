@@ -17,7 +17,7 @@ DepthShape depth_of(const ConvStage& stage);
 class ProductChoices {
  public:
   ProductChoices(const Products& products, DepthShape depth, int64_t groups,
-                 const StageContext& context);
+                 const StageContext& context, std::optional<Scaling> scaling = {});
 
   // The ways to block the depth and to group the panels for a tile, each with how much
   // slower than the tile alone it is. There are equally many for any tile and any products, so some
@@ -31,6 +31,8 @@ class ProductChoices {
   const Size& columns() const { return columns_; }
   int64_t matrices() const { return std::ssize(products_.rhs); }
   double likely_depth() const;
+  // Of a weight, as the file holds it for this instruction.
+  double weight_bytes(const Instruction& instruction) const;
 
  private:
   void block_depth(ProductSchedule& schedule, int64_t words) const;
@@ -45,6 +47,7 @@ class ProductChoices {
   const Target& target_;
   std::optional<ConstantWeights> weights_;
   int rows_together_ = 1;
+  std::optional<Scaling> scaling_;
 };
 
 // What tells a tile's schedules apart.

@@ -99,11 +99,26 @@ std::vector<Costed<CpuSchedule>> cpu_candidates(const Kernel& kernel,
   return all;
 }
 
+std::optional<DType> operand_type_of(const CpuSchedule& schedule) {
+  std::optional<DType> coarsest;
+  for (const StageSchedule& stage : schedule.stages) {
+    const auto* matmul = std::get_if<MatMulSchedule>(&stage);
+    const auto* conv = std::get_if<DirectConvSchedule>(&stage);
+    if (!matmul && !conv) continue;
+    const Instruction::Facts& facts =
+        (conv ? conv->product : matmul->parts[0]).tile.instruction->facts;
+    if (!facts.left || coarsest == DType::I8) continue;
+    coarsest = facts.codes && facts.left == DType::I16 ? DType::F16 : DType::I8;
+  }
+  return coarsest;
+}
+
 std::vector<WeightLayout> weight_layouts(const CpuSchedule& schedule) {
   std::vector<WeightLayout> layouts;
   const auto add = [&](const ProductSchedule& product) {
-    if (product.right != RightOperand::Evaluated)
-      layouts.push_back({product.tile.panel_width(), product.tile.unit()});
+    if (product.right == RightOperand::Evaluated) return;
+    layouts.push_back({product.tile.panel_width(),
+                       product.right == RightOperand::Stored ? product.tile.unit() : 1});
   };
   const Overloaded add_stage{
       [&](const MatMulSchedule& matmul) { std::ranges::for_each(matmul.parts, add); },

@@ -22,6 +22,7 @@ struct CpuSchedule {
 std::vector<Costed<CpuSchedule>> cpu_candidates(const Kernel& kernel,
                                                 const ScheduleContext& context);
 std::string describe(const CpuSchedule& schedule);
+std::optional<DType> operand_type_of(const CpuSchedule& schedule);
 std::vector<WeightLayout> weight_layouts(const CpuSchedule& schedule);
 
 }  // namespace gw

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <map>
+#include <memory>
 #include <set>
 #include <variant>
 
@@ -102,6 +103,17 @@ enum class RightOperand : uint8_t {
   Evaluated,  // Its formula is packed for each block of rows.
 };
 
+// How an instruction that has codes cuts a row of the left operand, or a pixel's channels.
+struct Scaling {
+  int64_t depth;
+  int64_t blocks;  // Each has a scale, and is a segment of the depth.
+  int64_t length;  // Of each. Zeros fill what the depth doesn't.
+  bool decodes;    // The weights keep a narrower form in the file.
+  // Unless they do, each place along the depth has a power of two, by which the left operand is
+  // multiplied and the weights are divided.
+  std::shared_ptr<const std::vector<float>> factors;
+};
+
 // A block of rows times the panels of some right operands.
 struct ProductSchedule {
   Tile tile;
@@ -113,6 +125,7 @@ struct ProductSchedule {
   bool prefetches_next_block;
   int decode_prefetch_bytes;
   std::optional<Streaming> streaming;
+  std::optional<Scaling> scaling;
 };
 
 struct MatMulSchedule {

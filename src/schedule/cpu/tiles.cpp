@@ -28,9 +28,10 @@ double cycles_for_a_step(const Tile& tile, const Size& columns, const Target& ta
   const double sums = tile.rows * tile.vectors;
   // Unless a multiply-add can broadcast its own operand, that takes an instruction too.
   const double loads = tile.rows * (target.has("avx512f") ? 1 : 1.25) + tile.vectors;
-  // Among equals, a taller tile reads the panel fewer times.
+  // Among equals, a taller tile reads the panel fewer times, and a larger one loads less for each
+  // multiply.
   const double efficiency =
-      sums / std::max({sums, loads, sums_in_flight}) * (1 - 0.1 / tile.rows - 0.5 / sums);
+      sums / std::max({sums, loads, sums_in_flight}) * (1 - 0.1 / tile.rows - 1.25 / sums);
   const double covered =
       likely(columns.is_constant() ? round_up(columns, tile.panel_width()) : columns);
   const Instruction::Facts& facts = tile.instruction->facts;
@@ -40,9 +41,10 @@ double cycles_for_a_step(const Tile& tile, const Size& columns, const Target& ta
 }  // namespace
 
 std::vector<const Instruction*> instructions_for(std::span<const Products> parts, int64_t segments,
+                                                 std::optional<DType> rounds_to,
                                                  const ScheduleContext& context) {
   const DType sums = parts[0].dtype;
-  if (sums != DType::I32) return suiting({sums}, context);
+  if (sums != DType::I32) return suiting({.sums = sums, .rounds_to = rounds_to}, context);
   ProductOperands operands{sums, true};
   bool are_constant = true;
   for (const Products& part : parts) {
@@ -69,7 +71,8 @@ std::vector<Costed<Tile>> tiles(const Instruction& instruction, DType dtype, con
                                 int most_rows, const Target& target) {
   const Instruction::Facts& facts = instruction.facts;
   // At a cache line for each vector, the hardware's own prefetching falls behind.
-  const bool reads_lines = facts.unit == 1 && target.vector_bytes >= target.cache_line_bytes;
+  const bool reads_lines =
+      (facts.unit == 1 || facts.codes) && target.vector_bytes >= target.cache_line_bytes;
   std::vector<Costed<Tile>> found;
   for (int vectors = 1; vectors <= most_vectors; ++vectors) {
     // Registers hold the sums, a row of the panel, and one element of the left operand.

@@ -9,8 +9,10 @@ namespace gw::cpu {
 inline constexpr int most_scattered_rows = 8;
 inline constexpr int most_spaced_rows = 14;
 
-// Those that suit all the products, whose depth is in `segments` equal parts.
+// Those that suit all the products, whose depth is in `segments` equal parts, and whose operands
+// may be rounded as far as to `rounds_to`.
 std::vector<const Instruction*> instructions_for(std::span<const Products> parts, int64_t segments,
+                                                 std::optional<DType> rounds_to,
                                                  const ScheduleContext& context);
 // Those that suit operands which the kernel itself makes, in f32.
 std::vector<const Instruction*> float_instructions(const ScheduleContext& context);

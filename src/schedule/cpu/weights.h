@@ -18,6 +18,15 @@ struct ConstantWeights {
   bool are_plain(DType sums) const { return dtype() == sums && zeros.empty() && scales.empty(); }
   // How many rows share their codes' words, zero points or scales.
   int rows_together() const;
+
+  struct Area {
+    int64_t first_row;
+    int64_t rows;
+    int64_t first_column;
+    int64_t columns;
+  };
+  // Writes a part of one matrix's weights, in rows that are `pitch` apart.
+  void read(size_t matrix, const Area& area, float* to, int64_t pitch) const;
 };
 
 // Nothing if the matrices aren't constant, or differ in their form.

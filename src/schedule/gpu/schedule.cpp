@@ -85,6 +85,15 @@ std::string describe(const GpuSchedule& schedule) {
       copies == 0 ? "" : fmt::format(", {} row-major weight{}", copies, copies == 1 ? "" : "s"));
 }
 
+std::optional<DType> operand_type_of(const GpuSchedule& schedule) {
+  const auto* conv = std::get_if<gpu_schedule::Conv>(&schedule.stage);
+  const auto* matmul = conv ? std::get_if<gpu_schedule::MatMul>(&conv->algorithm)
+                            : std::get_if<gpu_schedule::MatMul>(&schedule.stage);
+  if (matmul) return matmul->tile.arithmetic.rounds_to;
+  const auto* attention = std::get_if<gpu_schedule::Attention>(&schedule.stage);
+  return attention ? attention->tile.arithmetic.rounds_to : std::nullopt;
+}
+
 // A row-major copy is one panel, as wide as the matrix.
 std::vector<WeightLayout> weight_layouts(const GpuSchedule& schedule) {
   std::vector<WeightLayout> layouts;

@@ -99,6 +99,7 @@ struct GpuSchedule {
 std::vector<Costed<GpuSchedule>> gpu_candidates(const Kernel& kernel,
                                                 const ScheduleContext& context);
 std::string describe(const GpuSchedule& schedule);
+std::optional<DType> operand_type_of(const GpuSchedule& schedule);
 std::vector<WeightLayout> weight_layouts(const GpuSchedule& schedule);
 
 }  // namespace gw

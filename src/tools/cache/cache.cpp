@@ -24,7 +24,7 @@ namespace fs = std::filesystem;
 std::string options_text(const ModelOptions& options) {
   const auto& [shapes, dims, batch, outputs, values, examples, findings, before_reading,
                import_progress] = options.import;
-  const auto& [arch, split_reduce_size, disable, flush_subnormals, keep_listings, progress,
+  const auto& [arch, split_reduce_size, disable, flush_subnormals, compute, keep_listings, progress,
                pick_schedule, joins_all_stages] = options.compile;
   std::string text;
   const auto add = [&](std::string_view kind, std::string_view name, const auto& value) {
@@ -49,6 +49,7 @@ std::string options_text(const ModelOptions& options) {
   if (split_reduce_size) add("split", "", *split_reduce_size);
   for (const std::string& name : disable) add("disable", name, "");
   if (flush_subnormals) add("flush", "", "");
+  if (compute) add("compute", to_string(*compute), "");
   const auto& [weights, group_size, int8, calibration] = options.precision;
   if (weights) add("weights", *weights, "");
   if (group_size) add("group", "", *group_size);

@@ -140,7 +140,7 @@ const Compilation& Model::compilation() {
   } catch (const Error& error) {
     fail("{}: {}", name_, error.what());
   }
-  compilation_->package.plan.lossy = recipe_;
+  compilation_->package.plan.lossy = to_text({.compute = options_.compile.compute}) + recipe_;
   return *compilation_;
 }
 

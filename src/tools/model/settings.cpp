@@ -17,6 +17,8 @@ void apply_environment(CompileOptions& options) {
       options.split_reduce_size = parse_number<int64_t>(name, *text, -1);
     }
   }
+  if (const auto text = environment_variable("GRAPHWELD_COMPUTE"); text && !options.compute)
+    options.compute = parse_compute("GRAPHWELD_COMPUTE", *text);
 }
 
 }  // namespace gw

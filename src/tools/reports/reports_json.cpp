@@ -39,6 +39,7 @@ Json kernel_json(const Launch& kernel, std::optional<int64_t> tasks) {
           {"flops", number_or_null(kernel.flops)},
           {"bytes", number_or_null(kernel.bytes)},
           {"schedule", text_or_null(kernel.schedule)},
+          {"compute", text_or_null(kernel.compute)},
           {"tasks", tasks ? Json(*tasks) : Json()}};
 }
 

@@ -24,8 +24,11 @@ size_t Recompiler::pick(const Schedules& schedules, const Kernel& kernel,
 
   candidates_.resize(outermost.size());
   if (candidates_[launch].empty()) {
-    for (const Candidate& candidate : listed)
-      candidates_[launch].push_back({describe(candidate.schedule), candidate.cost});
+    // Tuning leaves the accuracy as it is.
+    for (const Candidate& candidate : listed) {
+      if (operand_type_of(candidate.schedule) == operand_type_of(listed[0].schedule))
+        candidates_[launch].push_back({describe(candidate.schedule), candidate.cost});
+    }
   }
   // A kernel that shares its weights lacks the schedules that don't suit an earlier one's layout.
   const auto wanted = schedules.find(launch);

@@ -15,10 +15,6 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double numpy_atol = 1e-8;
 constexpr double numpy_rtol = 1e-5;
 
-double default_tolerance(DType dtype) {
-  return dtype == DType::BF16 ? 8e-2 : dtype == DType::F16 ? 2e-2 : 1e-3;
-}
-
 double typical_magnitude(const Tensor& tensor) {
   std::vector<double> magnitudes;
   for (int64_t i = 0; i < tensor.count(); ++i) {
@@ -82,6 +78,10 @@ Dims position_of(int64_t index, const Dims& dims) {
 }
 
 }  // namespace
+
+double default_tolerance(DType dtype) {
+  return dtype == DType::BF16 ? 8e-2 : dtype == DType::F16 ? 2e-2 : 1e-3;
+}
 
 std::string element_text(const Tensor& tensor, int64_t index) {
   if (tensor.dtype() == DType::F64) return fmt::to_string(tensor.double_at(index));

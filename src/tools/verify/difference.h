@@ -16,6 +16,8 @@ struct Tolerance {
   std::optional<double> rtol;
 };
 
+double default_tolerance(DType dtype);
+
 struct Difference {
   bool passed = true;
   double error = 0;    // The least `tol` that passes, or infinity if none does.

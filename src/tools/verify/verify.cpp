@@ -5,7 +5,9 @@
 #include <limits>
 
 #include "base/error.h"
+#include "passes/optimise.h"
 #include "tools/model/inputs.h"
+#include "tools/verify/rounded_operands.h"
 #include "tools/verify/roundings.h"
 
 namespace gw {
@@ -21,19 +23,46 @@ NamedTensors outputs_of(Model& model, const NamedTensors& inputs) {
   return name_outputs(model, model.runner(model.options().random_state_for_checks())(inputs));
 }
 
+// The lossy options that the model was compiled with, or will be.
+Recipe recipe_of(Model& model) {
+  if (model.options().backend == Backend::Reference) return {};
+  return parse_recipe(model.plan().lossy);
+}
+
+// The coarsest arithmetic that the option `compute` has led to, if it has rounded anything.
+std::optional<Compute> rounding_of(Model& model) {
+  const std::optional<Compute> asked = recipe_of(model).compute;
+  if (!asked) return std::nullopt;
+  Compute coarsest = Compute::Fp32;
+  for_each_launch(model.plan(), [&](const Launch& launch) {
+    coarsest = std::max(coarsest, parse_compute("a kernel's arithmetic", launch.compute));
+  });
+  // Products of bytes that the model itself has are exact.
+  coarsest = std::min(coarsest, *asked);
+  return coarsest == Compute::Fp32 ? std::nullopt : std::optional(coarsest);
+}
+
 struct Wanted {
   NamedTensors outputs;
   NamedTensors original;  // Those without the lossy options, if there are any.
+  NamedTensors rounded;   // Those with the products' operands rounded, if they may be.
 };
 
-Wanted interpreted(const Model& source, const NamedTensors& inputs) {
+Wanted interpreted(const Model& source, const NamedTensors& inputs, Model& compiled) {
   const Graph& graph = source.graph();
   Wanted wanted{name_outputs(
       source, interpret(graph, inputs, following_roundings(graph, inputs, source.options())))};
+  const InterpretOptions plain{.progress = source.progress(),
+                               .random = source.options().random_state_for_checks()};
+  const std::optional<Compute> compute = recipe_of(compiled).compute;
   if (const Graph* original = source.original_graph()) {
-    const InterpretOptions plain{.progress = source.progress(),
-                                 .random = source.options().random_state_for_checks()};
     wanted.original = name_outputs(source, interpret(*original, inputs, plain));
+  } else if (compute) {
+    wanted.original = wanted.outputs;
+  }
+  if (rounding_of(compiled)) {
+    const Graph rounded = with_rounded_operands(optimise(graph, source.progress()), *compute);
+    wanted.rounded = name_outputs(source, interpret(rounded, inputs, plain));
   }
   return wanted;
 }
@@ -49,7 +78,7 @@ Wanted reference_outputs(Model& model, const NamedTensors& inputs, const VerifyO
     if (model.options().backend == Backend::Reference) {
       fail("--target reference would compare the reference with itself. Add --expect WANT.npz");
     }
-    return interpreted(model, inputs);
+    return interpreted(model, inputs, model);
   }
   if (options.source->is_weld()) {
     fail("{}: --source needs a source model, but this one is compiled", options.source->name());
@@ -61,10 +90,8 @@ Wanted reference_outputs(Model& model, const NamedTensors& inputs, const VerifyO
   for (const auto& [name, tensor] : inputs) like_model.import.shapes[name] = tensor.dims();
   Model source(*options.source, like_model);
   make_inputs(source, {.given = inputs});  // This settles the ranks that depend on values.
-  if (model.options().backend != Backend::Reference && !model.plan().lossy.empty()) {
-    source.apply(parse_recipe(model.plan().lossy));
-  }
-  return interpreted(source, inputs);
+  if (const Recipe recipe = recipe_of(model); recipe.weights || recipe.ranges) source.apply(recipe);
+  return interpreted(source, inputs, model);
 }
 
 // Elements that are equal, or both NaN, add nothing.
@@ -113,7 +140,7 @@ Verification verify(Model& model, const NamedTensors& inputs, const VerifyOption
   if (options.bisect) model.require_source("--bisect");
   if (options.expected && options.expected->empty()) fail("--expect: the file holds no arrays");
   bind_inputs(model.inputs(), inputs);
-  const auto [want, original] =
+  const auto [want, original, rounded] =
       options.expected ? Wanted{*options.expected} : reference_outputs(model, inputs, options);
   if (options.max_drift && original.empty()) {
     fail(
@@ -136,8 +163,19 @@ Verification verify(Model& model, const NamedTensors& inputs, const VerifyOption
     }
     order = add_inner_tensors(model, inputs, want, got);
   }
+  const std::optional<Compute> rounding = rounding_of(model);
+  Tolerance widest = options.tolerance;
   for (const std::string& name : order) {
-    Verification::Check check{name, difference(got.at(name), want.at(name), options.tolerance)};
+    Tolerance tolerance = options.tolerance;
+    if (rounding && !tolerance.tol) {
+      const Tensor& exact = want.at(name);
+      const double simulated =
+          rounded.contains(name) ? difference(rounded.at(name), exact).error : 0;
+      tolerance.tol =
+          std::max(default_tolerance(exact.dtype()), tolerance_for(*rounding, simulated));
+      widest.tol = std::max(widest.tol, tolerance.tol);
+    }
+    Verification::Check check{name, difference(got.at(name), want.at(name), tolerance)};
     if (original.contains(name)) check.drift = drift_between(got.at(name), original.at(name));
     if (options.max_drift && check.difference.passed && check.drift > options.max_drift) {
       check.difference.passed = false;
@@ -148,7 +186,7 @@ Verification verify(Model& model, const NamedTensors& inputs, const VerifyOption
   }
   if (options.bisect) {
     verification.bisection = bisect(model.graph(), model.compilation(), model.program(), inputs,
-                                    options.tolerance, model.options());
+                                    widest, model.options());
   }
   return verification;
 }

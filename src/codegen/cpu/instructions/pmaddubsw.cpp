@@ -23,6 +23,17 @@ bool pairs_fit(const ConstantView& view) {
   return true;
 }
 
+Val add_products(const Target& target, const Val& unsigned_bytes, const Val& signed_bytes,
+                 const Val& sums) {
+  const int lanes = sums.lanes;
+  const char* name = lanes == 16  ? "x86.avx512.pmaddubs.w.512"
+                     : lanes == 8 ? "x86.avx2.pmadd.ub.sw"
+                                  : "x86.ssse3.pmadd.ub.sw.128";
+  const Val pairs = call_intrinsic(name, {unsigned_bytes, signed_bytes}, DType::I16, 2 * lanes);
+  const Val ones = splat(sums.builder->integer(DType::I16, 1), 2 * lanes);
+  return keep_in_order(target, sums + sum_pairs(target, pairs, ones));
+}
+
 class Pmaddubsw final : public ProductInstruction {
  public:
   Pmaddubsw()
@@ -38,13 +49,28 @@ class Pmaddubsw final : public ProductInstruction {
   }
   Val step(const Target& target, const Val& left, const Val& right,
            const Val& sums) const override {
-    const int lanes = sums.lanes;
-    const char* name = lanes == 16  ? "x86.avx512.pmaddubs.w.512"
-                       : lanes == 8 ? "x86.avx2.pmadd.ub.sw"
-                                    : "x86.ssse3.pmadd.ub.sw.128";
-    const Val pairs = call_intrinsic(name, {left, right}, DType::I16, 2 * lanes);
-    const Val ones = splat(sums.builder->integer(DType::I16, 1), 2 * lanes);
-    return keep_in_order(target, sums + sum_pairs(target, pairs, ones));
+    return add_products(target, left, right, sums);
+  }
+};
+
+// Floats' codes. The weights' have 7 bits, so that no pair can saturate.
+class ScaledPmaddubsw final : public ProductInstruction {
+ public:
+  ScaledPmaddubsw()
+      : ProductInstruction({.name = "pmaddubsw",
+                            .unit = 4,
+                            .left = DType::I8,
+                            .slots = 2.25,
+                            .spare_registers = 2,
+                            .codes = byte_codes(DType::U8, INT8_MAX / 2)}) {}
+
+  bool suits(const Target& target, const ProductOperands& operands) const override {
+    return operands.rounds_to == DType::I8 && target.has("ssse3") && !target.has("avx512vnni") &&
+           !target.has("avxvnni");
+  }
+  Val step(const Target& target, const Val& left, const Val& right,
+           const Val& sums) const override {
+    return add_products(target, right, left, sums);
   }
 };
 
@@ -52,6 +78,11 @@ class Pmaddubsw final : public ProductInstruction {
 
 const Instruction* pmaddubsw_instruction() {
   static const Pmaddubsw instruction;
+  return &instruction;
+}
+
+const Instruction* scaled_pmaddubsw_instruction() {
+  static const ScaledPmaddubsw instruction;
   return &instruction;
 }
 

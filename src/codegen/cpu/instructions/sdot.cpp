@@ -32,10 +32,33 @@ class Sdot final : public ProductInstruction {
   }
 };
 
+// Floats' codes are signed as they are.
+class ScaledSdot final : public ProductInstruction {
+ public:
+  ScaledSdot()
+      : ProductInstruction({.name = "sdot",
+                            .unit = 4,
+                            .left = DType::I8,
+                            .codes = byte_codes(DType::I8, INT8_MAX)}) {}
+
+  bool suits(const Target& target, const ProductOperands& operands) const override {
+    return operands.rounds_to == DType::I8 && target.has("dotprod");
+  }
+  Val step(const Target& /*target*/, const Val& left, const Val& right,
+           const Val& sums) const override {
+    return call_intrinsic("aarch64.neon.sdot", {sums, left, right}, DType::I32, sums.lanes);
+  }
+};
+
 }  // namespace
 
 const Instruction* sdot_instruction() {
   static const Sdot instruction;
+  return &instruction;
+}
+
+const Instruction* scaled_sdot_instruction() {
+  static const ScaledSdot instruction;
   return &instruction;
 }
 

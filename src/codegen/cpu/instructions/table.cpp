@@ -10,13 +10,26 @@ const Instruction* pmaddwd_instruction();
 const Instruction* pmaddubsw_instruction();
 const Instruction* vpdpbusd_instruction();
 const Instruction* sdot_instruction();
+const Instruction* vpdpwssd_instruction();
+const Instruction* scaled_pmaddwd_instruction();
+const Instruction* scaled_pmaddubsw_instruction();
+const Instruction* scaled_vpdpbusd_instruction();
+const Instruction* scaled_sdot_instruction();
 
 }  // namespace codegen
 
 std::span<const Instruction* const> product_instructions() {
   using namespace codegen;
-  static const std::array table{fma_instruction(), pmaddwd_instruction(), pmaddubsw_instruction(),
-                                vpdpbusd_instruction(), sdot_instruction()};
+  static const std::array table{fma_instruction(),
+                                pmaddwd_instruction(),
+                                pmaddubsw_instruction(),
+                                vpdpbusd_instruction(),
+                                sdot_instruction(),
+                                vpdpwssd_instruction(),
+                                scaled_pmaddwd_instruction(),
+                                scaled_pmaddubsw_instruction(),
+                                scaled_vpdpbusd_instruction(),
+                                scaled_sdot_instruction()};
   return table;
 }
 

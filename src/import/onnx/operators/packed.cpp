@@ -89,8 +89,15 @@ Value first_codes(Value bytes, int64_t bits, const Size& length) {
 
 Value middle_code(Value codes, int64_t bits) { return scalar_like(codes, 1 << (bits - 1)); }
 
+// 0 leaves it open, and 1 is f32.
+std::optional<DType> accuracy_type(int64_t level) {
+  if (level == 2) return DType::F16;
+  if (level == 3) return DType::BF16;
+  return level == 4 ? std::optional(DType::I8) : std::nullopt;
+}
+
 Value matmul_n_bits(OnnxNode& node) {
-  node.ignore("accuracy_level");  // It allows a lower precision, which we don't use.
+  const MatMul op{.accepted_type = accuracy_type(node.integer("accuracy_level", 0))};
   node.expect_default("weight_prepacked", 0);
   const Shape shape{node.integer("N"), node.integer("K")};
   const int64_t bits = node.integer("bits", 4);
@@ -114,7 +121,7 @@ Value matmul_n_bits(OnnxNode& node) {
     return ops::take(parameter, 1, slice(node.input_of_rank(4, 1), 0, 0, shape[1]));
   };
   const Value weights = ops::dequantise({codes, for_each_code(scale), for_each_code(zero)});
-  const Value result = matmul(node.input(0), transpose(weights, {1, 0}));
+  const Value result = matmul(node.input(0), transpose(weights, {1, 0}), op);
   return node.optional_input(5) ? result + node.input(5) : result;
 }
 

@@ -1,0 +1,154 @@
+#include "schedule/cpu/scaling.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/checked.h"
+
+namespace gw::cpu {
+namespace {
+
+constexpr int64_t longest_block = 256;
+// Whole vectors of floats, and whole unrolled rounds of words.
+constexpr int64_t block_unit = 16;
+// Weights that are further above their block's typical magnitude keep the product in f32.
+constexpr float most_weight_ratio = 256;
+// A smaller factor would make ordinary activations subnormal.
+constexpr int least_factor_exponent = -30;
+constexpr int64_t examined_width = 64;
+
+using Row = std::array<float, examined_width>;
+
+// NaN and infinity are left to `is_narrow`.
+Row largest_of(std::span<const float> rows) {
+  Row largest{};
+  for (size_t start = 0; start < rows.size(); start += examined_width) {
+    for (int column = 0; column < examined_width; ++column)
+      largest[column] = std::max(largest[column], std::abs(rows[start + column]));
+  }
+  return largest;
+}
+
+// Whether each column of a block is moderate, and has no outlier.
+bool is_narrow(std::span<const float> block) {
+  const Row largest = largest_of(block);
+  std::array<int, examined_width> balance{};
+  int immoderate = 0;
+  for (size_t start = 0; start < block.size(); start += examined_width) {
+    for (int column = 0; column < examined_width; ++column) {
+      const float size = std::abs(block[start + column]);
+      immoderate += size < most_moderate ? 0 : 1;
+      balance[column] +=
+          (size * most_weight_ratio >= largest[column] ? typical_share : 0) - (size > 0 ? 1 : 0);
+    }
+  }
+  return immoderate == 0 && std::ranges::min(balance) >= 0;
+}
+
+}  // namespace
+
+std::vector<float> scaled_panel(const ConstantWeights& weights, size_t matrix, int64_t first,
+                                int64_t count, int64_t width, const Scaling& scaling) {
+  const int64_t taps = std::ssize(weights.codes[matrix].rows) / scaling.depth;
+  const int64_t tap_rows = scaling.blocks * scaling.length;
+  std::vector<float> panel(taps * tap_rows * width);
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    float* start = &panel[tap * tap_rows * width];
+    weights.read(matrix, {tap * scaling.depth, scaling.depth, first, count}, start, width);
+    for (int64_t row = 0; scaling.factors && row < scaling.depth; ++row) {
+      const float factor = (*scaling.factors)[row];
+      if (factor == 1 || factor == 0) continue;
+      for (int64_t column = 0; column < count; ++column) start[row * width + column] /= factor;
+    }
+  }
+  return panel;
+}
+
+ScalingChoices::ScalingChoices(std::span<const Products> parts, int64_t taps,
+                               const ScheduleContext& context)
+    : taps_(taps) {
+  const std::optional<DType> type = parts[0].operand_type;
+  if (!context.rounds_operands || !type) return;
+  for (const Products& part : parts) {
+    std::optional<ConstantWeights> weights = constant_weights(part.rhs, context.storages);
+    if (part.operand_type != type || !weights || weights->codes[0].rows.empty()) return;
+    weights_.push_back(std::move(*weights));
+  }
+  operand_type_ = type;
+}
+
+// Weights that are narrower than the codes stay so in the file.
+std::optional<Scaling> ScalingChoices::with(const Instruction::Codes& codes) {
+  const auto is_narrower = [&](const ConstantWeights& weights) {
+    return bit_width(weights.dtype()) < bit_width(codes.right);
+  };
+  const bool decodes = std::ranges::any_of(weights_, is_narrower);
+  if (decodes && !std::ranges::all_of(weights_, is_narrower)) return std::nullopt;
+  if (!known_.contains(decodes)) known_[decodes] = examined(decodes);
+  return known_.at(decodes);
+}
+
+std::optional<Scaling> ScalingChoices::examined(bool decodes) const {
+  const int64_t depth = std::ssize(weights_[0].codes[0].rows) / taps_;
+  const int64_t blocks = ceil_divide(depth, longest_block);
+  Scaling scaling{depth, blocks, ceil_divide(depth, blocks * block_unit) * block_unit, decodes};
+  if (decodes && (taps_ > 1 || blocks * scaling.length != depth)) return std::nullopt;
+  if (!decodes) scaling.factors = std::make_shared<const std::vector<float>>(factors(scaling));
+
+  const auto has_narrow_blocks = [&](std::span<const float> panel) {
+    const size_t size = scaling.length * examined_width;
+    for (size_t start = 0; start < panel.size(); start += size) {
+      if (!is_narrow(panel.subspan(start, size))) return false;
+    }
+    return true;
+  };
+  return all_panels(scaling, has_narrow_blocks) ? std::optional(scaling) : std::nullopt;
+}
+
+// For each place along the depth, the least power of two that is no less than any of its weights
+// over the largest in that weight's column.
+std::vector<float> ScalingChoices::factors(const Scaling& scaling) const {
+  std::vector<float> shares(scaling.blocks * scaling.length);
+  all_panels(scaling, [&](std::span<const float> panel) {
+    Row inverse = largest_of(panel);
+    for (float& size : inverse) size = 1 / std::max(size, std::numeric_limits<float>::min());
+    for (size_t row = 0; row < panel.size() / examined_width; ++row) {
+      float& share = shares[row % shares.size()];
+      for (int column = 0; column < examined_width && share <= 0.5; ++column) {
+        const float size = std::abs(panel[row * examined_width + column]);
+        if (size > 0)
+          share = std::max({share, size * inverse[column], std::numeric_limits<float>::min()});
+      }
+    }
+    return std::ranges::min(std::span(shares).first(scaling.depth)) <= 0.5;
+  });
+  for (float& share : shares) {
+    if (share == 0) continue;
+    share = std::exp2(std::clamp<float>(std::ceil(std::log2(share)), least_factor_exponent, 0));
+  }
+  return shares;
+}
+
+bool ScalingChoices::all_panels(const Scaling& scaling,
+                                const std::function<bool(std::span<const float>)>& passes) const {
+  for (const ConstantWeights& weights : weights_) {
+    for (size_t matrix = 0; matrix < weights.codes.size(); ++matrix) {
+      const int64_t columns = std::ssize(weights.codes[matrix].columns);
+      for (int64_t first = 0; first < columns; first += examined_width) {
+        const int64_t count = std::min(examined_width, columns - first);
+        if (!passes(scaled_panel(weights, matrix, first, count, examined_width, scaling)))
+          return false;
+      }
+    }
+  }
+  return true;
+}
+
+double cycles_to_scale(const Scaling& scaling, const Target& target) {
+  constexpr double for_a_vector = 8;
+  constexpr double for_a_block = 60;
+  return for_a_vector / target.lanes(DType::F32) + for_a_block / scaling.length;
+}
+
+}  // namespace gw::cpu

@@ -1,0 +1,49 @@
+// Floats that are multiplied as whole numbers: how their depth is cut into blocks that each have a
+// scale, and which weights allow it. docs/precision.md gives the reasons and the error bounds.
+#pragma once
+
+#include <map>
+
+#include "schedule/cpu/candidates.h"
+#include "schedule/cpu/weights.h"
+
+namespace gw::cpu {
+
+// A block's typical magnitude is the one that this share of its elements reach, zeros aside.
+inline constexpr int typical_share = 4;
+// No block of codes is longer, as a vector. Two such can't overflow a 32-bit sum, rounding and all.
+inline constexpr float longest_codes = 46'000;
+// Within this factor of 1, the squares of a block's elements and their sum are normal floats.
+inline constexpr float most_moderate = 0x1p50;
+
+// Some columns of one matrix as [tap][block][element][`width`], over the scaling's factors. What
+// lies past the depth or the columns is 0.
+std::vector<float> scaled_panel(const ConstantWeights& weights, size_t matrix, int64_t first,
+                                int64_t count, int64_t width, const Scaling& scaling);
+
+// The scalings of some products that share their left operand, which has `taps` equal parts.
+class ScalingChoices {
+ public:
+  ScalingChoices(std::span<const Products> parts, int64_t taps, const ScheduleContext& context);
+
+  // What all of them may round their operands to, if their weights are constant.
+  std::optional<DType> operand_type() const { return operand_type_; }
+  // Nothing if the weights don't allow it.
+  std::optional<Scaling> with(const Instruction::Codes& codes);
+
+ private:
+  std::optional<Scaling> examined(bool decodes) const;
+  std::vector<float> factors(const Scaling& scaling) const;
+  bool all_panels(const Scaling& scaling,
+                  const std::function<bool(std::span<const float>)>& passes) const;
+
+  int64_t taps_;
+  std::vector<ConstantWeights> weights_;
+  std::optional<DType> operand_type_;
+  std::map<bool, std::optional<Scaling>> known_;  // By whether the weights are decoded.
+};
+
+// The cycles to turn an element of a left operand into a code.
+double cycles_to_scale(const Scaling& scaling, const Target& target);
+
+}  // namespace gw::cpu
