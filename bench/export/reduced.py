@@ -128,6 +128,7 @@ def to_int4(source: Model, model: Model) -> None:
 # Each row, with the export that it is made from.
 ROWS: dict[str, tuple[str, Callable[[Model, Model], None]]] = {
     "resnet50-int8": ("resnet50-torchscript", to_int8),
+    "mobilenetv2-int8": ("mobilenetv2-torchscript", to_int8),
     "tinyllama-int4": ("tinyllama-cached", to_int4),
     "tinyllama-fp16": ("tinyllama-cached", to_fp16),
 } | {

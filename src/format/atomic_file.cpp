@@ -45,6 +45,10 @@ void AtomicFile::write(size_t offset, std::span<const std::byte> bytes) {
         pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) refuse();
+    // The disk starts now, so that committing has little left to wait for.
+    constexpr ssize_t least_worth_starting = 256 << 10;
+    if (count >= least_worth_starting)
+      sync_file_range(descriptor_, static_cast<off_t>(offset), count, SYNC_FILE_RANGE_WRITE);
     offset += count;
     bytes = bytes.subspan(count);
   }

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
+#include <future>
+#include <map>
 
 #include "format/atomic_file.h"
 #include "format/layout.h"
@@ -10,9 +13,63 @@
 namespace gw {
 namespace {
 
-using Fill = std::function<void(std::span<std::byte> zeroed)>;
-// Has `fill` produce one part of the file.
-using Destination = std::function<void(weld::Section, const Fill& fill)>;
+constexpr size_t most_weights_ahead = 12;
+// Beyond one weight, those that are being packed take at most so much memory.
+constexpr uint64_t most_bytes_ahead = uint64_t{64} << 20;
+// A smaller weight is packed sooner than a thread starts.
+constexpr uint64_t least_bytes_for_a_thread = 256 << 10;
+
+// Where the parts of a file go.
+class Destination {
+ public:
+  virtual ~Destination() = default;
+  // Memory for a part, and whether it has to be cleared. Parts end in the order that they start.
+  virtual std::pair<std::span<std::byte>, bool> start(weld::Section section) = 0;
+  virtual void end(weld::Section section) = 0;
+};
+
+class Image final : public Destination {
+ public:
+  explicit Image(std::span<std::byte> zeroed) : bytes_(zeroed) {}
+
+  std::pair<std::span<std::byte>, bool> start(weld::Section section) override {
+    return {bytes_.subspan(section.offset, section.bytes), false};
+  }
+  void end(weld::Section /*section*/) override {}
+
+ private:
+  std::span<std::byte> bytes_;
+};
+
+// Clearing memory takes less time than getting new pages, so buffers are used again.
+class BufferedFile final : public Destination {
+ public:
+  explicit BufferedFile(AtomicFile& file) : file_(file) {}
+
+  std::pair<std::span<std::byte>, bool> start(weld::Section section) override {
+    const auto spare = spare_.lower_bound(section.bytes);
+    const bool is_reused = spare != spare_.end();
+    if (is_reused) {
+      busy_.push_back(std::move(spare_.extract(spare).mapped()));
+    } else {
+      spare_.clear();
+      busy_.emplace_back(section.bytes);
+    }
+    return {busy_.back().bytes().first(section.bytes), is_reused};
+  }
+
+  void end(weld::Section section) override {
+    const std::span<std::byte> bytes = busy_.front().bytes();
+    file_.write(section.offset, bytes.first(section.bytes));
+    spare_.emplace(bytes.size(), std::move(busy_.front()));
+    busy_.pop_front();
+  }
+
+ private:
+  AtomicFile& file_;
+  std::deque<Pages> busy_;
+  std::multimap<size_t, Pages> spare_;
+};
 
 class Writer {
  public:
@@ -33,22 +90,48 @@ class Writer {
 
   size_t file_bytes() const { return header_.weights.end(); }
 
-  // The front comes last, because it holds the checksum of the weights.
-  void write(const Destination& destination, const Progress& progress) {
+  // Other threads pack the next weights while this one sums and stores them in order. The front
+  // comes last, because it holds their checksum.
+  void write(Destination& destination, const Progress& progress) {
+    struct Packing {
+      weld::Section section;
+      std::future<std::span<std::byte>> bytes;
+    };
+    std::deque<Packing> ahead;
     weld::Checksum checksum;
-    uint64_t done = 0;
-    for (const Weight& weight : package_.weights) {
-      progress("packing weights", static_cast<int64_t>(done),
+    const auto finish_one = [&] {
+      auto& [section, bytes] = ahead.front();
+      progress("packing weights", static_cast<int64_t>(section.offset - header_.weights.offset),
                static_cast<int64_t>(header_.weights.bytes));
-      const uint64_t padded = align_up(weight.bytes, cache_line_bytes);
-      destination({header_.weights.offset + done, padded}, [&](std::span<std::byte> part) {
-        weight.write(part.first(weight.bytes));
-        checksum.add(part);
-      });
-      done += padded;
+      checksum.add(bytes.get());
+      destination.end(section);
+      ahead.pop_front();
+    };
+    uint64_t offset = header_.weights.offset;
+    for (const Weight& weight : package_.weights) {
+      const weld::Section section{offset, align_up(weight.bytes, cache_line_bytes)};
+      while (!ahead.empty() && (ahead.size() >= most_weights_ahead ||
+                                section.end() - ahead.front().section.offset > most_bytes_ahead))
+        finish_one();
+      const auto pack = [&weight, memory = destination.start(section)] {
+        if (memory.second) std::ranges::fill(memory.first, std::byte{0});
+        weight.write(memory.first.first(weight.bytes));
+        return memory.first;
+      };
+      const bool is_large = weight.bytes >= least_bytes_for_a_thread;
+      ahead.push_back({section, std::async(is_large ? std::launch::async | std::launch::deferred
+                                                    : std::launch::deferred,
+                                           pack)});
+      offset = section.end();
     }
+    while (!ahead.empty()) finish_one();
     header_.weights_checksum = checksum.value();
-    destination({0, header_.weights.offset}, [&](std::span<std::byte> part) { fill_front(part); });
+
+    const weld::Section front{0, header_.weights.offset};
+    const auto [bytes, is_dirty] = destination.start(front);
+    if (is_dirty) std::ranges::fill(bytes, std::byte{0});
+    fill_front(bytes);
+    destination.end(front);
   }
 
  private:
@@ -72,29 +155,16 @@ class Writer {
 Pages write_weld(const Package& package, const Progress& progress) {
   Writer writer(package);
   Pages image(writer.file_bytes());
-  const auto in_place = [&](weld::Section section, const Fill& fill) {
-    fill(image.bytes().subspan(section.offset, section.bytes));
-  };
-  writer.write(in_place, progress);
+  Image destination(image.bytes());
+  writer.write(destination, progress);
   return image;
 }
 
 void write_weld(const Package& package, const std::filesystem::path& path,
                 const Progress& progress) {
   AtomicFile file(path);
-  // Clearing memory takes less time than getting new pages.
-  Pages buffer;
-  const auto through_buffer = [&](weld::Section section, const Fill& fill) {
-    if (section.bytes > buffer.bytes().size()) {
-      buffer = {};
-      buffer = Pages(section.bytes);
-    } else {
-      std::ranges::fill(buffer.bytes().first(section.bytes), std::byte{0});
-    }
-    fill(buffer.bytes().first(section.bytes));
-    file.write(section.offset, buffer.bytes().first(section.bytes));
-  };
-  Writer(package).write(through_buffer, progress);
+  BufferedFile destination(file);
+  Writer(package).write(destination, progress);
   file.commit();
 }
 

@@ -101,6 +101,12 @@ class Lowering {
     if (conv.groups == 1 && reads_one_pixel(conv.geometry) && !keeps_planes) {
       return finish("conv", MatMulStage{strided_pixels(root), {std::move(sums)}}, flops);
     }
+    // A convolution's tiles never span images.
+    if (conv.groups == 1 && root.size(0) != 1 && reads_whole_images(root)) {
+      const Value images = root.operand(0);
+      Formula rows = operand(images, {{}, {0}, axis_range(1, images.rank())});
+      return finish("conv", MatMulStage{std::move(rows), {std::move(sums)}}, flops);
+    }
     SlidingInput input = sliding(root, conv.geometry, conv.fill, sums.epilogue);
     if (root.size(-1) == conv.groups && root.operand(1).size(-2) == 1) {
       return finish(
@@ -312,6 +318,13 @@ class Lowering {
   static bool reads_one_pixel(const Geometry& geometry) {
     const Shape none(geometry.rank(), 0);
     return element_count(geometry.window) == 1 && geometry.before == none && geometry.after == none;
+  }
+
+  static bool reads_whole_images(Value conv) {
+    const Geometry& geometry = conv.as<Conv>()->geometry;
+    const Shape none(geometry.rank(), 0);
+    return to_shape(geometry.window) == spatial(conv.operand(0).shape()) &&
+           product(spatial(conv.shape())) == 1 && geometry.before == none && geometry.after == none;
   }
 
   // The input pixel of each output pixel of a 1x1 convolution, as the rows of a matrix.

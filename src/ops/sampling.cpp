@@ -285,10 +285,10 @@ Value deformable_conv(Value x, Value weights, Value offsets, Value mask, const C
 
   const Shape outer(points.begin(), points.begin() + group_axis);
   const Value columns = reshape(move_axis(samples, group_axis, group_axis + 1),
-                                {product(outer), points.back(), x.size(-1)});
-  const Conv along{{{points.back().constant()}, {1}, {1}, {0}, {0}}, conv.groups};
-  const Value result = graph.add(along, {columns, merge_axes(weights, 0, spatial)});
-  return split_axis(squeeze(result, {1}), 0, outer);
+                                {1, product(outer), points.back(), x.size(-1)});
+  const Conv along{{{1, points.back().constant()}, {1, 1}, {1, 1}, {0, 0}, {0, 0}}, conv.groups};
+  const Value result = graph.add(along, {columns, unsqueeze(merge_axes(weights, 0, spatial), {0})});
+  return split_axis(squeeze(result, {0, 2}), 0, outer);
 }
 
 }  // namespace gw::ops

@@ -8,12 +8,17 @@
 #include "ops/elementary.h"
 #include "ops/indexing.h"
 #include "ops/unpooling.h"
+#include "ops/windows.h"
 
 namespace gw::ops {
 namespace {
 
 // Each is a kernel.
 constexpr int64_t most_separate_phases = 8;
+// With fewer filters beside so many channels, spreading the results costs less than sliding windows
+// over the input.
+constexpr int64_t few_filters = 4;
+constexpr int64_t channels_for_a_filter = 12;
 
 Size result_length(Value x, const Geometry& stated, int axis) {
   return (x.size(axis + 1) - 1) * stated.strides[axis] + stated.span(axis) - stated.before[axis] -
@@ -160,12 +165,24 @@ bool suits_separate_phases(const Geometry& stated) {
   return is_uneven && element_count(stated.strides) <= most_separate_phases;
 }
 
+bool suits_columns(Value weights, const Conv& conv) {
+  const int64_t filters = weights.size(1).constant();
+  return conv.groups == 1 && weights.dtype() == DType::F32 && filters <= few_filters &&
+         weights.size(0).constant() >= channels_for_a_filter * filters &&
+         suits_separate_phases(conv.geometry);
+}
+
 }  // namespace
 
 Value transposed_conv(Value x, Value weights, Value bias, const Conv& conv) {
   const int64_t channels = weights.size(0).constant();
   if (conv.groups < 1 || channels % conv.groups != 0) {
     fail("{} channels don't divide into {} groups", channels, conv.groups);
+  }
+  if (suits_columns(weights, conv)) {
+    const Value result =
+        to_channels_last(transposed_conv_by_columns(to_channels_first(x), weights, conv));
+    return bias ? result + reshape(bias, {result.size(-1)}) : result;
   }
   weights = split_axis(weights, 0, {conv.groups, channels / conv.groups});
   return suits_separate_phases(conv.geometry) ? phases_apart(x, weights, bias, conv)

@@ -113,6 +113,12 @@ TEST_F(Compile, FlushingIsRecordedInTheFile) {
   EXPECT_FALSE(saved(true) == saved(false));
 }
 
+TEST_F(Compile, ComputeTakesOnlyItsOwnNames) {
+  EXPECT_NO_THROW(compile(path, CompileOptions().compute("int8")));
+  EXPECT_THAT([] { CompileOptions().compute("int4"); },
+              testing::ThrowsMessage<std::exception>(testing::HasSubstr("expected fp32")));
+}
+
 TEST_F(Compile, CodeForAnotherCpuIsSavedButNotRun) {
   const Program program = compile(path, CompileOptions().arch("armv8-a"));
   program.save(folder / "arm.weld");

@@ -99,6 +99,7 @@ def test_what_a_compiled_file_cannot_do(graphweld):
         "--disable=fusion",
         "--split-reduce-size=9",
         "--flush-subnormals",
+        "--compute=fp16",
     ):
         assert "already compiled" in graphweld.error("perf", "m.weld", option)
     for command, *options in (

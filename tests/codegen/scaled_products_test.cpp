@@ -42,6 +42,19 @@ std::string_view compute_used(const Compiled& compiled) {
   return compiled.plan().launches.back().compute;
 }
 
+// The length of the first output's error, over that of the output.
+double drift(const Compiled& compiled, const NamedTensors& inputs) {
+  const Tensor got = compiled.run(inputs)[0];
+  const Tensor want = compiled.reference(inputs)[0];
+  double error = 0;
+  double length = 0;
+  for (int64_t i = 0; i < want.count(); ++i) {
+    error = std::hypot(error, got.double_at(i) - want.double_at(i));
+    length = std::hypot(length, want.double_at(i));
+  }
+  return error / length;
+}
+
 constexpr int64_t rows = 13;
 constexpr int64_t depth = 300;
 constexpr int64_t columns = 37;
@@ -194,7 +207,7 @@ TEST(ScaledProducts, GiveTheValuesAndTheSameBitsUnderAnySchedule) {
         ASSERT_EQ(compute_used(compiled), to_string(arithmetic.compute)) << text;
         NamedTensors inputs = compiled.inputs({{"n", 19}});
         rewrite(inputs.at("x"), [](int64_t i, double x) { return i % 1009 == 0 ? 200 * x : x; });
-        compiled.expect_values(inputs, 40 * arithmetic.bound);
+        EXPECT_LT(drift(compiled, inputs), 2 * arithmetic.bound);
         EXPECT_EQ(compiled.run(inputs, 7), compiled.run(inputs, 1));
       }
     }
@@ -228,7 +241,7 @@ TEST(ScaledProducts, StoreNoWeightWiderThanItWas) {
       const double code_bytes = arithmetic.compute == Compute::Int8 ? 1 : 2;
       EXPECT_LT(weight_bytes(compiled), 1.1 * 512 * 192 * std::min(bytes, code_bytes));
       for (const int64_t height : {1, 2, 3, 20})
-        compiled.expect_values(compiled.inputs({{"n", height}}), 4 * arithmetic.bound);
+        EXPECT_LT(drift(compiled, compiled.inputs({{"n", height}})), arithmetic.bound) << height;
     }
   }
 }

@@ -47,7 +47,8 @@ Package sample() {
                           std::nullopt,
                           0,
                           Grid{n, 2, odd, 5, 1.5, 0.25},
-                          "tile 6x16"}},
+                          "tile 6x16",
+                          "fp16"}},
             .declined = {{{"a", "c"}, "too costly"}}};
   return {"x86_64",
           {"avx2", "sse4.2"},
@@ -90,11 +91,12 @@ TEST(Weld, KeepsEverythingInAPackage) {
                                         FieldsAre(Buffer::Kind::Weight, 2, Size(0)),
                                         FieldsAre(Buffer::Kind::Temporary, 0, 4 * n),
                                         FieldsAre(Buffer::Kind::Output, 1, Size(0))));
-  EXPECT_THAT(plan.launches,
-              ElementsAre(FieldsAre(
-                  "f", ElementsAre(3, 0, 1), Shape{odd, -1}, n + 1, Size(64), "first", "conv",
-                  ElementsAre("a", "b"), Size(9), n, testing::Eq(std::nullopt), 0,
-                  testing::Optional(FieldsAre(n, Size(2), odd, Size(5), 1.5, 0.25)), "tile 6x16")));
+  EXPECT_THAT(
+      plan.launches,
+      ElementsAre(FieldsAre("f", ElementsAre(3, 0, 1), Shape{odd, -1}, n + 1, Size(64), "first",
+                            "conv", ElementsAre("a", "b"), Size(9), n, testing::Eq(std::nullopt), 0,
+                            testing::Optional(FieldsAre(n, Size(2), odd, Size(5), 1.5, 0.25)),
+                            "tile 6x16", "fp16")));
   EXPECT_THAT(plan.declined, ElementsAre(FieldsAre(ElementsAre("a", "c"), "too costly")));
 
   ASSERT_EQ(file.weights.size(), 3);

@@ -96,13 +96,19 @@ TEST(Text, RandomConstantsAreSeededAndLargeOnesElided) {
   EXPECT_NE(random(1).values()[0].op(), random(2).values()[0].op());
 }
 
-TEST(Text, OnlyAProductOfF32HasAnOperandTypeWhichIsA16BitFloat) {
-  for (const auto& [type, operands] : {std::pair{"f32", "i8"}, {"f16", "f16"}, {"i32", "bf16"}}) {
+TEST(Text, OnlyAProductOfF32HasAnOperandTypeWhichIsA16BitFloatOrI8) {
+  for (const auto& [type, operands] : {std::pair{"f32", "u8"}, {"f16", "f16"}, {"i32", "bf16"}}) {
     const std::string text =
         fmt::format("x = input {}[2, 2]\ny = matmul x x operands={}", type, operands);
     EXPECT_THAT([&] { parse_graph(text); },
                 testing::ThrowsMessage<Error>(testing::HasSubstr("can't round its operands")));
   }
+}
+
+TEST(Text, AMatMulKeepsTheTypeThatItAccepts) {
+  const std::string text =
+      "x = input f32[2, 2]\ny = matmul x x operands=f16 accepts=i8\nreturn y\n";
+  EXPECT_EQ(to_text(parse_graph(text)), text);
 }
 
 TEST(Text, ErrorsNameTheLine) {

@@ -66,6 +66,62 @@ TEST(CpuSchedule, ATileFillsTheRegistersOfItsTarget) {
   EXPECT_EQ(tile("x86-64-v4", 16), std::pair(8, 16));
 }
 
+TEST(CpuSchedule, ATileOfFewerSumsDoesNotWinByHowItsPanelsAreShared) {
+  const Scheduling gated(R"(x = input f32[128, 64]
+                            g = constant f32[64, 5632] random 1
+                            u = constant f32[64, 5632] random 2
+                            a = matmul x g
+                            b = matmul x u
+                            y = mul a b
+                            return y)",
+                         "x86-64-v4");
+  const Tile tile = gated.chosen<MatMulSchedule>().parts[0].tile;
+  EXPECT_EQ(tile.rows * tile.vectors, 24);
+}
+
+TEST(CpuSchedule, PlanesOfOpenSizeKeepTheirLanesAlongThePixels) {
+  const Scheduling planes(R"(x = input f32[n, 192, h, w]
+                             k = constant f32[1, 1, 192, 192] random 1
+                             t = transpose x [0, 2, 3, 1]
+                             c = conv t k
+                             y = transpose c [0, 3, 1, 2]
+                             return y)",
+                          "x86-64-v4");
+  EXPECT_TRUE(std::holds_alternative<PlanarSchedule>(planes.cheapest()));
+}
+
+TEST(CpuSchedule, AWindowAsLargeAsItsImagesIsAMatMulOverTheBatch) {
+  const Scheduling whole(R"(x = input f32[n, 3, 3, 32]
+                            k = constant f32[3, 3, 32, 64] random 1
+                            y = conv x k
+                            return y)");
+  EXPECT_TRUE(std::holds_alternative<MatMulSchedule>(whole.cheapest()));
+}
+
+TEST(CpuSchedule, FloatsTakeTheFastestInstructionThatIsAccurateEnough) {
+  const auto instruction = [](const char* arch, const char* type, bool is_asked = true) {
+    const Scheduling scheduling(fmt::format(R"(x = input f32[128, 512]
+                                               w = constant f32[512, 512] random 1
+                                               y = matmul x w operands={}
+                                               return y)",
+                                            type),
+                                arch);
+    ScheduleContext context = scheduling.context();
+    context.rounds_operands = is_asked;
+    const KernelSchedule best = candidates(scheduling.fused.kernels[0], context)[0].schedule;
+    const StageSchedule& stage = std::get<CpuSchedule>(best).stages[0];
+    return std::get<MatMulSchedule>(stage).parts[0].tile.instruction->facts.name;
+  };
+  EXPECT_EQ(instruction("x86-64-v4-vnni", "f16", false), "fma");
+  EXPECT_EQ(instruction("x86-64-v4-vnni", "f16"), "vpdpwssd");
+  EXPECT_EQ(instruction("x86-64-v4-vnni", "bf16"), "vpdpwssd");
+  EXPECT_EQ(instruction("x86-64-v4-vnni", "i8"), "vpdpbusd");
+  EXPECT_EQ(instruction("x86-64-v4", "f16"), "fma");
+  EXPECT_EQ(instruction("x86-64-v3", "f16"), "pmaddwd");
+  EXPECT_EQ(instruction("x86-64-v3", "i8"), "pmaddubsw");
+  EXPECT_EQ(instruction("armv8-a-dotprod", "i8"), "sdot");
+}
+
 TEST(CpuSchedule, MorePanelsGoTogetherInALargerCache) {
   Scheduling scheduling(matmul("128", 768, 768));
   EXPECT_EQ(scheduling.chosen<MatMulSchedule>().parts[0].block_length, 256);

@@ -53,8 +53,12 @@ class Compiled {
     return context.outputs();
   }
 
+  std::vector<Tensor> reference(const NamedTensors& inputs) const {
+    return interpret(graph_, inputs);
+  }
+
   void expect_values(const NamedTensors& inputs, double tolerance = kernel_tolerance) const {
-    expect_close(run(inputs), interpret(graph_, inputs), tolerance);
+    expect_close(run(inputs), reference(inputs), tolerance);
   }
 
  private:

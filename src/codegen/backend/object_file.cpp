@@ -8,11 +8,13 @@
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Pass.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
+#include <algorithm>
 #include <mutex>
 
 #include "base/error.h"
@@ -108,10 +110,34 @@ void prepare_gpu_kernel(llvm::Function& kernel, int threads, const Target& targe
   }
 }
 
+// Strength reduction takes a fifth of the time on a CPU's deep loop nests, whose inner loops
+// already have their addresses worked out.
+class MachinePasses final : public llvm::legacy::PassManager {
+ public:
+  explicit MachinePasses(const llvm::Module& module) {
+    constexpr size_t most_blocks = 40;
+    const llvm::Triple& triple = module.getTargetTriple();
+    reduces_strength_ = !triple.isX86() || std::ranges::all_of(module, [](const auto& function) {
+      return function.size() <= most_blocks;
+    });
+  }
+
+  void add(llvm::Pass* pass) override {
+    std::unique_ptr<llvm::Pass> owned(pass);
+    const llvm::StringRef name = pass->getPassName();
+    const bool is_for_strength =
+        name == "Loop Strength Reduction" || name == "Canonicalize Freeze Instructions in Loops";
+    if (reduces_strength_ || !is_for_strength) PassManager::add(owned.release());
+  }
+
+ private:
+  bool reduces_strength_;
+};
+
 std::string emit(llvm::Module& module, llvm::TargetMachine& machine, llvm::CodeGenFileType type) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
-  llvm::legacy::PassManager passes;
+  MachinePasses passes(module);
   ensure(!machine.addPassesToEmitFile(passes, stream, nullptr, type),
          "LLVM can't write this kind of file");
   passes.run(module);

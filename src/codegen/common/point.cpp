@@ -11,6 +11,8 @@
 namespace gw::codegen {
 namespace {
 
+constexpr int cache_line_bytes = 64;
+
 // The x of an f32 expression 1 / (1 + exp(x)), however a model spelt its sigmoid.
 std::optional<ExprId> sigmoid_exponent(const Formula& formula, ExprId id) {
   const auto step = [&](ExprId at, Fn fn) {
@@ -110,8 +112,10 @@ Point Point::fetching_ahead(int coordinate, int64_t distance, Cache into) const 
 void Point::fetch_ahead(const Load& place) const {
   if (!fetch_ || is_gathering_ || lane_stride(place.offset) != Size(1)) return;
   const std::optional<Size> stride = stride_along(place.offset, fetch_->index);
-  if (stride && *stride != 0)
-    prefetch(address(place) + resolve(*stride) * fetch_->distance, fetch_->into);
+  if (!stride || *stride == 0) return;
+  const Pointer first = address(place) + resolve(*stride) * fetch_->distance;
+  for (int lane = 0; lane < lanes_.width; lane += cache_line_bytes / byte_width(first.dtype))
+    prefetch(first + lane, fetch_->into);
 }
 
 std::optional<Size> Point::lane_stride(const Size& size) const {

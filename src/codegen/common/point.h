@@ -64,6 +64,8 @@ class Point {
   void define(ExprId id, const Val& value) { known_[id] = value; }
   void store(const Store& store);
   void store_all();
+  // What `store` would start fetching.
+  void fetch_for(const Store& store) const { fetch_ahead({store.storage, store.offset}); }
   Pointer address(const Load& load) const;
 
   std::vector<Val> anchor_results;

@@ -252,7 +252,9 @@ void ProductsEmitter::emit_depth_block(const RowBlock& block, const PanelGroup& 
 
 void ProductsEmitter::emit_epilogue(const RowBlock& block, const PanelGroup& panels,
                                     const Range& tile, const Pointer& sums) {
-  const Point origin = frame_.point(products_.epilogue).at(batch_coordinate, block.batch);
+  Point origin = frame_.point(products_.epilogue).at(batch_coordinate, block.batch);
+  if (schedule_.fetches_next_results)
+    origin = origin.fetching_ahead(row_coordinate, tile_.rows, Cache::Second);
   builder_.loop(0, tile.count, [&](const Size& row) {
     const Pointer line = settle(sums + (row * sums_pitch_ - panels.columns.first));
     origin.at(row_coordinate, block.rows.first + tile.first + row)

@@ -9,13 +9,37 @@
 namespace gw::codegen {
 namespace {
 
+// The expressions exp(x - max(x)) / sum(exp(x - max(x))).
+std::vector<ExprId> softmax_shares(const ReduceStage& stage) {
+  const Formula& body = stage.body;
+  const auto step = [&](ExprId id, Fn fn) {
+    const auto* call = body.exprs[id].as<Apply>();
+    return call && call->fn == fn && body.exprs[id].dtype == DType::F32 ? call : nullptr;
+  };
+  const auto is_by_its_own = [&](const Apply* call, Reduction reduction) {
+    const auto* result = call ? body.exprs[call->operands[1]].as<AnchorResult>() : nullptr;
+    return result && stage.reductions[result->number] == reduction &&
+           body.values[result->number] == call->operands[0];
+  };
+  std::vector<ExprId> found;
+  for (ExprId id = 0; id < std::ssize(body.exprs); ++id) {
+    const Apply* share = step(id, Fn::Div);
+    const Apply* power =
+        is_by_its_own(share, Reduction::Sum) ? step(share->operands[0], Fn::Exp) : nullptr;
+    if (power && is_by_its_own(step(power->operands[0], Fn::Sub), Reduction::Max))
+      found.push_back(id);
+  }
+  return found;
+}
+
 class ReduceEmitter final : public ReducePasses {
  public:
   ReduceEmitter(Frame& frame, const ReduceStage& stage, const cpu::ReduceSchedule& schedule)
       : ReducePasses(frame, stage, schedule.lanes, schedule.lanes_across_rows ? 1 : schedule.lanes),
         frame_(frame),
         schedule_(schedule),
-        row_lanes_(schedule.lanes_across_rows ? schedule.lanes : 1) {
+        row_lanes_(schedule.lanes_across_rows ? schedule.lanes : 1),
+        shares_(softmax_shares(stage)) {
     for (const auto& [id, pass] : schedule.kept)
       kept_[id] = frame.scratch(compute_type(body_.exprs[id].dtype), length_ * row_lanes_ + width_);
   }
@@ -38,18 +62,31 @@ class ReduceEmitter final : public ReducePasses {
  private:
   void visit_positions(const Point& row, int pass, const Size& begin, const Size& end,
                        const std::function<void(Point&)>& visit) override {
-    row.sweep(position_coordinate, begin, end, width_ / row_lanes_,
-              [&](Point& point, const Size& position) {
-                // Whole vectors pass from a store to a load faster than masked ones.
-                const Size slot = position * row_lanes_;
-                for (const auto& [id, made_in] : schedule_.kept) {
-                  if (made_in < pass) point.define(id, load(kept_.at(id) + slot, {width_}));
-                }
-                visit(point);
-                for (const auto& [id, made_in] : schedule_.kept) {
-                  if (made_in == pass) store(point.value(id), kept_.at(id) + slot, {width_});
-                }
-              });
+    const bool fetches = pass == 1 && schedule_.fetches_next_row;
+    const Point start = fetches ? row.fetching_ahead(row_coordinate, 1, Cache::Second) : row;
+    start.sweep(position_coordinate, begin, end, width_ / row_lanes_,
+                [&](Point& point, const Size& position) {
+                  // Whole vectors pass from a store to a load faster than masked ones.
+                  const Size slot = position * row_lanes_;
+                  for (const auto& [id, made_in] : schedule_.kept) {
+                    if (made_in < pass) point.define(id, load(kept_.at(id) + slot, {width_}));
+                  }
+                  if (pass == stage_.pass_count()) multiply_by_inverse_sums(point);
+                  visit(point);
+                  for (const Store& store : body_.stores) point.fetch_for(store);
+                  for (const auto& [id, made_in] : schedule_.kept) {
+                    if (made_in == pass) store(point.value(id), kept_.at(id) + slot, {width_});
+                  }
+                });
+  }
+
+  // A softmax's sum is at least 1 and at most the row's length, so its inverse is as accurate.
+  void multiply_by_inverse_sums(Point& point) const {
+    for (const ExprId id : shares_) {
+      const std::vector<ExprId>& operands = body_.exprs[id].as<Apply>()->operands;
+      const Val sum = point.value(operands[1]);
+      point.define(id, point.value(operands[0]) * (real_like(sum, 1) / sum));
+    }
   }
 
   Val combine_sharers(Fn fn, const Val& total) override {
@@ -61,6 +98,7 @@ class ReduceEmitter final : public ReducePasses {
   Frame& frame_;
   const cpu::ReduceSchedule& schedule_;
   int row_lanes_;
+  std::vector<ExprId> shares_;
   std::map<ExprId, Pointer> kept_;
 };
 

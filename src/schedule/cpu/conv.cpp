@@ -184,6 +184,13 @@ bool has_narrow_groups(const ConvStage& stage, const Target& target) {
 Candidates candidates(const ConvStage& stage, const StageContext& context) {
   Candidates found;
   add_direct(stage, context, found);
+  if (context.allows_winograd && !context.line_rows) {
+    for (const std::array<int, 2>& outputs : winograd_squares(stage, context.storages))
+      add_winograd(stage, outputs, context, found);
+  }
+  // The costs of windows and of planes are for as many pixels as their formulas are likely to have.
+  const double pixels = likely(stage.products.epilogue.extent(row_coordinate));
+  for (auto& candidate : found) candidate.cost *= pixels / element_count(likely_output(stage));
   if (has_narrow_groups(stage, context.target)) {
     // Copying so few channels for each pixel, and storing so few, outweighs the arithmetic.
     const Candidates as_windows = candidates(as_window(stage), context);
@@ -192,10 +199,6 @@ Candidates candidates(const ConvStage& stage, const StageContext& context) {
     const int64_t depth = likely(stage.products.rhs[0].extent(row_coordinate));
     for (auto& direct : found) direct.cost += least * std::min(1.0, deep_window / depth);
     found.insert(found.end(), as_windows.begin(), as_windows.end());
-  }
-  if (context.allows_winograd && !context.line_rows) {
-    for (const std::array<int, 2>& outputs : winograd_squares(stage, context.storages))
-      add_winograd(stage, outputs, context, found);
   }
   return found;
 }

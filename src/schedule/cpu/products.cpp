@@ -54,7 +54,8 @@ ProductChoices::ProductChoices(const Products& products, DepthShape depth, int64
       columns_(floor_div(products.epilogue.extent(column_coordinate), groups)),
       target_(context.target),
       weights_(constant_weights(products.rhs, context.storages)),
-      scaling_(std::move(scaling)) {
+      scaling_(std::move(scaling)),
+      is_by_lines_(context.line_rows.has_value()) {
   if (scaling_)
     depth_ = {likely(depth_.segments * depth_.length) / scaling_->depth * scaling_->blocks,
               scaling_->length};
@@ -149,6 +150,11 @@ std::vector<Costed<ProductSchedule>> ProductChoices::with(const Tile& tile) cons
                  : is_float(tile.dtype) && depth_.segments == 1 && is_worth_streaming(rows);
     if (streams) schedule.streaming = streaming;
   }
+  schedule.fetches_next_results =
+      !is_by_lines_ && rows != 1 &&
+      !provably_at_most(products_.epilogue.extent(batch_coordinate) * rows * columns_ * groups_ *
+                            byte_width(tile.dtype),
+                        target_.core_cache_bytes);
   const Size panels = ceil_div(columns_, tile.panel_width());
   const int64_t columns = matrices() * tile.panel_width();
 

@@ -48,6 +48,7 @@ class ProductChoices {
   std::optional<ConstantWeights> weights_;
   int rows_together_ = 1;
   std::optional<Scaling> scaling_;
+  bool is_by_lines_;
 };
 
 // What tells a tile's schedules apart.

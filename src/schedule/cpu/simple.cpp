@@ -61,6 +61,10 @@ Candidates candidates(const ReduceStage& stage, const StageContext& context) {
                                                           : values_worth_keeping(stage)};
   if (!keepings[0].empty()) keepings.emplace_back();
 
+  const bool is_large = !stage.split && !context.line_rows && body.extent(row) != 1 &&
+                        !provably_at_most(body.extent(row) * body.extent(position),
+                                          context.target.core_cache_bytes / 8);
+
   Candidates found;
   const auto add = [&](bool across, int axis, double slowdown) {
     const Axis& lane_axis = body.coordinates[across ? row : position][axis];
@@ -77,8 +81,9 @@ Candidates candidates(const ReduceStage& stage, const StageContext& context) {
                             across ? positions : positions / lanes, cost_of(body, roots_of(body)));
       for (const auto& [task, sharing] : task_sizes(rows, context)) {
         for (const auto& kept : keepings) {
-          found.push_back({ReduceSchedule{across, axis, vectors * lanes, task, kept},
-                           cycles * sharing * by_width * (kept == keepings[0] ? 1 : 1.5)});
+          found.push_back(
+              {ReduceSchedule{across, axis, vectors * lanes, task, kept, !across && is_large},
+               cycles * sharing * by_width * (kept == keepings[0] ? 1 : 1.5)});
         }
       }
     }
@@ -103,12 +108,14 @@ Candidates candidates(const ScanStage& stage, const StageContext& context) {
   const bool are_neighbours = reads_better_along(body, row, position);
   Candidates found;
   for (const int64_t block : {int64_t{1}, int64_t{width}, fitting_rows / 4, fitting_rows}) {
+    if (block > width && provably_at_most(body.extent(row), width)) break;
     const int lanes = block == 1 ? 1 : width;
     const LaneCosts costs(body, body.lane_axis(lanes > 1 ? row : position), lanes);
     // A narrow block uses little of each page that it visits.
-    const double by_pages = lanes == 1       ? 1
-                            : are_neighbours ? 1 + 8 / std::sqrt(block)
-                                             : block / 8.0;
+    const double by_pages =
+        lanes == 1 || (are_neighbours && provably_at_most(body.extent(row), block)) ? 1
+        : are_neighbours ? 1 + 8 / std::sqrt(block)
+                         : block / 8.0;
     const double cycles = points_of(body) * (costs.total() + work / costs.filled()) * by_pages;
     for (const auto& [task, sharing] :
          task_sizes({body.extent(row), work * max(body.extent(position), 1),

@@ -46,6 +46,7 @@ struct ReduceSchedule {
   TaskSize task;
   // The costly values that are kept for later passes, with the pass that computes each.
   std::map<ExprId, int> kept;
+  bool fetches_next_row = false;  // In the second pass, which finds its own in the cache.
 };
 
 struct ScanSchedule {
@@ -126,6 +127,7 @@ struct ProductSchedule {
   int decode_prefetch_bytes;
   std::optional<Streaming> streaming;
   std::optional<Scaling> scaling;
+  bool fetches_next_results = false;  // An epilogue fetches what the next tile's reads and writes.
 };
 
 struct MatMulSchedule {

@@ -31,6 +31,11 @@ std::vector<float> values_of(DType dtype) {
   return values;
 }
 
+const std::vector<float>& halves() {
+  static const std::vector<float> values = values_of<uint16_t>(DType::F16);
+  return values;
+}
+
 template <typename Combine>
 void combine_view(const ConstantView& view, const ConstantWeights::Area& area, float* to,
                   int64_t pitch, const Combine& combine) {
@@ -54,8 +59,7 @@ void combine_view(const ConstantView& view, const ConstantWeights::Area& area, f
   if (tensor.dtype() == DType::F32) {
     each([floats = tensor.elements<float>()](int64_t at) { return floats[at]; });
   } else if (tensor.dtype() == DType::F16) {
-    static const std::vector<float> halves = values_of<uint16_t>(DType::F16);
-    looked_up(halves, tensor.elements<uint16_t>());
+    looked_up(halves(), tensor.elements<uint16_t>());
   } else if (byte_width(tensor.dtype()) == 1) {
     looked_up(values_of<uint8_t>(tensor.dtype()), tensor.elements<uint8_t>());
   } else {

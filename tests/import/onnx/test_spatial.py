@@ -37,6 +37,16 @@ def transposed_convs_with_uneven_phases(m):
 
 
 @case(21)
+def transposed_convs_to_few_filters(m):
+    for sizes in (None, ["n", 36, "h", "w"]):
+        x = m.floats(2, 36, 5, 7, sizes=sizes)
+        doubling = {"strides": [2, 2], "pads": [1, 1, 1, 1], "output_padding": [1, 1]}
+        yield m.ConvTranspose(x, m.weights(36, 3, 3, 3), m.weights(3), **doubling)
+        yield m.ConvTranspose(x, m.weights(36, 1, 3, 2), strides=[2, 2], output_padding=[1, 0])
+        yield m.ConvTranspose(x, m.weights(36, 2, 3, 5), strides=[2, 3], dilations=[3, 1])
+
+
+@case(21)
 def columns_to_images(m):
     for sizes in (None, ["n", 18, "blocks"]):
         overlapping = m.floats(2, 18, 28, sizes=sizes)
