@@ -112,6 +112,7 @@ struct AttentionStage {
   Formula score;
   ZeroRows zero_rows;
   Formula epilogue;  // Over (batch, query, column).
+  std::optional<DType> operand_type;  // As both products have it, if they agree.
 };
 
 // A running reduction along one axis.

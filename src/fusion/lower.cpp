@@ -146,6 +146,7 @@ class Lowering {
     if (const auto bound = add_score_bound(stage.score, stage.score.values[0]))
       stage.score.values.push_back(*bound);
     footprint_.computed.insert(group.attention->softmax.begin(), group.attention->softmax.end());
+    stage.operand_type = shared_operand_type(std::array{first, second});
     return finish("attention", std::move(stage), matmul_flops(first) + matmul_flops(second));
   }
 

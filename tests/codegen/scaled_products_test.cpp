@@ -124,6 +124,8 @@ TEST(ScaledProducts, KeepTheirBoundOnHardInputs) {
       {"tiny weights for the outliers", times_at(5, 1e-4, false)},
       {"zeros for them in some columns",
        [](int64_t row, int64_t column, double x) { return row % 97 == 5 && column % 2 ? 0 : x; }},
+      {"a weight far above its column",
+       [](int64_t row, int64_t column, double x) { return row == 9 && column == 4 ? 900 : x; }},
       {"outlying rows", times_at(50, 1e4, false)},
       {"columns of any magnitude",
        [](int64_t, int64_t column, double x) { return x * std::pow(10, column % 9 - 4); }},
@@ -211,6 +213,67 @@ TEST(ScaledProducts, GiveTheValuesAndTheSameBitsUnderAnySchedule) {
         EXPECT_EQ(compiled.run(inputs, 7), compiled.run(inputs, 1));
       }
     }
+  }
+}
+
+std::string attention_text(const std::string& queries, const std::string& keys, int size) {
+  return fmt::format(R"(q = input f32[2, {0}, {2}]
+                        k = input f32[2, {2}, {1}]
+                        v = input f32[2, {1}, {2}]
+                        mask = input f32[2, {0}, {1}]
+                        p = matmul q k
+                        s = add p mask)",
+                     queries, keys, size) +
+         softmax_text("w", "s", 2) + "y = matmul w v\nreturn y";
+}
+
+TEST(ScaledAttention, KeepsItsBoundAtAnySizesWithTheSameBits) {
+  for (const Arithmetic& arithmetic : runnable_arithmetics()) {
+    if (arithmetic.compute != Compute::Fp16) continue;
+    for (const auto& [queries, keys, size, share] :
+         {std::tuple("n", "m", 64, 0.0), {"n", "m", 16, 0.6}, {"77", "301", 80, 0.0}}) {
+      const Compiled compiled(attention_text(queries, keys, size), with_codes(arithmetic, share));
+      SCOPED_TRACE(compiled.plan().launches[0].schedule);
+      ASSERT_EQ(compute_used(compiled), "fp16");
+      for (const auto& [n, m] : {std::pair(3, 40), {50, 1}, {61, 515}}) {
+        const NamedTensors inputs = compiled.inputs({{"n", n}, {"m", m}});
+        EXPECT_LT(drift(compiled, inputs), arithmetic.bound);
+        EXPECT_EQ(compiled.run(inputs, 7), compiled.run(inputs, 1));
+      }
+    }
+  }
+}
+
+TEST(ScaledAttention, OutliersAndMaskedKeysCoarsenNothing) {
+  constexpr int64_t keys = 300;
+  constexpr int64_t size = 32;
+  for (const Arithmetic& arithmetic : runnable_arithmetics()) {
+    if (arithmetic.compute != Compute::Fp16) continue;
+    const Compiled compiled(attention_text("50", "300", size), with_codes(arithmetic));
+    // Each factor is by key, or query, and by channel.
+    using Factor = std::function<double(int64_t, int64_t)>;
+    const auto scaled = [&](const Factor& q, const Factor& k, const Factor& v) {
+      NamedTensors inputs = compiled.inputs();
+      rewrite(inputs.at("q"), [&](int64_t i, double x) { return x * q(i / size, i % size); });
+      rewrite(inputs.at("k"), [&](int64_t i, double x) { return x * k(i % keys, i / keys % size); });
+      rewrite(inputs.at("v"), [&](int64_t i, double x) { return x * v(i / size % keys, i % size); });
+      rewrite(inputs.at("mask"), [](int64_t i, double) { return i % 3 == 0 ? -INFINITY : 0; });
+      return inputs;
+    };
+    const Factor same = [](int64_t, int64_t) { return 1; };
+    const auto channel = [](double factor) -> Factor {
+      return [=](int64_t, int64_t place) { return place == 5 ? factor : 1; };
+    };
+    const Factor if_masked = [](int64_t key, int64_t) { return key % 3 == 0 ? 1e6 : 1; };
+    const NamedTensors plain = scaled(same, same, same);
+    EXPECT_GT(drift(compiled, plain), 1e-5);  // So it does take the codes.
+    EXPECT_EQ(compiled.run(scaled(same, if_masked, if_masked)), compiled.run(plain));
+    for (const NamedTensors& inputs :
+         {scaled(channel(1e4), channel(1e-4), same), scaled(channel(1e-4), channel(1e4), same),
+          scaled(same, same, channel(1e4)), scaled(same, same, channel(NAN)),
+          scaled(channel(NAN), same, same),
+          scaled(same, same, [](int64_t, int64_t) { return 1e-30; })})
+      compiled.expect_values(inputs, arithmetic.bound);
   }
 }
 

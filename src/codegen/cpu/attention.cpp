@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "codegen/common/attention.h"
+#include "codegen/cpu/attention_codes.h"
 #include "codegen/cpu/emitters.h"
 #include "codegen/cpu/tile.h"
 #include "codegen/ir/loops.h"
@@ -48,7 +49,10 @@ class AttentionEmitter {
         sums_(scratch((block_queries_ + row_tiles_.spare_rows()) * sums_pitch_)),
         maxima_(scratch(block_queries_)),
         totals_(scratch(block_queries_)),
-        query_bounds_(scratch(blocks_.most_cells())) {}
+        query_bounds_(scratch(blocks_.most_cells())) {
+    if (schedule.codes)
+      codes_.emplace(frame, schedule, block_queries_ + row_tiles_.spare_rows(), columns_.constant());
+  }
 
   Size emit() {
     const Size batches = floor_div(stage_.score.extent(batch_coordinate), heads_);
@@ -96,6 +100,9 @@ class AttentionEmitter {
 
   void emit_task() {
     pack_queries();
+    const Condition makes_codes =
+        codes_ ? builder_.less(schedule_.codes->least_queries, queries_) : Condition{false, {}};
+    builder_.when(makes_codes, [&] { codes_->encode_queries(packed_queries_, rows_.count); });
     fill(maxima_, rows_.count, real(-infinity), lanes_.width);
     fill(totals_, rows_.count, real(0), lanes_.width);
     fill(sums_, rows_.count * sums_pitch_, real(0), lanes_.width);
@@ -111,12 +118,22 @@ class AttentionEmitter {
     for_each_block(builder_, 0, keys_, block_keys_, [&](const Size& first, const Size& count) {
       const Range keys{first, count};
       pack_keys_and_values(keys);
+      Variable holds_keys;
+      if (makes_codes.known != false) holds_keys = builder_.variable(builder_.integer(DType::Bool, 0));
+      builder_.when(makes_codes, [&] {
+        holds_keys.set(codes_->encode_keys_and_values(packed_keys_, packed_values_, count));
+      });
       Val key_bound;
       if (can_skip()) key_bound = largest_magnitude(packed_keys_, round_up(count, panel_) * depth_);
       for_each_tile([&](const Size& number, const Range& tile) {
         const Size visible =
             can_skip() ? visible_keys(tile, keys, load(query_bounds_ + number) * key_bound) : count;
-        builder_.when(builder_.less(0, visible), [&] { attend(tile, {first, visible}); });
+        builder_.when(builder_.less(0, visible), [&] {
+          Condition takes_codes{false, {}};
+          if (makes_codes.known != false)
+            takes_codes = {{}, apply(Fn::And, {holds_keys.get(), codes_->holds_queries(tile)})};
+          attend(tile, {first, visible}, takes_codes);
+        });
       });
     });
     builder_.loop(0, rows_.count, [&](const Size& row) { finish_row(row); });
@@ -203,34 +220,64 @@ class AttentionEmitter {
     return builder_.symbol_for(visible.get(), std::gcd(builder_.known_divisor(keys.count), panel_));
   }
 
-  // Multiplies a tile's rows by the panels that cover `columns`.
-  void multiply(const Range& tile, const Pointer& lhs, const Size& lhs_pitch, const Size& depth,
-                const Pointer& panels, const Size& panel_depth, const Size& columns,
-                TileProduct product) {
-    const Pointer sums = product.sums;
-    product.depth = {{0, 1}, depth};
-    row_tiles_.with_height(builder_, tile.count, [&](int height) {
-      product.lhs.clear();
+  using Operands = std::function<TileProduct(int height, const Size& column)>;
+
+  Operands floats(const Pointer& lhs, const Size& lhs_pitch, const Size& depth,
+                  const Pointer& panels, const Size& panel_depth) {
+    return [=](int height, const Size& column) {
+      TileProduct product{.panel = panels + column * panel_depth, .depth = {{0, 1}, depth}};
       for (int row = 0; row < height; ++row) product.lhs.push_back(lhs + row * lhs_pitch);
+      return product;
+    };
+  }
+
+  // Multiplies a tile's rows by the panels that cover `columns`.
+  void multiply(const Tile& shape, const Range& tile, const Operands& operands, const Size& columns,
+                const Pointer& sums, const Size& sums_pitch, bool adds_to_sums) {
+    row_tiles_.with_height(builder_, tile.count, [&](int height) {
       builder_.loop(0, columns, panel_, [&](const Size& column) {
-        product.panel = panels + column * panel_depth;
+        TileProduct product = operands(height, column);
         product.sums = sums + column;
-        multiply_tile(frame_, tile_, product);
+        product.sums_pitch = sums_pitch;
+        product.adds_to_sums = {adds_to_sums, {}};
+        multiply_tile(frame_, shape, product);
       });
     });
   }
 
-  void attend(const Range& tile, const Range& keys) {
-    multiply(tile, settle(packed_queries_ + tile.first * depth_), depth_, depth_, packed_keys_,
-             depth_, keys.count,
-             {.sums = scores_, .sums_pitch = scores_pitch_, .adds_to_sums = {false, {}}});
+  void attend(const Range& tile, const Range& keys, const Condition& takes_codes) {
+    const auto score = [&](const Tile& shape, const Operands& operands) {
+      multiply(shape, tile, operands, keys.count, scores_, scores_pitch_, false);
+    };
+    builder_.when(
+        takes_codes,
+        [&] {
+          score(schedule_.codes->tile, [&](int height, const Size& key) {
+            return codes_->scores(tile.first, height, key);
+          });
+        },
+        [&] {
+          score(tile_, floats(settle(packed_queries_ + tile.first * depth_), depth_, depth_,
+                              packed_keys_, depth_));
+        });
     builder_.loop(0, tile.count, [&](const Size& row) {
       weigh(tile.first + row, keys, settle(scores_ + row * scores_pitch_));
     });
-    multiply(tile, scores_, scores_pitch_, keys.count, packed_values_, block_keys_, columns_,
-             {.sums = settle(sums_ + tile.first * sums_pitch_),
-              .sums_pitch = sums_pitch_,
-              .adds_to_sums = {true, {}}});
+    const auto sum = [&](const Tile& shape, const Operands& operands) {
+      multiply(shape, tile, operands, columns_, settle(sums_ + tile.first * sums_pitch_),
+               sums_pitch_, true);
+    };
+    builder_.when(
+        takes_codes,
+        [&] {
+          builder_.loop(0, tile.count, [&](const Size& row) {
+            codes_->encode_weights(settle(scores_ + row * scores_pitch_), keys.count, row);
+          });
+          sum(schedule_.codes->tile, [&](int height, const Size& column) {
+            return codes_->sums(height, keys.count, column);
+          });
+        },
+        [&] { sum(tile_, floats(scores_, scores_pitch_, keys.count, packed_values_, block_keys_)); });
   }
 
   // Turns a row's products into weights, and rescales what the row has summed to its new maximum.
@@ -313,6 +360,8 @@ class AttentionEmitter {
   Pointer maxima_;
   Pointer totals_;
   Pointer query_bounds_;  // For each tile.
+
+  std::optional<AttentionCodes> codes_;
 
   // The current task's.
   Size batch_;

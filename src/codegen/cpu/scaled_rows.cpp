@@ -14,12 +14,6 @@ namespace {
 // Each pass over a block with outliers takes out what is within this factor of the largest.
 constexpr double outlier_band = 4;
 
-// Magnitudes compare as their bits do, and NaN is then the largest.
-Val magnitude_bits(const Val& x) {
-  return apply(Fn::And, {convert("arith.bitcast", x, DType::I32),
-                         x.builder->integer(DType::I32, 0x7FFF'FFFF)});
-}
-
 // Turns one block of floats into codes, and takes out its largest elements until the rest allow it.
 class BlockEncoder {
  public:
@@ -88,10 +82,7 @@ class BlockEncoder {
       const Val code = nearest_code(x, inverse);
       store(cast(code, codes_.dtype), codes_ + at, {width()});
       if (form_.right_offset != 0) total.set(total.get() + code);
-      const Val size = magnitude_bits(x);
-      const Val less = balance.get() - elementwise("arith.minui", {size, number(1)});
-      balance.set(
-          select(compare("sge", size, near_largest), less + number(cpu::typical_share), less));
+      balance.set(with_element(balance.get(), x, near_largest));
     };
     for_each(encode, width());
     store(scale, trailer_.scale);
@@ -151,6 +142,18 @@ PackedWeight packed_factors(const cpu::Scaling& scaling) {
 }
 
 }  // namespace
+
+Val magnitude_bits(const Val& x) {
+  return apply(Fn::And, {convert("arith.bitcast", x, DType::I32),
+                         x.builder->integer(DType::I32, 0x7FFF'FFFF)});
+}
+
+Val with_element(const Val& balance, const Val& x, const Val& near_largest) {
+  const auto number = [&](int64_t value) { return x.builder->integer(DType::I32, value); };
+  const Val size = magnitude_bits(x);
+  const Val less = balance - elementwise("arith.minui", {size, number(1)});
+  return select(compare("sge", size, near_largest), less + number(cpu::typical_share), less);
+}
 
 Pointer retyped(const Pointer& pointer, DType dtype) {
   Pointer result = settle(pointer);

@@ -31,7 +31,7 @@ std::vector<Val> ScaledSums::right_scales() const {
 }
 
 void ScaledSums::add_to(const Pointer& totals, const Size& pitch, std::span<const Variable> sums,
-                        const Pointer& outliers) const {
+                        const std::optional<Pointer>& outliers) const {
   Builder& builder = *totals.builder;
   const std::vector<Val> scales = right_scales();
   std::vector<BlockTrailer> trailers;
@@ -47,6 +47,7 @@ void ScaledSums::add_to(const Pointer& totals, const Size& pitch, std::span<cons
     }
   }
 
+  if (!outliers) return;
   const Val none = builder.integer(DType::I32, 0);
   Val any = none;
   for (const BlockTrailer& trailer : trailers)
@@ -62,7 +63,7 @@ void ScaledSums::add_to(const Pointer& totals, const Size& pitch, std::span<cons
       const Size first = builder.symbol_for(cast(lane_of(firsts, row), DType::I64));
       const Size count = builder.symbol_for(cast(lane_of(counts, row), DType::I64));
       builder.loop(first, first + count, [&](const Size& number) {
-        add_outlier(outliers + 2 * number, totals + row * pitch);
+        add_outlier(*outliers + 2 * number, totals + row * pitch);
       });
     });
   });

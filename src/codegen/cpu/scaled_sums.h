@@ -13,9 +13,9 @@ class ScaledSums {
 
   // Sets the tile's whole sums, which are by row and then by vector, to what they start from.
   void start(std::span<const Variable> sums) const;
-  // Adds what those stand for, and then the rows' outliers times their weights.
+  // Adds what those stand for, and then any outliers of the rows times their weights.
   void add_to(const Pointer& totals, const Size& pitch, std::span<const Variable> sums,
-              const Pointer& outliers) const;
+              const std::optional<Pointer>& outliers) const;
 
  private:
   std::vector<Val> right_scales() const;

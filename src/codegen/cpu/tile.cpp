@@ -62,7 +62,7 @@ void emit_tile(const Target& target, const Tile& tile, const TileProduct& produc
     const Size panel_rows = depth.length + (has_codes ? tile.unit() : 0);
     const Pointer panel = pin(product.panel + segment * panel_rows * tile.panel_width());
     std::optional<ScaledSums> scaled;
-    if (has_codes) scaled.emplace(tile, rows, panel, depth.length).start(sums);
+    if (has_codes) scaled.emplace(tile, rows, panel, depth.scales_after ? *depth.scales_after : depth.length).start(sums);
     const auto add_products = [&](const Size& word, const PanelRows& made, int made_row) {
       const Size k = word * tile.unit();
       std::vector<Val> columns(tile.vectors);
@@ -102,7 +102,7 @@ void emit_tile(const Target& target, const Tile& tile, const TileProduct& produc
         !builder.is_multiple(depth.length, round_words * tile.unit())) {
       builder.loop(rounds * round_words, words, [&](const Size& word) { add_words(word, 1); });
     }
-    if (scaled) scaled->add_to(product.sums, product.sums_pitch, sums, product.outliers.value());
+    if (scaled) scaled->add_to(product.sums, product.sums_pitch, sums, product.outliers);
   };
   builder.loop(0, depth.segments.count, [&](const Size& segment) {
     builder.when(
@@ -130,6 +130,7 @@ void call_shared_tile(Frame& frame, const Tile& tile, const TileProduct& product
   SharedFunction function(frame);
   const TileDepth& depth = product.depth;
   TileProduct inner{.depth = {{0, 1}}};
+  inner.depth.scales_after = depth.scales_after;
   const int round = tile.unrolled_words * tile.unit();
   inner.depth.length =
       function.pass(depth.length, frame.builder.is_multiple(depth.length, round) ? round : 1);

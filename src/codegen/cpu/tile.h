@@ -47,6 +47,7 @@ struct TileDepth {
   Size length;  // A multiple of the unit.
   std::function<Size(const Size& segment)> segment_offset = [](const Size&) { return Size(0); };
   std::optional<Pointer> offsets;  // The same as a table, which a shared tile of several needs.
+  std::optional<int64_t> scales_after;  // How many codes a block has room for, if not `length`.
 };
 
 // While a tile computes, it fetches lines that are `step` elements apart, one for each unrolled

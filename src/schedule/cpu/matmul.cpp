@@ -89,10 +89,11 @@ class MatMulChoices {
     double packing = packs_left ? cycles_to_pack(stage_.lhs, context_.target) : 0;
     double cycles = (step + packing) * likely(rows_) * likely(depth_);
     if (scaling_) {
-      // Both threads of a pair often need the same rows. Floats decode as they multiply.
+      // Threads that share a block each make its codes. Floats decode as they multiply.
       const double scaling = cycles_to_scale(*scaling_, context_.target);
       const double decoding = scaling_->decodes ? parts_[0].task_cost(*first.instruction) : 0;
-      cycles = ((step + packing + 2 * scaling) * likely(rows_) + step * decoding) *
+      const int sharers = likely(batches_) * likely(rows_) > 2 * rows_for_each_weight ? 1 : 2;
+      cycles = ((step + packing + sharers * scaling) * likely(rows_) + step * decoding) *
                parts_[0].likely_depth();
       packing += scaling;
     }

@@ -9,13 +9,12 @@
 namespace gw::cpu {
 namespace {
 
-constexpr int64_t longest_block = 256;
-// Whole vectors of floats, and whole unrolled rounds of words.
-constexpr int64_t block_unit = 16;
 // Weights that are further above their block's typical magnitude keep the product in f32.
 constexpr float most_weight_ratio = 256;
 // A smaller factor would make ordinary activations subnormal.
 constexpr int least_factor_exponent = -30;
+// A larger one would coarsen the other weights at its place too much.
+constexpr float most_factor = 8;
 constexpr int64_t examined_width = 64;
 
 using Row = std::array<float, examined_width>;
@@ -44,6 +43,28 @@ bool is_narrow(std::span<const float> block) {
     }
   }
   return immoderate == 0 && std::ranges::min(balance) >= 0;
+}
+
+// Raises each place's factor until its weights in this block are no outliers.
+void lift_factors(std::span<const float> block, std::span<float> lifts) {
+  std::vector<float> sizes;
+  for (int column = 0; column < examined_width; ++column) {
+    sizes.clear();
+    for (size_t row = 0; row < lifts.size(); ++row) {
+      if (const float size = std::abs(block[row * examined_width + column]); size > 0)
+        sizes.push_back(size);
+    }
+    if (sizes.empty()) continue;
+    const auto typical = sizes.begin() + (std::ssize(sizes) - 1) / typical_share;
+    std::ranges::nth_element(sizes, typical, std::greater());
+    // The margin covers what other lifts do to the typical magnitude.
+    const float most = 0.75F * most_weight_ratio * *typical;
+    for (size_t row = 0; row < lifts.size(); ++row) {
+      while (lifts[row] < most_factor &&
+             std::abs(block[row * examined_width + column]) > lifts[row] * most)
+        lifts[row] *= 2;
+    }
+  }
 }
 
 }  // namespace
@@ -96,13 +117,26 @@ std::optional<Scaling> ScalingChoices::examined(bool decodes) const {
   if (decodes && (taps_ > 1 || blocks * scaling.length != depth)) return std::nullopt;
   if (!decodes) scaling.factors = std::make_shared<const std::vector<float>>(factors(scaling));
 
+  const size_t size = scaling.length * examined_width;
+  std::vector<float> lifts(blocks * scaling.length, 1);
+  bool lifts_may_help = !decodes;
+  bool is_lifted = false;
   const auto has_narrow_blocks = [&](std::span<const float> panel) {
-    const size_t size = scaling.length * examined_width;
-    for (size_t start = 0; start < panel.size(); start += size) {
-      if (!is_narrow(panel.subspan(start, size))) return false;
+    for (size_t number = 0; number < panel.size() / size; ++number) {
+      const std::span<const float> block = panel.subspan(number * size, size);
+      if (is_narrow(block)) continue;
+      if (!lifts_may_help) return false;
+      lift_factors(block, std::span(lifts).subspan(number % blocks * scaling.length, scaling.length));
+      is_lifted = true;
     }
     return true;
   };
+  if (!all_panels(scaling, has_narrow_blocks)) return std::nullopt;
+  if (!is_lifted) return scaling;
+
+  std::ranges::transform(lifts, *scaling.factors, lifts.begin(), std::multiplies());
+  scaling.factors = std::make_shared<const std::vector<float>>(lifts);
+  lifts_may_help = false;
   return all_panels(scaling, has_narrow_blocks) ? std::optional(scaling) : std::nullopt;
 }
 

@@ -9,6 +9,9 @@
 
 namespace gw::cpu {
 
+inline constexpr int64_t longest_block = 256;
+// Whole vectors of floats, and whole unrolled rounds of words.
+inline constexpr int64_t block_unit = 16;
 // A block's typical magnitude is the one that this share of its elements reach, zeros aside.
 inline constexpr int typical_share = 4;
 // No block of codes is longer, as a vector. Two such can't overflow a 32-bit sum, rounding and all.

@@ -113,6 +113,8 @@ std::optional<DType> operand_type_of(const CpuSchedule& schedule) {
   for (const StageSchedule& stage : schedule.stages) {
     const auto* matmul = std::get_if<MatMulSchedule>(&stage);
     const auto* conv = std::get_if<DirectConvSchedule>(&stage);
+    const auto* attention = std::get_if<AttentionSchedule>(&stage);
+    if (attention && attention->codes) return DType::F16;
     if (!matmul && !conv) continue;
     const Instruction::Facts& facts =
         (conv ? conv->product : matmul->parts[0]).tile.instruction->facts;

@@ -186,6 +186,14 @@ struct AttentionSchedule {
   int64_t block_keys;
   int64_t prefetch_keys;
   int bound_lanes;  // For the search for the largest element, by which masked keys are skipped.
+
+  // Where both products may take 16-bit codes. Floats remain for what the codes can't hold.
+  struct Codes {
+    Tile tile;  // Of the same shape.
+    Scaling scaling;
+    int64_t least_queries;  // Fewer aren't worth making codes of the keys for.
+  };
+  std::optional<Codes> codes;
 };
 
 using StageSchedule =

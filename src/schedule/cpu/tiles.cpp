@@ -63,8 +63,8 @@ std::vector<const Instruction*> instructions_for(std::span<const Products> parts
   return suiting(operands, context);
 }
 
-std::vector<const Instruction*> float_instructions(const ScheduleContext& context) {
-  return suiting({DType::F32}, context);
+std::vector<const Instruction*> float_instructions(const ScheduleContext& context, std::optional<DType> rounds_to) {
+  return suiting({.sums = DType::F32, .rounds_to = rounds_to}, context);
 }
 
 std::vector<Costed<Tile>> tiles(const Instruction& instruction, DType dtype, const Size& columns,

@@ -15,7 +15,8 @@ std::vector<const Instruction*> instructions_for(std::span<const Products> parts
                                                  std::optional<DType> rounds_to,
                                                  const ScheduleContext& context);
 // Those that suit operands which the kernel itself makes, in f32.
-std::vector<const Instruction*> float_instructions(const ScheduleContext& context);
+std::vector<const Instruction*> float_instructions(const ScheduleContext& context,
+                                                   std::optional<DType> rounds_to = {});
 
 // The tallest tile of each width, best first. Its cost is the cycles for one step along the depth
 // of one row of a matrix with so many columns.
