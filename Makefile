@@ -22,7 +22,7 @@ FP32 := $(QUICK) densenet121-torchscript inceptionv3-torchscript inceptionv4 res
   lstm-torchscript gru dlrm-torchscript policy smollm2 tinyllama-cached
 TIMED_ONLY_IN_FP16 := image-unet diffusion-unet bert-large
 TABLE := $(FP32) $(addsuffix -fp16,resnet50 densenet121 inceptionv3 bert-base distilgpt2 dlrm \
-  tinyllama $(TIMED_ONLY_IN_FP16)) resnet50-int8 tinyllama-int4
+  tinyllama $(TIMED_ONLY_IN_FP16)) resnet50-int8 mobilenetv2-int8 tinyllama-int4
 GRAPHS := 20000
 SEED := 0
 # `value` and `export` hand the path to the shell as it was typed, whatever characters it holds.
@@ -156,7 +156,7 @@ frozen: ## Export the frozen TensorFlow models, or only MODELS="mobilenetv1"
 reduced: .venv/bench.installed ## Make the fp16, int8 and int4 models from the exported ones
 	$(PYTHON) -m bench.export.reduced $(MODELS)
 
-bench: bench-tools ## Measure the figures of docs/performance.md, or time only MODELS="resnet50"
+bench: bench-tools sample-tools ## Measure the figures of docs/performance.md, or time only MODELS="resnet50"
 ifdef MODELS
 	$(MAKE) models
 	$(PYTHON) -m bench time $(MODELS) --threads $(THREADS) --rounds $(ROUNDS) $(OPTIONS)

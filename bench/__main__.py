@@ -10,6 +10,7 @@ from bench.commands import (
     check_transcription,
     time_calls,
     time_ceiling,
+    time_compute,
     time_fusions,
     time_layers,
     time_matmuls,
@@ -47,6 +48,7 @@ def parse_options() -> argparse.Namespace:
     commands.add_parser("matmul", parents=[threads, turns], help=time_matmuls.__doc__)
     fusions = commands.add_parser("fusions", parents=[threads, turns], help=time_fusions.__doc__)
     fusions.add_argument("--quick", action="store_true", help="leave out attention over long texts")
+    commands.add_parser("compute", parents=[threads, turns], help=time_compute.__doc__)
     commands.add_parser("precisions", parents=[threads, turns], help=time_precisions.__doc__)
     commands.add_parser("variants", parents=[models, threads, turns], help=time_variants.__doc__)
     commands.add_parser("scaling", parents=[models, threads, turns], help=time_scaling.__doc__)
@@ -116,6 +118,8 @@ def main() -> bool:
         return time_matmuls.time_matmuls(method)
     if options.command == "fusions":
         return time_fusions.time_fusions(method, options.quick)
+    if options.command == "compute":
+        return time_compute.time_compute(method)
     if options.command == "precisions":
         return time_precisions.time_precisions(method)
     if options.command == "scaling":

@@ -49,6 +49,12 @@ def drift(got: NDArray[Any], want: NDArray[Any]) -> float:
     return float(np.linalg.norm(got - wanted) / np.linalg.norm(wanted))
 
 
+def first_drift(got: Arrays, want: Arrays) -> float:
+    """That of the first output, which is the one that is used, as a decoder's logits are."""
+    name = next(iter(want))
+    return drift(got[name], want[name]) if got[name].shape == want[name].shape else math.inf
+
+
 def tolerance_for(model: Model) -> float:
     """The limit on `model_error`."""
     return {"fp16": FP16_TOLERANCE, "int8": INT8_DRIFT}.get(model.precision, FP32_TOLERANCE)

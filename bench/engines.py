@@ -18,7 +18,7 @@ GRAPHWELD = ROOT / "build/bin/graphweld"
 OURS = "graphweld"
 ONNX_RUNTIME = "ONNX Runtime"
 PEERS = (ONNX_RUNTIME, "OpenVINO")
-INEXACT_PEER = "ONNX Runtime's default"  # Its int8 sums may saturate.
+OUR_DEFAULT = "graphweld's default"  # Of a reduced model, which otherwise gets `--compute model`.
 
 
 class Worker:
@@ -79,6 +79,11 @@ def peer(name: str, model: Model, threads: int) -> Engine:
     return Engine(name, name, model.onnx, threads)
 
 
+def peer_at_its_defaults(name: str, model: Model, threads: int) -> Engine:
+    """It may round more than the model asks for."""
+    return Engine(name, f"{name}'s default", model.as_usually_written, threads)
+
+
 @dataclass(frozen=True)
 class CompileCost:
     seconds: float
@@ -101,7 +106,7 @@ def compile_model(
     report = weld.with_suffix(".time")
     measured = ["time", "--format=%e %M", "--output", report]
     measured += ["timeout", "--verbose", "--foreground", limit_seconds]
-    output_of(*measured, GRAPHWELD, "compile", model.source, "-o", weld, *options)
+    output_of(*measured, GRAPHWELD, "compile", model.as_usually_written, "-o", weld, *options)
     os.sync()  # Writing a large file back would take a core from whatever is timed next.
     seconds, kibibytes = report.read_text().split()
     return CompileCost(float(seconds), int(kibibytes) * 1024)

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from bench.engines import INEXACT_PEER, OURS, PEERS
+from bench.engines import OUR_DEFAULT, OURS, PEERS
 from bench.machine import Machine
 from bench.report import markdown_table
 from bench.timing import Timing
@@ -19,6 +19,12 @@ HEADER = [
     "Compile peak MB",
     "Source MB",
 ]
+REDUCED_HEADER = [
+    "Reduced model",
+    *(f"{engine} ms (drift)" for engine in ("--compute model", OUR_DEFAULT, *PEERS)),
+    *(f"Speed-up over {engine}" for engine in PEERS),
+    *HEADER[-3:],
+]
 
 
 def share_of_limit(machine: Machine, timing: Timing) -> float:
@@ -27,20 +33,34 @@ def share_of_limit(machine: Machine, timing: Timing) -> float:
     return least_ms / timing.median_ms(OURS)
 
 
-def _cells(machine: Machine, timing: Timing) -> list[str]:
-    latencies = [
-        f"{timing.median_ms(engine):.4g}" if engine in timing.rounds_ms else "wrong or failed"
-        for engine in (OURS, *PEERS)
-    ]
+def _latency(timing: Timing, engine: str) -> str:
+    if engine not in timing.rounds_ms:
+        return "wrong or failed"
+    drift = f" ({timing.drifts[engine]:.1e})" if timing.drifts else ""
+    return f"{timing.median_ms(engine):.4g}{drift}"
+
+
+def _costs(timing: Timing) -> list[str]:
     return [
-        *latencies,
-        *timing.speedups(),
-        f"{share_of_limit(machine, timing):.0%}",
-        f"{timing.our_error:.1e}",
         f"{timing.compile_cost.seconds:.1f}",
         f"{timing.compile_cost.peak_bytes / 1e6:.0f}",
         f"{timing.model.size_bytes() / 1e6:.0f}",
     ]
+
+
+def _cells(machine: Machine, timing: Timing) -> list[str]:
+    return [
+        *(_latency(timing, engine) for engine in (OURS, *PEERS)),
+        *timing.speedups(),
+        f"{share_of_limit(machine, timing):.0%}",
+        f"{timing.our_error:.1e}",
+        *_costs(timing),
+    ]
+
+
+def _reduced_cells(timing: Timing) -> list[str]:
+    latencies = [_latency(timing, engine) for engine in (OURS, OUR_DEFAULT, *PEERS)]
+    return [*latencies, *timing.speedups(), *_costs(timing)]
 
 
 def _summary(timings: Sequence[Timing]) -> list[str]:
@@ -54,16 +74,14 @@ def _summary(timings: Sequence[Timing]) -> list[str]:
                     f"- In {precision}, the geometric mean of {len(ratios)} speed-ups over {name} "
                     f"is {statistics.geometric_mean(ratios):.2f}x.\n"
                 )
-    for timing in timings:
-        if ratio := timing.speedup(INEXACT_PEER):
-            lines.append(
-                f"- The speed-up of {timing.model.name} over {INEXACT_PEER}, "
-                f"whose sums may saturate, is {ratio}.\n"
-            )
     return lines
 
 
 def latency_table(machine: Machine, timings: Mapping[str, Timing | None]) -> str:
     """A row for each model, and then the means. None stands for a model that failed."""
     summary = _summary([timing for timing in timings.values() if timing])
-    return "".join([markdown_table(HEADER, timings, partial(_cells, machine)), "\n", *summary])
+    reduced = {name: each for name, each in timings.items() if each and each.drifts}
+    plain = {name: each for name, each in timings.items() if name not in reduced}
+    tables = [markdown_table(HEADER, plain, partial(_cells, machine))] if plain else []
+    tables += [markdown_table(REDUCED_HEADER, reduced, _reduced_cells)] if reduced else []
+    return "\n".join([*tables, "".join(summary)])

@@ -45,6 +45,12 @@ class Model:
         return self.frozen_graph if self.frozen_graph.exists() else self.onnx
 
     @property
+    def as_usually_written(self) -> Path:
+        """The source, or a form of it that allows cheaper arithmetic than the expected outputs'."""
+        allowing = self.folder / "model.allowing.onnx"
+        return allowing if allowing.exists() else self.source
+
+    @property
     def inputs(self) -> Path:
         return self.folder / self.case / "inputs.npz"
 

@@ -25,6 +25,7 @@ SECTIONS = {
     "startup": ["bert-base-torchscript"],
     "matmul": [],
     "fusions": ["--quick"],
+    "compute": [],
     "precisions": [],
 }
 

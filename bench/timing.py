@@ -7,22 +7,24 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from bench.accuracy import model_error, tolerance_for
+from bench.accuracy import INT8_DRIFT, first_drift, model_error, tolerance_for
 from bench.engines import (
     GRAPHWELD,
-    INEXACT_PEER,
+    OUR_DEFAULT,
     OURS,
     PEERS,
     CompileCost,
+    Engine,
     Worker,
     compile_model,
     fixed_shapes,
     graphweld,
     peer,
+    peer_at_its_defaults,
 )
 from bench.errors import BenchError
 from bench.models import Model, load_arrays
@@ -62,6 +64,7 @@ class Timing:
     flops: int
     weight_bytes: int
     rounds_ms: dict[str, list[float]]  # For each engine that gave the right outputs.
+    drifts: dict[str, float] = field(default_factory=dict)  # Of a reduced model's engines.
 
     def median_ms(self, engine: str) -> float:
         return statistics.median(self.rounds_ms[engine])
@@ -83,6 +86,14 @@ def checked_error(worker: Worker, model: Model) -> float:
             f"over the tolerance of {tolerance_for(model):.0e}"
         )
     return error
+
+
+def checked_drift(worker: Worker, model: Model) -> float:
+    """The same for an engine that may round its operands as far as to bytes."""
+    found = first_drift(worker.outputs, load_arrays(model.expected))
+    if not found <= INT8_DRIFT:
+        raise BenchError(f"{worker.name}'s outputs drift {found:.1e} from {model.expected}")
+    return found
 
 
 def take_turns(workers: Sequence[Worker], method: Method) -> dict[str, list[float]]:
@@ -123,22 +134,39 @@ def alternate_runs(runs: Mapping[str, Run], method: Method) -> dict[str, list[fl
 
 
 def time_model(model: Model, method: Method) -> Timing:
+    """A model that comes in lower precision is timed as each engine's users run it."""
+    is_reduced = model.precision != "fp32"
     with ExitStack() as stack:
-        weld = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "model.weld"
-        cost = compile_model(model, weld, fixed_shapes(model))
-        ours = stack.enter_context(graphweld(weld, method.threads).start(model.inputs))
-        error = checked_error(ours, model)
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        drifts: dict[str, float] = {}
 
-        def start_peer(name: str) -> Worker:
-            worker = stack.enter_context(peer(name, model, method.threads).start(model.inputs))
-            checked_error(worker, model)
+        def start(engine: Engine, may_round: bool) -> Worker:
+            worker = stack.enter_context(engine.start(model.inputs))
+            if not may_round:
+                checked_error(worker, model)
+            if is_reduced:
+                drifts[worker.name] = checked_drift(worker, model)
             return worker
 
-        names = [*PEERS, INEXACT_PEER] if model.precision == "int8" else PEERS
-        peers = [attempt(f"  {name}", partial(start_peer, name)) for name in names]
-        rounds_ms = take_turns([ours, *filter(None, peers)], method)
+        weld = folder / "model.weld"
+        cost = compile_model(
+            model, weld, [*fixed_shapes(model), *(["--compute=model"] if is_reduced else [])]
+        )
+        ours = [start(graphweld(weld, method.threads), may_round=model.precision == "int4")]
+        if is_reduced:
+            default = Engine(OUR_DEFAULT, OURS, folder / "default.weld", method.threads)
+            compile_model(model, default.file, fixed_shapes(model))
+            ours.append(start(default, may_round=False))
+        error = checked_error(ours[-1], model)
+
+        make_peer = peer_at_its_defaults if is_reduced else peer
+        peers = [
+            attempt(f"  {name}", partial(start, make_peer(name, model, method.threads), is_reduced))
+            for name in PEERS
+        ]
+        rounds_ms = take_turns([*ours, *filter(None, peers)], method)
         plan = json.loads(output_of(GRAPHWELD, "explain", weld, "--json"))
     # Of a gathered table, a run reads only some rows.
     read = min(plan["weight_bytes"], sum(each["bytes"] for each in plan["kernels"]))
     flops = sum(each["flops"] for each in plan["kernels"])
-    return Timing(model, cost, error, flops, read, rounds_ms)
+    return Timing(model, cost, error, flops, read, rounds_ms, drifts)

@@ -64,18 +64,16 @@ def _load_session(model: Path | bytes, inputs: Arrays, options: Any) -> Run:
     return lambda: dict(zip(names, session.run(names, inputs), strict=True))
 
 
-def load_openvino(model: Path, inputs: Arrays, threads: int) -> Run:
+def load_openvino(model: Path, inputs: Arrays, threads: int, exact: bool = True) -> Run:
+    """Unless it is `exact`, OpenVINO takes bf16 where it can, and quantises for int4 weights."""
     import openvino
 
     core = openvino.Core()
     graph = core.read_model(model)
     graph.reshape({name: list(array.shape) for name, array in inputs.items()})
-    settings = {
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_NUM_THREADS": threads,
-        "INFERENCE_PRECISION_HINT": "f32",
-        "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",
-    }
+    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+    if exact:
+        settings |= {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
     compiled = core.compile_model(graph, "CPU", settings)
     names = [output.any_name for output in compiled.outputs]
     request = compiled.create_infer_request()
@@ -103,6 +101,7 @@ LOADERS: dict[str, Callable[[Path, Arrays, int], Run]] = {
     "ONNX Runtime as published": load_as_published,
     "ONNX Runtime's default as published": partial(load_as_published, exact=False),
     "OpenVINO": load_openvino,
+    "OpenVINO's default": partial(load_openvino, exact=False),
 }
 
 

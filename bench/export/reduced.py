@@ -123,6 +123,16 @@ def to_int4(source: Model, model: Model) -> None:
     del proto.graph.value_info[:]
     _save(proto, model.onnx)
     _write_cases(source, model, model.onnx, np.float32)
+    allow_bytes(model)
+
+
+def allow_bytes(model: Model) -> None:
+    """A second graph over the same weights, at the accuracy level that published models have."""
+    proto = onnx.load(model.onnx, load_external_data=False)
+    for node in proto.graph.node:
+        if node.op_type == "MatMulNBits":
+            node.attribute.append(helper.make_attribute("accuracy_level", 4))
+    onnx.save(proto, model.folder / "model.allowing.onnx")
 
 
 # Each row, with the export that it is made from.

@@ -46,6 +46,13 @@ bool gains_from_own_types(const Graph& graph, const Target& target) {
   });
 }
 
+Compute compute_of(const Kernel& kernel, const KernelSchedule& schedule) {
+  const bool has_bytes = std::ranges::any_of(kernel.members, [](Value member) {
+    return is_product(member.op()) && member.operand(0).dtype() == DType::U8;
+  });
+  return has_bytes ? Compute::Int8 : gw::compute_of(operand_type_of(schedule));
+}
+
 // Takes a graph, and the bodies in it, from primitives to a plan.
 struct Lowering {
   const Target& target;
@@ -79,7 +86,7 @@ struct Lowering {
         planner.add_launch(kernel, std::move(codes[i]));
       }
       planner.plan.launches.back().schedule = describe(schedules[i]);
-      planner.plan.launches.back().compute = to_string(compute_of(operand_type_of(schedules[i])));
+      planner.plan.launches.back().compute = to_string(compute_of(kernel, schedules[i]));
     }
     into.package.plan = std::move(planner.plan);
     into.members = std::move(planner.members);

@@ -111,7 +111,7 @@ struct AttentionStage {
   // value, if any, is at least the score of any product no larger in magnitude than that.
   Formula score;
   ZeroRows zero_rows;
-  Formula epilogue;  // Over (batch, query, column).
+  Formula epilogue;                   // Over (batch, query, column).
   std::optional<DType> operand_type;  // As both products have it, if they agree.
 };
 

@@ -1,6 +1,7 @@
 // Rules for per-channel scales and shifts, which is what batch normalisation comes to.
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "graph/builder.h"
 #include "passes/constants.h"
@@ -68,17 +69,22 @@ bool fits(const PerChannel& amount, DType dtype) {
   });
 }
 
-// Two scalars stay apart: their order is often deliberate, as in (x + 2^23) - 2^23.
-std::optional<PerChannel> combine(const PerChannel& lhs, const PerChannel& rhs, Fn fn,
-                                  DType dtype) {
+std::optional<PerChannel> combine_any(const PerChannel& lhs, const PerChannel& rhs, Fn fn,
+                                      DType dtype) {
   const PerChannel& varying = lhs.axis == PerChannel::no_axis ? rhs : lhs;
-  if (varying.axis == PerChannel::no_axis) return std::nullopt;
   if (rhs.axis != varying.axis && rhs.axis != PerChannel::no_axis) return std::nullopt;
   PerChannel result = varying;
   for (size_t i = 0; i < result.numbers.size(); ++i) {
     result.numbers[i] = fn == Fn::Add ? lhs.at(i) + rhs.at(i) : lhs.at(i) * rhs.at(i);
   }
   return fits(result, dtype) ? std::optional(result) : std::nullopt;
+}
+
+// Two scalars stay apart: their order is often deliberate, as in (x + 2^23) - 2^23.
+std::optional<PerChannel> combine(const PerChannel& lhs, const PerChannel& rhs, Fn fn,
+                                  DType dtype) {
+  if (lhs.axis == PerChannel::no_axis && rhs.axis == PerChannel::no_axis) return std::nullopt;
+  return combine_any(lhs, rhs, fn, dtype);
 }
 
 Tensor to_tensor(const PerChannel& amount, DType dtype, int rank) {
@@ -184,7 +190,58 @@ std::optional<Value> move_scale_before_shift(Value value, const Context& context
   return add_step(Fn::Add, add_step(Fn::Mul, shift->source, scale->amount), *scaled_shift);
 }
 
+bool follows_a_product_of_integers(Value value, int steps = 16) {
+  if (is_product(value.op())) return is_integer(value.dtype());
+  return steps > 0 && value.as<Pointwise>() &&
+         std::ranges::any_of(value.operands(), [&](Value operand) {
+           return follows_a_product_of_integers(operand, steps - 1);
+         });
+}
+
+bool is_whole(Value value) {
+  if (value.is(Fn::Sub) && per_channel(value.operand(1))) value = value.operand(0);
+  return value.is(Fn::Cast) && is_integer(value.operand(0).dtype());
+}
+
+// What makes `value * factor` with no more steps than `value` takes, by changing its constants.
+// Null unless it is made of constants and of whole numbers times constants.
+std::function<Value()> rescaled(Value value, const PerChannel& factor, int depth = 6) {
+  const auto times = [&](const PerChannel& own) {
+    return combine_any(own, factor, Fn::Mul, value.dtype());
+  };
+  if (const std::optional<PerChannel> own = per_channel(value)) {
+    const std::optional<PerChannel> product = times(*own);
+    if (!product) return nullptr;
+    return [=] {
+      const Tensor numbers = to_tensor(*product, value.dtype(), value.rank());
+      return broadcast_to(constant(value.graph(), numbers), value.shape());
+    };
+  }
+  if (const std::optional<Step> step = as_step(value, Fn::Mul); step && is_whole(step->source)) {
+    const std::optional<PerChannel> product = times(step->amount);
+    if (!product) return nullptr;
+    return [=] { return add_step(Fn::Mul, step->source, *product); };
+  }
+  if (depth == 0 || !(value.is(Fn::Add) || value.is(Fn::Max) || value.is(Fn::Min))) return nullptr;
+  const auto lhs = rescaled(value.operand(0), factor, depth - 1);
+  const auto rhs = rescaled(value.operand(1), factor, depth - 1);
+  if (!lhs || !rhs) return nullptr;
+  return [=] { return value.graph().add(value.op(), {lhs(), rhs()}); };
+}
+
 }  // namespace
+
+// round((cast(sums) * s + b) / t) -> round(cast(sums) * (s / t) + b / t), and so with a residual or
+// a clip. Engines differ in how they round such a formula anyway, and dividing is slow.
+std::optional<Value> requantise_without_division(Value value) {
+  if (!value.is(Fn::Round) || value.dtype() != DType::F32 || !value.operand(0).is(Fn::Div))
+    return std::nullopt;
+  const std::optional<Step> division = as_step(value.operand(0), Fn::Mul);
+  if (!division || !(std::ranges::min(division->amount.numbers) > 0)) return std::nullopt;
+  const std::function<Value()> steps = rescaled(division->source, division->amount);
+  if (!steps || !follows_a_product_of_integers(division->source)) return std::nullopt;
+  return pointwise(Fn::Round, {steps()});
+}
 
 std::vector<Rule> affine_rules() {
   return {fold_scale_into_weights, merge_like_steps, move_scale_before_shift};

@@ -25,7 +25,8 @@ Graph optimise(const Graph& graph, const Progress& progress, bool keeps_products
   const Graph simplified = hoist_from_loops(rewrite(typed, rules, progress), rules, progress);
 
   // These come last: a reshape can't be sunk, and a nested concat hides its operands.
-  rules.insert(rules.end(), {transpose_to_reshape, nest_concat, split_wide_concat});
+  rules.insert(rules.end(),
+               {transpose_to_reshape, nest_concat, split_wide_concat, requantise_without_division});
   if (!keeps_products) std::ranges::copy(product_form_rules(), std::back_inserter(rules));
   return rewrite(simplified, rules, progress);
 }

@@ -28,6 +28,7 @@ std::optional<Value> fold_batch_into_rows(Value value);
 std::optional<Value> fix_depth(Value value);
 // Runs a product of dequantised bytes as integers.
 std::optional<Value> multiply_as_integers(Value value);
+std::optional<Value> requantise_without_division(Value value);
 // Turns a transpose that moves only axes of size 1 into a reshape.
 std::optional<Value> transpose_to_reshape(Value value);
 // Makes a concat of very many operands a concat of concats, each of which one kernel can hold.

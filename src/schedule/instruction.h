@@ -16,8 +16,10 @@ struct ProductOperands {
   bool are_bytes = false;  // u8 times i8.
   // If all the i8 are constant, those weights, with their rows padded to multiples of 4.
   std::vector<ConstantView> byte_weights;
-  // For floats that can be multiplied as codes: the type whose accuracy they must keep.
+  // For floats that may be rounded: the type whose accuracy they must keep.
   std::optional<DType> rounds_to;
+  // Whether their weights are stored as floats, and each segment of the depth is a multiple of 4.
+  bool are_plain_fours = false;
 };
 
 class Instruction {
@@ -48,6 +50,8 @@ class Instruction {
     int spare_registers = 0;
     int spare_rows = 0;
     std::optional<Codes> codes;
+    // A step multiplies two words of two rows by those of two columns, into a vector of four sums.
+    bool is_square = false;
   };
 
   explicit Instruction(const Facts& facts) : facts(facts) {}

@@ -37,6 +37,7 @@ std::vector<Target> known_targets() {
       {"x86-64-v4-vnni", "x86_64", "x86-64", with(v4, {"avx512vnni"}), 64, 32},
       {"armv8-a", "aarch64", "generic", {"neon"}, 16, 32},
       {"armv8-a-dotprod", "aarch64", "generic", {"neon", "dotprod"}, 16, 32},
+      {"armv8-a-i8mm", "aarch64", "generic", {"neon", "dotprod", "i8mm", "bf16"}, 16, 32},
       gpu_target("sm_80", "cuda", {32, 48 << 10, true}),
       gpu_target("sm_86", "cuda", {32, 48 << 10, true}),
       gpu_target("sm_89", "cuda", {32, 48 << 10, true}),
@@ -59,6 +60,8 @@ std::string_view native_name() {
   }
   return __builtin_cpu_supports("x86-64-v2") ? "x86-64-v2" : "x86-64";
 #else
+  constexpr uint64_t matrices = HWCAP2_I8MM | HWCAP2_BF16;
+  if ((getauxval(AT_HWCAP2) & matrices) == matrices) return "armv8-a-i8mm";
   return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 ? "armv8-a-dotprod" : "armv8-a";
 #endif
 }

@@ -46,14 +46,9 @@ def run_on(cpu, weld):
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
-@pytest.mark.parametrize(
-    ("arch", "cpu"), [("armv8-a", "cortex-a53"), ("armv8-a-dotprod", "neoverse-n1")]
-)
-@pytest.mark.parametrize("build", [convolutions, attention, narrow_weights, bytes_])
-def test_agrees_with_the_reference(build, arch, cpu, graphweld):
-    m = Model()
-    proto = m.proto(*build(m))
-    gw.compile(proto, arch=arch).save("model.weld")
+def outputs_on(cpu, m, proto, **options):
+    """Pairs of an output under the emulator and the reference's."""
+    gw.compile(proto, **options).save("model.weld")
     wanted = list(gw.compile(proto, target="reference").run(m.feeds).values())
     for number, array in enumerate(m.feeds.values()):
         array.tofile(f"in{number}")
@@ -61,10 +56,52 @@ def test_agrees_with_the_reference(build, arch, cpu, graphweld):
         Path(f"out{number}").write_bytes(bytes(array.nbytes))
     result = run_on(cpu, "model.weld")
     assert result.returncode == 0, result.stderr
-    for number, want in enumerate(wanted):
-        got = np.fromfile(f"out{number}", want.dtype).reshape(want.shape)
+    return [
+        (np.fromfile(f"out{number}", want.dtype).reshape(want.shape), want)
+        for number, want in enumerate(wanted)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("build", "arch", "cpu"),
+    [
+        (build, arch, cpu)
+        for build in (convolutions, attention, narrow_weights, bytes_)
+        for arch, cpu in (("armv8-a", "cortex-a53"), ("armv8-a-dotprod", "neoverse-n1"))
+    ]
+    + [(bytes_, "armv8-a-i8mm", "max")],
+)
+def test_agrees_with_the_reference(build, arch, cpu, graphweld):
+    m = Model()
+    for got, want in outputs_on(cpu, m, m.proto(*build(m)), arch=arch):
         tolerance = 2e-5 if want.dtype.kind == "f" else 0
         np.testing.assert_allclose(got, want, tolerance, tolerance * np.median(np.abs(want)))
+
+
+@pytest.mark.parametrize(
+    ("arch", "compute", "instruction", "bound"),
+    [
+        ("armv8-a-dotprod", "int8", "sdot", 2**-6),
+        ("armv8-a-i8mm", "int8", "smmla", 2**-6),
+        ("armv8-a-i8mm", "bf16", "bfmmla", 2**-7),
+    ],
+)
+def test_cheaper_products_keep_their_bound(arch, compute, instruction, bound, graphweld):
+    m = Model()
+    rows, weights = m.weights(45, 508), m.weights(508, 523)
+    rows[:, 300] *= 1e4
+    weights[300, ::2] = 0
+    weights[300, 1::2] = 1
+    pixels = m.Transpose(m.floats(1, 9, 7, 128), perm=[0, 3, 1, 2])
+    proto = m.proto(
+        m.MatMul(m.feed(rows), weights),
+        m.Conv(pixels, m.weights(262, 128, 3, 3), pads=[1] * 4, strides=[2, 2]),
+    )
+    (got, want), convolved = outputs_on("max", m, proto, arch=arch, compute=compute)
+    for own, exact in ((got[:, ::2], want[:, ::2]), (got, want), convolved):
+        assert np.linalg.norm(own - exact) < bound * np.linalg.norm(exact)
+    kernels = graphweld.json("explain", "model.weld")["kernels"]
+    assert sum(f"instruction {instruction}," in each["schedule"] for each in kernels) == 2
 
 
 def test_a_missing_feature_is_refused(graphweld):

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from bench.engines import INEXACT_PEER, ONNX_RUNTIME, OURS, CompileCost
+from bench.engines import ONNX_RUNTIME, OUR_DEFAULT, OURS, CompileCost
 from bench.errors import BenchError
 from bench.machine import Machine
 from bench.models import Model
@@ -15,12 +15,14 @@ from bench.timing import Timing
 def results(tmp_path):
     def timing(name, their_ms):
         rounds = {OURS: [1.0] * 3} | {peer: [ms] * 3 for peer, ms in their_ms.items()}
-        return Timing(Model(tmp_path / name), CompileCost(1.5, 10**6), 1e-6, 10**8, 10**6, rounds)
+        drifts = dict.fromkeys(rounds, 0.01) if name.endswith("int8") else {}
+        cost = CompileCost(1.5, 10**6)
+        return Timing(Model(tmp_path / name), cost, 1e-6, 10**8, 10**6, rounds, drifts)
 
     rows = {
         "resnet50-torchscript": {ONNX_RUNTIME: 2, "OpenVINO": 3},
         "bert-base-torchscript": {ONNX_RUNTIME: 8},
-        "resnet50-int8": {ONNX_RUNTIME: 5, INEXACT_PEER: 1.25},
+        "resnet50-int8": {ONNX_RUNTIME: 5, OUR_DEFAULT: 1.25},
     }
     timings = {name: timing(name, their_ms) for name, their_ms in rows.items()}
     sections = {"calls": Section("| a |\n", 7, True), "matmul": Section("| failed |\n", 7, False)}
@@ -31,11 +33,13 @@ def test_a_mean_needs_two_rows_and_what_is_missing_is_named(results):
     blocks = page_blocks(results, [*results.timings, "late"])
     assert [line for line in blocks["models"].splitlines() if line and line[0] != "|"] == [
         "- In fp32, the geometric mean of 2 speed-ups over ONNX Runtime is 4.00x.",
-        "- The speed-up of resnet50-int8 over ONNX Runtime's default, whose sums may saturate, "
-        "is 1.25x (1.25-1.25).",
         "Each model was timed for 3 rounds.",
         "These were not measured: late.",
     ]
+    reduced = (
+        "| resnet50-int8 | 1 (1.0e-02) | 1.25 (1.0e-02) | 5 (1.0e-02) | wrong or failed | 5.00x"
+    )
+    assert reduced in blocks["models"]
     assert "| broken | failed |" in blocks["models"]
     assert blocks["calls"].endswith("calls --rounds 7`.\n\n| a |\n")
     assert blocks["fusions"].startswith("This was not measured.")

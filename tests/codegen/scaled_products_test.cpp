@@ -255,8 +255,10 @@ TEST(ScaledAttention, OutliersAndMaskedKeysCoarsenNothing) {
     const auto scaled = [&](const Factor& q, const Factor& k, const Factor& v) {
       NamedTensors inputs = compiled.inputs();
       rewrite(inputs.at("q"), [&](int64_t i, double x) { return x * q(i / size, i % size); });
-      rewrite(inputs.at("k"), [&](int64_t i, double x) { return x * k(i % keys, i / keys % size); });
-      rewrite(inputs.at("v"), [&](int64_t i, double x) { return x * v(i / size % keys, i % size); });
+      rewrite(inputs.at("k"),
+              [&](int64_t i, double x) { return x * k(i % keys, i / keys % size); });
+      rewrite(inputs.at("v"),
+              [&](int64_t i, double x) { return x * v(i / size % keys, i % size); });
       rewrite(inputs.at("mask"), [](int64_t i, double) { return i % 3 == 0 ? -INFINITY : 0; });
       return inputs;
     };

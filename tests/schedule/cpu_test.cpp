@@ -120,6 +120,9 @@ TEST(CpuSchedule, FloatsTakeTheFastestInstructionThatIsAccurateEnough) {
   EXPECT_EQ(instruction("x86-64-v3", "f16"), "pmaddwd");
   EXPECT_EQ(instruction("x86-64-v3", "i8"), "pmaddubsw");
   EXPECT_EQ(instruction("armv8-a-dotprod", "i8"), "sdot");
+  EXPECT_EQ(instruction("armv8-a-i8mm", "i8"), "smmla");
+  EXPECT_EQ(instruction("armv8-a-i8mm", "bf16"), "bfmmla");
+  EXPECT_EQ(instruction("armv8-a-i8mm", "f16"), "fma");
 }
 
 TEST(CpuSchedule, MorePanelsGoTogetherInALargerCache) {
@@ -163,6 +166,7 @@ TEST(CpuSchedule, BytesTakeTheFastestInstructionThatIsExact) {
   EXPECT_EQ(instruction("x86-64", 64), "pmaddwd");
   EXPECT_EQ(instruction("x86-64-v4-vnni", 127), "vpdpbusd");
   EXPECT_EQ(instruction("armv8-a-dotprod", 127), "sdot");
+  EXPECT_EQ(instruction("armv8-a-i8mm", 127), "usdot");
 }
 
 TEST(CpuSchedule, AConvolutionsAlgorithmFollowsItsSizes) {

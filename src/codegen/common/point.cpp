@@ -3,35 +3,15 @@
 #include <algorithm>
 
 #include "base/overloaded.h"
+#include "codegen/common/idioms.h"
 #include "codegen/ir/loops.h"
 #include "codegen/maths/arithmetic.h"
-#include "codegen/maths/transcendental.h"
 #include "fusion/kernel.h"
 
 namespace gw::codegen {
 namespace {
 
 constexpr int cache_line_bytes = 64;
-
-// The x of an f32 expression 1 / (1 + exp(x)), however a model spelt its sigmoid.
-std::optional<ExprId> sigmoid_exponent(const Formula& formula, ExprId id) {
-  const auto step = [&](ExprId at, Fn fn) {
-    const auto* call = formula.exprs[at].as<Apply>();
-    return call && call->fn == fn && formula.exprs[at].dtype == DType::F32 ? call : nullptr;
-  };
-  const auto is_one = [&](ExprId at) {
-    const auto* constant = formula.exprs[at].as<Literal>();
-    return constant && constant->scalar.double_at(0) == 1;
-  };
-  const Apply* ratio = step(id, Fn::Div);
-  const Apply* sum =
-      ratio && is_one(ratio->operands[0]) ? step(ratio->operands[1], Fn::Add) : nullptr;
-  for (int side = 0; sum && side < 2; ++side) {
-    const Apply* power = step(sum->operands[side], Fn::Exp);
-    if (power && is_one(sum->operands[1 - side])) return power->operands[0];
-  }
-  return std::nullopt;
-}
 
 }  // namespace
 
@@ -165,8 +145,7 @@ Val Point::compute(ExprId id) {
                                            builder_->index(*stride), first);
       },
       [&](const Apply& call) {
-        if (const std::optional<ExprId> exponent = sigmoid_exponent(*formula_, id))
-          return falling_sigmoid(value(*exponent));
+        if (const std::optional<Val> whole = as_idiom(*this, id)) return *whole;
         std::vector<Val> operands;
         operands.reserve(call.operands.size());
         for (const ExprId operand : call.operands) operands.push_back(value(operand));

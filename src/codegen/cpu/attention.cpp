@@ -51,7 +51,8 @@ class AttentionEmitter {
         totals_(scratch(block_queries_)),
         query_bounds_(scratch(blocks_.most_cells())) {
     if (schedule.codes)
-      codes_.emplace(frame, schedule, block_queries_ + row_tiles_.spare_rows(), columns_.constant());
+      codes_.emplace(frame, schedule, block_queries_ + row_tiles_.spare_rows(),
+                     columns_.constant());
   }
 
   Size emit() {
@@ -119,7 +120,8 @@ class AttentionEmitter {
       const Range keys{first, count};
       pack_keys_and_values(keys);
       Variable holds_keys;
-      if (makes_codes.known != false) holds_keys = builder_.variable(builder_.integer(DType::Bool, 0));
+      if (makes_codes.known != false)
+        holds_keys = builder_.variable(builder_.integer(DType::Bool, 0));
       builder_.when(makes_codes, [&] {
         holds_keys.set(codes_->encode_keys_and_values(packed_keys_, packed_values_, count));
       });
@@ -277,7 +279,9 @@ class AttentionEmitter {
             return codes_->sums(height, keys.count, column);
           });
         },
-        [&] { sum(tile_, floats(scores_, scores_pitch_, keys.count, packed_values_, block_keys_)); });
+        [&] {
+          sum(tile_, floats(scores_, scores_pitch_, keys.count, packed_values_, block_keys_));
+        });
   }
 
   // Turns a row's products into weights, and rescales what the row has summed to its new maximum.

@@ -83,10 +83,9 @@ void AttentionCodes::encode_keys(const Pointer& floats, const Pointer& to,
     squares.set(multiply_add(x, x, squares.get()));
   });
   const Val largest = as_float(bits.get());
-  const Val scale =
-      larger(apply(Fn::Sqrt, {squares.get()}) * real_like(largest, 1 / cpu::longest_codes),
-             larger(largest * real_like(largest, 1.0 / form.most_right),
-                    real_like(largest, least_scale)));
+  const Val scale = larger(
+      apply(Fn::Sqrt, {squares.get()}) * real_like(largest, 1 / cpu::longest_codes),
+      larger(largest * real_like(largest, 1.0 / form.most_right), real_like(largest, least_scale)));
   const Val inverse = real_like(scale, 1) / scale;
   const Val near_largest = magnitude_bits(largest * real_like(largest, 1.0 / form.most_ratio));
   const Variable balance = builder_.variable(zeros(builder_, DType::I32, lanes.width));
@@ -116,7 +115,8 @@ void AttentionCodes::measure_values(const Pointer& floats, const Size& key,
   const Val near_largest = magnitude_bits(largest * real_like(largest, 1 / most_value_ratio));
   Val balance = zeros(builder_, DType::I32, tile_.lanes);
   for (const Val& x : row) balance = with_element(balance, x, near_largest);
-  fails.set(apply(Fn::Or, {fails.get(), is_out_of_bounds(largest, reduce_lanes(Fn::Add, balance))}));
+  fails.set(
+      apply(Fn::Or, {fails.get(), is_out_of_bounds(largest, reduce_lanes(Fn::Add, balance))}));
   store(largest, value_scales_ + key);
 }
 

@@ -92,8 +92,7 @@ void pack_words(const Point& matrix, const Range& rows, const Range& columns, in
   Builder& builder = matrix.builder();
   const Size depth = matrix.formula().extent(row_coordinate);
   const DType word = unit == 4 ? DType::U32 : DType::U16;
-  Pointer words = settle(to);
-  words.dtype = word;
+  const Pointer words = retyped(to, word);
   builder.loop(0, floor_div(rows.count, unit), [&](const Size& number) {
     const Size first = builder.let(rows.first + number * unit);
     const auto pack = [&](Point& point, const Size& column) {

@@ -155,12 +155,6 @@ Val with_element(const Val& balance, const Val& x, const Val& near_largest) {
   return select(compare("sge", size, near_largest), less + number(cpu::typical_share), less);
 }
 
-Pointer retyped(const Pointer& pointer, DType dtype) {
-  Pointer result = settle(pointer);
-  result.dtype = dtype;
-  return result;
-}
-
 BlockTrailer::BlockTrailer(const Pointer& end_of_codes)
     : scale(retyped(end_of_codes, DType::F32)),
       start(retyped(scale, DType::I32) + 1),

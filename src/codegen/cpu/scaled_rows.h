@@ -22,12 +22,9 @@ struct BlockTrailer {
 
 // Magnitudes compare as these do, and NaN is then the largest.
 Val magnitude_bits(const Val& x);
-// Counts one more element into a balance, which starts as 0. It ends below 0 if the elements' typical
-// magnitude is under that with the bits `near_largest`.
+// Counts one more element into a balance, which starts as 0. It ends below 0 if the elements'
+// typical magnitude is under that with the bits `near_largest`.
 Val with_element(const Val& balance, const Val& x, const Val& near_largest);
-
-// The same address, for elements of another type.
-Pointer retyped(const Pointer& pointer, DType dtype);
 
 class ScaledRows {
  public:

@@ -21,6 +21,8 @@ void ScaledSums::start(std::span<const Variable> sums) const {
                                               : load(BlockTrailer(row + length_).start);
     for (int v = 0; v < tile_.vectors; ++v) (sum++)->set(splat(first, tile_.lanes));
   }
+  // A square instruction gives an odd row a partner, whose sums hold half of its own.
+  for (; sum != sums.end(); ++sum) sum->set(zeros(*panel_.builder, DType::I32, tile_.lanes));
 }
 
 std::vector<Val> ScaledSums::right_scales() const {

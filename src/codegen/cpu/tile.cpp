@@ -1,6 +1,7 @@
 #include "codegen/cpu/tile.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/checked.h"
 #include "codegen/cpu/instructions/product.h"
@@ -33,6 +34,44 @@ void for_height_among(const std::set<int>& heights, Builder& builder, const Size
   if (!heights.empty()) choose(heights.rbegin());
 }
 
+// Two words of each row times those of each column. Of each two rows' sums, the first's then hold
+// both rows for a vector's first two columns, and the second's for its other two.
+void add_squares(const Target& target, const Tile& tile, std::span<const Pointer> rows,
+                 const Pointer& panel, const Size& word, std::span<const Variable> sums) {
+  const auto& instruction = static_cast<const ProductInstruction&>(*tile.instruction);
+  const int width = tile.panel_width();
+  const Pointer words = retyped(panel, DType::I32) + word * width;
+  std::vector<std::array<Val, 2>> columns;
+  for (int column = 0; column < width; column += tile.lanes) {
+    const Val first = load(words + column, {tile.lanes});
+    const Val second = load(words + (width + column), {tile.lanes});
+    columns.push_back(
+        {pick_lanes(first, second, {0, 4, 1, 5}), pick_lanes(first, second, {2, 6, 3, 7})});
+  }
+  const auto words_of = [&](size_t row) {
+    return load(retyped(rows[std::min(row, rows.size() - 1)], DType::I32) + word, {2});
+  };
+  for (size_t row = 0; row < rows.size(); row += 2) {
+    const Val upper = words_of(row);
+    const Val left = join_lanes(upper, words_of(row + 1));
+    for (int i = 0; i < 2 * tile.vectors; ++i) {
+      const Variable& sum = sums[row * tile.vectors + i];
+      sum.set(
+          instruction.step(target, left, columns[i % tile.vectors][i / tile.vectors], sum.get()));
+    }
+  }
+}
+
+void squares_to_rows(const Tile& tile, std::span<const Variable> sums) {
+  for (size_t i = 0; i < sums.size(); ++i) {
+    if (i / tile.vectors % 2 != 0) continue;
+    const Val first = sums[i].get();
+    const Val second = sums[i + tile.vectors].get();
+    sums[i].set(pick_lanes(first, second, {0, 1, 4, 5}));
+    sums[i + tile.vectors].set(pick_lanes(first, second, {2, 3, 6, 7}));
+  }
+}
+
 void emit_tile(const Target& target, const Tile& tile, const TileProduct& product) {
   Builder& builder = *product.panel.builder;
   const TileDepth& depth = product.depth;
@@ -41,7 +80,9 @@ void emit_tile(const Target& target, const Tile& tile, const TileProduct& produc
   const int round_words =
       std::max(tile.unrolled_words, product.source ? product.source->rows_together : 1);
   const size_t count = product.lhs.size() * tile.vectors;
-  std::vector<Variable> sums(count + instruction.facts.spare_rows * tile.vectors);
+  const bool is_square = instruction.facts.is_square;
+  const size_t spare_rows = is_square ? product.lhs.size() % 2 : instruction.facts.spare_rows;
+  std::vector<Variable> sums(count + spare_rows * tile.vectors);
   const bool has_codes = instruction.facts.codes.has_value();
   for (Variable& sum : sums)
     sum = builder.variable(zeros(builder, has_codes ? DType::I32 : tile.dtype, tile.lanes));
@@ -62,7 +103,9 @@ void emit_tile(const Target& target, const Tile& tile, const TileProduct& produc
     const Size panel_rows = depth.length + (has_codes ? tile.unit() : 0);
     const Pointer panel = pin(product.panel + segment * panel_rows * tile.panel_width());
     std::optional<ScaledSums> scaled;
-    if (has_codes) scaled.emplace(tile, rows, panel, depth.scales_after ? *depth.scales_after : depth.length).start(sums);
+    if (has_codes)
+      scaled.emplace(tile, rows, panel, depth.scales_after ? *depth.scales_after : depth.length)
+          .start(sums);
     const auto add_products = [&](const Size& word, const PanelRows& made, int made_row) {
       const Size k = word * tile.unit();
       std::vector<Val> columns(tile.vectors);
@@ -84,6 +127,11 @@ void emit_tile(const Target& target, const Tile& tile, const TileProduct& produc
       for (const Val& word : instruction.spare_words(builder, tile.lanes)) add_row(word);
     };
     const auto add_words = [&](const Size& first, int count) {
+      if (is_square) {
+        for (int word = 0; word < count; word += 2)
+          add_squares(target, tile, rows, panel, first + word, sums);
+        return;
+      }
       const PanelRows made =
           product.source ? product.source->rows_from(segment * depth.length + first) : nullptr;
       for (int word = 0; word < count; ++word) add_products(first + word, made, word);
@@ -100,8 +148,10 @@ void emit_tile(const Target& target, const Tile& tile, const TileProduct& produc
     });
     if (round_words == tile.unrolled_words &&
         !builder.is_multiple(depth.length, round_words * tile.unit())) {
-      builder.loop(rounds * round_words, words, [&](const Size& word) { add_words(word, 1); });
+      builder.loop(rounds * round_words, words, is_square ? 2 : 1,
+                   [&](const Size& word) { add_words(word, 1); });
     }
+    if (scaled && is_square) squares_to_rows(tile, sums);
     if (scaled) scaled->add_to(product.sums, product.sums_pitch, sums, product.outliers);
   };
   builder.loop(0, depth.segments.count, [&](const Size& segment) {
@@ -110,6 +160,7 @@ void emit_tile(const Target& target, const Tile& tile, const TileProduct& produc
         [&] { add_segment(segment); });
   });
   if (has_codes) return;
+  if (is_square) squares_to_rows(tile, sums);
   for (size_t i = 0; i < count; ++i) {
     std::vector<Val> spare_sums;
     for (size_t spare = count + i % tile.vectors; spare < sums.size(); spare += tile.vectors)

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "codegen/cpu/scaled_rows.h"
 #include "codegen/cpu/scaled_weights.h"
 #include "codegen/maths/arithmetic.h"
 #include "schedule/cpu/weights.h"
@@ -30,6 +29,13 @@ Val look_up_nibbles(const Val& words, DType dtype, double zero) {
   const Val codes = apply(Fn::Xor, {builder.lane_numbers(words.lanes), sign}) - sign;
   const Val table = cast(codes, DType::F32) - builder.real(DType::F32, zero);
   return call_intrinsic("x86.avx512.permvar.sf.512", {table, words}, DType::F32, words.lanes);
+}
+
+Tensor rounded_to_bf16(const Tensor& floats) {
+  if (floats.dtype() == DType::BF16) return floats;
+  Tensor rounded(DType::BF16, floats.dims());
+  for (int64_t i = 0; i < floats.count(); ++i) rounded.set_double(i, floats.double_at(i));
+  return rounded;
 }
 
 // Otherwise a centred code is read as the top byte of a word, which one shuffle can make of it.
@@ -71,8 +77,10 @@ Weights::Weights(Frame& frame, std::span<const Formula> matrices,
       view = view.first_of_each(period > 0 ? period : std::ssize(view.rows));
     return pack_part(views, 1, period);
   };
-  for (ConstantView& view : weights.codes)
+  for (ConstantView& view : weights.codes) {
     view = is_stored ? view.padded(segments, tile_.unit()) : view.padded(1, octet);
+    if (tile_.left_type() == DType::BF16) view.tensor = rounded_to_bf16(view.tensor);
+  }
   codes_ = pack_part(weights.codes,
                      weights.are_nibbles() ? octet
                      : is_stored           ? tile_.unit()

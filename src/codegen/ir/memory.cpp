@@ -199,8 +199,8 @@ Pointer settle(const Pointer& pointer) {
   return {pointer.builder, address_of(pointer), pointer.dtype, 0, pointer.space};
 }
 
-Pointer as_bytes(const Pointer& pointer) {
-  return {pointer.builder, address_of(pointer), DType::U8, 0, pointer.space};
+Pointer retyped(const Pointer& pointer, DType dtype) {
+  return {pointer.builder, address_of(pointer), dtype, 0, pointer.space};
 }
 
 Pointer pin(const Pointer& pointer) {

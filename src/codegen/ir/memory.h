@@ -24,7 +24,9 @@ struct Pointer {
 Pointer operator+(Pointer pointer, const Size& elements);
 // The same address with its offset computed here, once.
 Pointer settle(const Pointer& pointer);
-Pointer as_bytes(const Pointer& pointer);
+// The same address, for elements of another type.
+Pointer retyped(const Pointer& pointer, DType dtype);
+inline Pointer as_bytes(const Pointer& pointer) { return retyped(pointer, DType::U8); }
 // Like settle, but LLVM can't see through it, and so can't move the arithmetic into inner loops.
 Pointer pin(const Pointer& pointer);
 Pointer select(const Condition& condition, const Pointer& if_true, const Pointer& if_false);

@@ -79,7 +79,9 @@ Candidates candidates(const AttentionStage& stage, const StageContext& context) 
                            .repeats = batches,
                            .panels = 1,
                            .tile_rows = tile.rows,
-                           .fitting_rows = has_codes ? context.target.core_cache_bytes / bytes_for_a_query : fitting_queries,
+                           .fitting_rows = has_codes
+                                               ? context.target.core_cache_bytes / bytes_for_a_query
+                                               : fitting_queries,
                            .task_cost = has_codes ? queries_for_an_encoding : queries_for_a_packing,
                            .prepare_cost = 0};
       const std::vector<Costed<Blocking>> cuts = blockings(work, context);
@@ -90,11 +92,12 @@ Candidates candidates(const AttentionStage& stage, const StageContext& context) 
         if (has_codes && keys > longest_block) continue;
         const double slowdown = (1 + keys_for_a_block / keys) *
                                 overflow(static_cast<double>(keys) / (fitting_keys * roominess));
-        AttentionSchedule schedule{.tile = for_sizes(tile, stage.score.extent(row_coordinate),
-                                                     likely(stage.queries.extent(column_coordinate))),
-                                   .block_keys = block_keys,
-                                   .prefetch_keys = prefetch_keys,
-                                   .bound_lanes = bound_vectors * tile.lanes};
+        AttentionSchedule schedule{
+            .tile = for_sizes(tile, stage.score.extent(row_coordinate),
+                              likely(stage.queries.extent(column_coordinate))),
+            .block_keys = block_keys,
+            .prefetch_keys = prefetch_keys,
+            .bound_lanes = bound_vectors * tile.lanes};
         double cycles = steps * step;
         if (has_codes) {
           schedule.codes = {schedule.tile, *scaling, queries_for_an_encoding};

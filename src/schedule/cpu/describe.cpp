@@ -82,7 +82,8 @@ std::string text_of(const PlanarSchedule& planar) {
 }
 
 std::string text_of(const AttentionSchedule& attention) {
-  return fmt::format("algorithm attention, {}, {}, block keys {}", text_of(attention.codes ? attention.codes->tile : attention.tile),
+  return fmt::format("algorithm attention, {}, {}, block keys {}",
+                     text_of(attention.codes ? attention.codes->tile : attention.tile),
                      text_of(attention.blocking), attention.block_keys);
 }
 

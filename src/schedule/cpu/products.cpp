@@ -145,9 +145,10 @@ std::vector<Costed<ProductSchedule>> ProductChoices::with(const Tile& tile) cons
   if (schedule.right != RightOperand::Evaluated) {
     schedule.prefetches_next_block = !stays_in_cache(tile);
     // Few rows aren't worth making codes of narrow weights for, and are multiplied as floats.
-    const bool streams =
-        scaling_ ? scaling_->decodes && !rows.is_constant() && !products_.has_many_rows
-                 : is_float(tile.dtype) && depth_.segments == 1 && is_worth_streaming(rows);
+    const bool streams = scaling_
+                             ? scaling_->decodes && !rows.is_constant() && !products_.has_many_rows
+                             : is_float(tile.dtype) && tile.unit() == 1 && depth_.segments == 1 &&
+                                   is_worth_streaming(rows);
     if (streams) schedule.streaming = streaming;
   }
   schedule.fetches_next_results =

@@ -126,7 +126,8 @@ std::optional<Scaling> ScalingChoices::examined(bool decodes) const {
       const std::span<const float> block = panel.subspan(number * size, size);
       if (is_narrow(block)) continue;
       if (!lifts_may_help) return false;
-      lift_factors(block, std::span(lifts).subspan(number % blocks * scaling.length, scaling.length));
+      lift_factors(block,
+                   std::span(lifts).subspan(number % blocks * scaling.length, scaling.length));
       is_lifted = true;
     }
     return true;

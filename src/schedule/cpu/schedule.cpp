@@ -119,7 +119,10 @@ std::optional<DType> operand_type_of(const CpuSchedule& schedule) {
     const Instruction::Facts& facts =
         (conv ? conv->product : matmul->parts[0]).tile.instruction->facts;
     if (!facts.left || coarsest == DType::I8) continue;
-    coarsest = facts.codes && facts.left == DType::I16 ? DType::F16 : DType::I8;
+    const bool has_words = facts.codes && facts.left == DType::I16;
+    coarsest = has_words                   ? coarsest.value_or(DType::F16)
+               : facts.left == DType::BF16 ? DType::BF16
+                                           : DType::I8;
   }
   return coarsest;
 }

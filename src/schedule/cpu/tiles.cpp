@@ -44,7 +44,18 @@ std::vector<const Instruction*> instructions_for(std::span<const Products> parts
                                                  std::optional<DType> rounds_to,
                                                  const ScheduleContext& context) {
   const DType sums = parts[0].dtype;
-  if (sums != DType::I32) return suiting({.sums = sums, .rounds_to = rounds_to}, context);
+  if (sums != DType::I32) {
+    const auto is_plain = [&](const Products& part) {
+      const std::optional<ConstantWeights> weights = constant_weights(part.rhs, context.storages);
+      return weights && weights->are_plain(weights->dtype()) && is_float(weights->dtype()) &&
+             byte_width(weights->dtype()) > 1 &&
+             std::ssize(weights->codes[0].rows) % (4 * segments) == 0;
+    };
+    return suiting({.sums = sums,
+                    .rounds_to = rounds_to,
+                    .are_plain_fours = rounds_to && std::ranges::all_of(parts, is_plain)},
+                   context);
+  }
   ProductOperands operands{sums, true};
   bool are_constant = true;
   for (const Products& part : parts) {
@@ -63,7 +74,8 @@ std::vector<const Instruction*> instructions_for(std::span<const Products> parts
   return suiting(operands, context);
 }
 
-std::vector<const Instruction*> float_instructions(const ScheduleContext& context, std::optional<DType> rounds_to) {
+std::vector<const Instruction*> float_instructions(const ScheduleContext& context,
+                                                   std::optional<DType> rounds_to) {
   return suiting({.sums = DType::F32, .rounds_to = rounds_to}, context);
 }
 
@@ -76,8 +88,9 @@ std::vector<Costed<Tile>> tiles(const Instruction& instruction, DType dtype, con
   std::vector<Costed<Tile>> found;
   for (int vectors = 1; vectors <= most_vectors; ++vectors) {
     // Registers hold the sums, a row of the panel, and one element of the left operand.
-    const int rows = (target.vector_registers - vectors - 1 - facts.spare_registers) / vectors -
-                     facts.spare_rows;
+    int rows = (target.vector_registers - vectors - 1 - facts.spare_registers) / vectors -
+               facts.spare_rows;
+    if (facts.is_square) rows -= rows % 2;
     if (rows < 1) break;
     const Tile tile{&instruction,
                     dtype,

@@ -15,6 +15,9 @@ const Instruction* scaled_pmaddwd_instruction();
 const Instruction* scaled_pmaddubsw_instruction();
 const Instruction* scaled_vpdpbusd_instruction();
 const Instruction* scaled_sdot_instruction();
+const Instruction* usdot_instruction();
+const Instruction* smmla_instruction();
+const Instruction* bfmmla_instruction();
 
 }  // namespace codegen
 
@@ -29,7 +32,10 @@ std::span<const Instruction* const> product_instructions() {
                                 scaled_pmaddwd_instruction(),
                                 scaled_pmaddubsw_instruction(),
                                 scaled_vpdpbusd_instruction(),
-                                scaled_sdot_instruction()};
+                                scaled_sdot_instruction(),
+                                usdot_instruction(),
+                                smmla_instruction(),
+                                bfmmla_instruction()};
   return table;
 }
 
