@@ -238,6 +238,10 @@ std::optional<Value> requantise_without_division(Value value) {
     return std::nullopt;
   const std::optional<Step> division = as_step(value.operand(0), Fn::Mul);
   if (!division || !(std::ranges::min(division->amount.numbers) > 0)) return std::nullopt;
+  // A short divisor may well give exact ties.
+  const auto is_short = [](double number) { return round_to(DType::F16, number) == number; };
+  if (std::ranges::any_of(per_channel(value.operand(0).operand(1)).value().numbers, is_short))
+    return std::nullopt;
   const std::function<Value()> steps = rescaled(division->source, division->amount);
   if (!steps || !follows_a_product_of_integers(division->source)) return std::nullopt;
   return pointwise(Fn::Round, {steps()});

@@ -128,6 +128,14 @@ TEST(Window, OverReductionsAndGeometries) {
   expect_kernels("window", "x = input f32[1, 5, 6, 7, 9]\ny = window sum x [2, 3, 2]\nreturn y");
 }
 
+TEST(Reduce, ASoftmaxHasTheSameBitsInEveryPass) {
+  const Compiled compiled("x = input f32[200, 100]" + softmax_text("p", "x", 1) + R"(
+    least = reduce min p [1]
+    y = sub p least
+    return y)");
+  EXPECT_EQ(std::ranges::count(doubles_of(compiled.run(compiled.inputs())[0]), 0), 200);
+}
+
 TEST(Reduce, AlongAndAcrossRowsOfEachLength) {
   std::vector<Bindings> sizes;
   for (const int64_t length : {0, 1, 7, 8, 9, 31, 32, 33, 127, 129, 1025, 4097, 16411}) {

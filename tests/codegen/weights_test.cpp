@@ -53,6 +53,28 @@ TEST(Weights, StayNarrowAndAreStoredOnceWhenTied) {
   }
 }
 
+TEST(Requantising, DividesOnlyByAShortNumberWhoseTiesAreExact) {
+  for (const auto& [divisor, divides] : {std::pair("12", true), {"12.3", false}}) {
+    const Graph graph = parse_graph(fmt::format(R"(
+      x = input u8[64, 8]
+      w = constant i8[8, 32] {}
+      sums = matmul x w
+      wide = cast sums f32
+      scaled = mul wide 2
+      biased = add scaled 2
+      steps = div biased {}
+      whole = round steps
+      moved = add whole 101
+      y = cast moved u8
+      return y)",
+                                                codes_text(8 * 32, -128, 127), divisor));
+    const Compilation compilation = compile(graph, for_tested_arch({}));
+    EXPECT_EQ(to_text(compilation.optimised).find(" = div ") != std::string::npos, divides);
+    const NamedTensors inputs = random_inputs(graph);
+    EXPECT_EQ(run(Program::load(compilation.package, {}), inputs), interpret(graph, inputs));
+  }
+}
+
 TEST(Weights, AreStoredOnceForMatmulsOfDifferentHeights) {
   const Compiled compiled = expect_kernels("matmul matmul matmul", R"(
     a = input f32[1, 40]

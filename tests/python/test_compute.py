@@ -91,6 +91,18 @@ def test_verify_reports_the_drift_and_still_notices_other_weights(graphweld, com
     graphweld(*check, status=1)
 
 
+def test_verify_fails_a_model_that_any_such_rounding_would_ruin(graphweld):
+    m = Model()
+    x, weights = m.floats(40, 256), m.weights(256, 256)
+    nearly = weights + m.weights(256, 256) / 100
+    path = save(m, m.Sub(m.MatMul(x, weights), m.MatMul(x, nearly)))
+    graphweld("verify", path)
+    rounded = (
+        graphweld.json("explain", path, "--compute", "int8")["kernels"][0]["compute"] == "int8"
+    )
+    graphweld("verify", path, "--compute", "int8", status=int(rounded))
+
+
 def test_python_compiles_the_same_and_caches_each_apart(graphweld):
     path, feeds = two_layers()
     for compute in ("int8", "fp32"):

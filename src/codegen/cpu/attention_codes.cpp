@@ -12,8 +12,10 @@ namespace {
 // most the second, before their rounding.
 constexpr double most_value_code = 8191;
 constexpr double most_weight_codes = 260'000;
-// The largest of a key's values is at most so many times their typical magnitude.
-constexpr double most_value_ratio = 32;
+// So many eighths of a key's channels are near its largest, and so for its values. It takes most of
+// them, as nothing evens out the channels of attention's operands.
+constexpr int near_eighths = 5;
+constexpr double most_value_ratio = 64;
 constexpr double least_scale = 0x1p-110;
 
 // The low 16 bits of both, in one word.
@@ -92,7 +94,7 @@ void AttentionCodes::encode_keys(const Pointer& floats, const Pointer& to,
   builder_.loop(0, depth_ / 2, [&](const Size& word) {
     const auto code = [&](int i) {
       const Val x = load(floats + (2 * word + i) * width_, lanes);
-      balance.set(with_element(balance.get(), x, near_largest));
+      balance.set(with_element(balance.get(), x, near_largest, near_eighths));
       return nearest_code(x, inverse);
     };
     const Val first = code(0);
@@ -114,7 +116,7 @@ void AttentionCodes::measure_values(const Pointer& floats, const Size& key,
   const Val largest = as_float(reduce_lanes(Fn::Max, bits));
   const Val near_largest = magnitude_bits(largest * real_like(largest, 1 / most_value_ratio));
   Val balance = zeros(builder_, DType::I32, tile_.lanes);
-  for (const Val& x : row) balance = with_element(balance, x, near_largest);
+  for (const Val& x : row) balance = with_element(balance, x, near_largest, near_eighths);
   fails.set(
       apply(Fn::Or, {fails.get(), is_out_of_bounds(largest, reduce_lanes(Fn::Add, balance))}));
   store(largest, value_scales_ + key);
@@ -177,14 +179,20 @@ void AttentionCodes::encode_weights(const Pointer& floats, const Size& count,
     largest.set(apply(Fn::Max, {convert("arith.bitcast", weight, DType::I32), largest.get()}));
     total.set(total.get() + weight);
   });
-  const Val scale = larger(
-      reduce_lanes(Fn::Add, total.get()) * real_like(zero, 1 / most_weight_codes),
-      larger(as_float(reduce_lanes(Fn::Max, largest.get())) * real_like(zero, 1.0 / INT16_MAX),
-             real_like(zero, least_scale)));
+  const Val scale =
+      larger(reduce_lanes(Fn::Add, total.get()) * real_like(zero, 1 / most_weight_codes),
+             larger(as_float(reduce_lanes(Fn::Max, largest.get())) *
+                        real_like(zero, 1.0 / (INT16_MAX - 1)),
+                    real_like(zero, least_scale)));
   const Val inverse = real_like(zero, 1) / scale;
+  // Beside one large weight, many small ones would all round down. Each lane rounds elsewhere.
+  const Val offsets =
+      multiply_add(cast(cast(builder_.lane_numbers(whole.width), DType::I32), DType::F32),
+                   real_like(zero, 1.0 / whole.width), real_like(zero, 0.5 / whole.width - 0.5));
   const Pointer codes = settle(weights_ + row * weight_pitch_);
   builder_.loop(0, count, whole.width, [&](const Size& key) {
-    store(cast(nearest_code(load(floats + key, whole), inverse), DType::I16), codes + key, whole);
+    const Val steps = multiply_add(load(floats + key, whole), inverse, offsets);
+    store(cast(nearest_code(steps, real_like(zero, 1)), DType::I16), codes + key, whole);
   });
   store(scale, BlockTrailer(codes + block_keys_).scale);
 }

@@ -9,7 +9,8 @@
 namespace gw::codegen {
 namespace {
 
-// The expressions exp(x - max(x)) / sum(exp(x - max(x))).
+// The expressions exp(x - max(x)) / sum(exp(x - max(x))) that only the last pass needs. Any other
+// must have the same bits in every pass.
 std::vector<ExprId> softmax_shares(const ReduceStage& stage) {
   const Formula& body = stage.body;
   const auto step = [&](ExprId id, Fn fn) {
@@ -21,9 +22,10 @@ std::vector<ExprId> softmax_shares(const ReduceStage& stage) {
     return result && stage.reductions[result->number] == reduction &&
            body.values[result->number] == call->operands[0];
   };
+  const std::vector<bool> is_reduced = needed_by(body, body.values);
   std::vector<ExprId> found;
   for (ExprId id = 0; id < std::ssize(body.exprs); ++id) {
-    const Apply* share = step(id, Fn::Div);
+    const Apply* share = is_reduced[id] ? nullptr : step(id, Fn::Div);
     const Apply* power =
         is_by_its_own(share, Reduction::Sum) ? step(share->operands[0], Fn::Exp) : nullptr;
     if (power && is_by_its_own(step(power->operands[0], Fn::Sub), Reduction::Max))

@@ -82,7 +82,7 @@ class BlockEncoder {
       const Val code = nearest_code(x, inverse);
       store(cast(code, codes_.dtype), codes_ + at, {width()});
       if (form_.right_offset != 0) total.set(total.get() + code);
-      balance.set(with_element(balance.get(), x, near_largest));
+      balance.set(with_element(balance.get(), x, near_largest, 8 / cpu::typical_share));
     };
     for_each(encode, width());
     store(scale, trailer_.scale);
@@ -148,11 +148,11 @@ Val magnitude_bits(const Val& x) {
                          x.builder->integer(DType::I32, 0x7FFF'FFFF)});
 }
 
-Val with_element(const Val& balance, const Val& x, const Val& near_largest) {
+Val with_element(const Val& balance, const Val& x, const Val& near_largest, int eighths) {
   const auto number = [&](int64_t value) { return x.builder->integer(DType::I32, value); };
   const Val size = magnitude_bits(x);
-  const Val less = balance - elementwise("arith.minui", {size, number(1)});
-  return select(compare("sge", size, near_largest), less + number(cpu::typical_share), less);
+  const Val less = select(compare("eq", size, number(0)), balance, balance - number(eighths));
+  return select(compare("sge", size, near_largest), less + number(8), less);
 }
 
 BlockTrailer::BlockTrailer(const Pointer& end_of_codes)

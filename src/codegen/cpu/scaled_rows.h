@@ -22,9 +22,9 @@ struct BlockTrailer {
 
 // Magnitudes compare as these do, and NaN is then the largest.
 Val magnitude_bits(const Val& x);
-// Counts one more element into a balance, which starts as 0. It ends below 0 if the elements'
-// typical magnitude is under that with the bits `near_largest`.
-Val with_element(const Val& balance, const Val& x, const Val& near_largest);
+// Counts one more element into a balance, which starts as 0. It ends below 0 unless so many eighths
+// of the elements, zeros aside, reach the magnitude with the bits `near_largest`.
+Val with_element(const Val& balance, const Val& x, const Val& near_largest, int eighths);
 
 class ScaledRows {
  public:

@@ -3,14 +3,18 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "base/checked.h"
 
 namespace gw::cpu {
 namespace {
 
-// Weights that are further above their block's typical magnitude keep the product in f32.
-constexpr float most_weight_ratio = 256;
+// Weights may be so many times their block's typical magnitude, as 16-bit codes and as bytes.
+constexpr float most_word_ratio = 256;
+constexpr float most_byte_ratio = 64;
+// A weight that is further under the largest counts as none.
+constexpr float most_spread = 2048;
 // A smaller factor would make ordinary activations subnormal.
 constexpr int least_factor_exponent = -30;
 // A larger one would coarsen the other weights at its place too much.
@@ -29,8 +33,34 @@ Row largest_of(std::span<const float> rows) {
   return largest;
 }
 
+Row inverse_means(std::span<const float> rows) {
+  Row totals{};
+  Row counts{};
+  for (size_t start = 0; start < rows.size(); start += examined_width) {
+    for (int column = 0; column < examined_width; ++column) {
+      totals[column] += std::abs(rows[start + column]);
+      counts[column] += rows[start + column] != 0 ? 1 : 0;
+    }
+  }
+  for (int column = 0; column < examined_width; ++column)
+    counts[column] /= std::max(totals[column], 1 / most_moderate / most_moderate);
+  return counts;
+}
+
+// Whether each column of a block weighs three quarters of the `places` that any column
+// does. Otherwise a left operand's largest quarter could coarsen all that the column reads.
+bool is_dense(std::span<const float> block, int64_t places) {
+  const Row largest = largest_of(block);
+  std::array<int, examined_width> weighed{};
+  for (size_t start = 0; start < block.size(); start += examined_width) {
+    for (int column = 0; column < examined_width; ++column)
+      weighed[column] += std::abs(block[start + column]) * most_spread >= largest[column] ? 1 : 0;
+  }
+  return int64_t{std::ranges::min(weighed)} * typical_share >= places * (typical_share - 1);
+}
+
 // Whether each column of a block is moderate, and has no outlier.
-bool is_narrow(std::span<const float> block) {
+bool is_narrow(std::span<const float> block, float most_ratio) {
   const Row largest = largest_of(block);
   std::array<int, examined_width> balance{};
   int immoderate = 0;
@@ -39,14 +69,14 @@ bool is_narrow(std::span<const float> block) {
       const float size = std::abs(block[start + column]);
       immoderate += size < most_moderate ? 0 : 1;
       balance[column] +=
-          (size * most_weight_ratio >= largest[column] ? typical_share : 0) - (size > 0 ? 1 : 0);
+          (size * most_ratio >= largest[column] ? typical_share : 0) - (size > 0 ? 1 : 0);
     }
   }
   return immoderate == 0 && std::ranges::min(balance) >= 0;
 }
 
 // Raises each place's factor until its weights in this block are no outliers.
-void lift_factors(std::span<const float> block, std::span<float> lifts) {
+void lift_factors(std::span<const float> block, float most_ratio, std::span<float> lifts) {
   std::vector<float> sizes;
   for (int column = 0; column < examined_width; ++column) {
     sizes.clear();
@@ -58,7 +88,7 @@ void lift_factors(std::span<const float> block, std::span<float> lifts) {
     const auto typical = sizes.begin() + (std::ssize(sizes) - 1) / typical_share;
     std::ranges::nth_element(sizes, typical, std::greater());
     // The margin covers what other lifts do to the typical magnitude.
-    const float most = 0.75F * most_weight_ratio * *typical;
+    const float most = 0.75F * most_ratio * *typical;
     for (size_t row = 0; row < lifts.size(); ++row) {
       while (lifts[row] < most_factor &&
              std::abs(block[row * examined_width + column]) > lifts[row] * most)
@@ -106,16 +136,18 @@ std::optional<Scaling> ScalingChoices::with(const Instruction::Codes& codes) {
   };
   const bool decodes = std::ranges::any_of(weights_, is_narrower);
   if (decodes && !std::ranges::all_of(weights_, is_narrower)) return std::nullopt;
-  if (!known_.contains(decodes)) known_[decodes] = examined(decodes);
-  return known_.at(decodes);
+  return examined(decodes, codes.right == DType::I16 ? most_word_ratio : most_byte_ratio);
 }
 
-std::optional<Scaling> ScalingChoices::examined(bool decodes) const {
+std::optional<Scaling> ScalingChoices::examined(bool decodes, float most_ratio) {
   const int64_t depth = std::ssize(weights_[0].codes[0].rows) / taps_;
   const int64_t blocks = ceil_divide(depth, longest_block);
   Scaling scaling{depth, blocks, ceil_divide(depth, blocks * block_unit) * block_unit, decodes};
   if (decodes && (taps_ > 1 || blocks * scaling.length != depth)) return std::nullopt;
-  if (!decodes) scaling.factors = std::make_shared<const std::vector<float>>(factors(scaling));
+  if (!decodes) {
+    if (!factors_) factors_ = std::make_shared<const std::vector<float>>(factors(scaling));
+    scaling.factors = factors_;
+  }
 
   const size_t size = scaling.length * examined_width;
   std::vector<float> lifts(blocks * scaling.length, 1);
@@ -124,10 +156,16 @@ std::optional<Scaling> ScalingChoices::examined(bool decodes) const {
   const auto has_narrow_blocks = [&](std::span<const float> panel) {
     for (size_t number = 0; number < panel.size() / size; ++number) {
       const std::span<const float> block = panel.subspan(number * size, size);
-      if (is_narrow(block)) continue;
+      const size_t first = number % blocks * scaling.length;
+      if (is_narrow(block, most_ratio)) {
+        // Quantised weights have many zeros, but scattered ones.
+        if (decodes || is_integer(weights_[0].dtype())) continue;
+        const auto own = std::span(*scaling.factors).subspan(first, scaling.length);
+        if (is_dense(block, scaling.length - std::ranges::count(own, 0))) continue;
+        return false;
+      }
       if (!lifts_may_help) return false;
-      lift_factors(block,
-                   std::span(lifts).subspan(number % blocks * scaling.length, scaling.length));
+      lift_factors(block, most_ratio, std::span(lifts).subspan(first, scaling.length));
       is_lifted = true;
     }
     return true;
@@ -141,28 +179,36 @@ std::optional<Scaling> ScalingChoices::examined(bool decodes) const {
   return all_panels(scaling, has_narrow_blocks) ? std::optional(scaling) : std::nullopt;
 }
 
-// For each place along the depth, the least power of two that is no less than any of its weights
-// over the largest in that weight's column.
+// For each place along the depth, about the mean magnitude of its weights, where each column's mean
+// counts as 1. Zeros are left out. Only a place that is far from 1 gets a factor of its own.
 std::vector<float> ScalingChoices::factors(const Scaling& scaling) const {
-  std::vector<float> shares(scaling.blocks * scaling.length);
+  const size_t places = scaling.blocks * scaling.length;
+  std::vector<double> totals(places);
+  std::vector<double> counts(places);
   all_panels(scaling, [&](std::span<const float> panel) {
-    Row inverse = largest_of(panel);
-    for (float& size : inverse) size = 1 / std::max(size, std::numeric_limits<float>::min());
+    const Row inverses = inverse_means(panel);
     for (size_t row = 0; row < panel.size() / examined_width; ++row) {
-      float& share = shares[row % shares.size()];
-      for (int column = 0; column < examined_width && share <= 0.5; ++column) {
+      // Short sums side by side, which the compiler may vectorise as they are.
+      std::array<float, 8> total{};
+      int count = 0;
+      for (int column = 0; column < examined_width; ++column) {
         const float size = std::abs(panel[row * examined_width + column]);
-        if (size > 0)
-          share = std::max({share, size * inverse[column], std::numeric_limits<float>::min()});
+        total[column % total.size()] += size * inverses[column];
+        count += size > 0 ? 1 : 0;
       }
+      totals[row % places] += std::accumulate(total.begin(), total.end(), 0.0);
+      counts[row % places] += count;
     }
-    return std::ranges::min(std::span(shares).first(scaling.depth)) <= 0.5;
+    return true;
   });
-  for (float& share : shares) {
-    if (share == 0) continue;
-    share = std::exp2(std::clamp<float>(std::ceil(std::log2(share)), least_factor_exponent, 0));
+  std::vector<float> found(places);
+  for (size_t place = 0; place < places; ++place) {
+    if (counts[place] == 0) continue;
+    const double exponent = std::round(std::log2(totals[place] / counts[place]));
+    found[place] =
+        std::abs(exponent) > 1 ? std::exp2(std::max<float>(exponent, least_factor_exponent)) : 1;
   }
-  return shares;
+  return found;
 }
 
 bool ScalingChoices::all_panels(const Scaling& scaling,

@@ -2,7 +2,7 @@
 // scale, and which weights allow it. docs/precision.md gives the reasons and the error bounds.
 #pragma once
 
-#include <map>
+#include <functional>
 
 #include "schedule/cpu/candidates.h"
 #include "schedule/cpu/weights.h"
@@ -35,7 +35,7 @@ class ScalingChoices {
   std::optional<Scaling> with(const Instruction::Codes& codes);
 
  private:
-  std::optional<Scaling> examined(bool decodes) const;
+  std::optional<Scaling> examined(bool decodes, float most_ratio);
   std::vector<float> factors(const Scaling& scaling) const;
   bool all_panels(const Scaling& scaling,
                   const std::function<bool(std::span<const float>)>& passes) const;
@@ -43,7 +43,7 @@ class ScalingChoices {
   int64_t taps_;
   std::vector<ConstantWeights> weights_;
   std::optional<DType> operand_type_;
-  std::map<bool, std::optional<Scaling>> known_;  // By whether the weights are decoded.
+  std::shared_ptr<const std::vector<float>> factors_;
 };
 
 // The cycles to turn an element of a left operand into a code.

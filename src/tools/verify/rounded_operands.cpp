@@ -43,4 +43,8 @@ double tolerance_for(Compute compute, double simulated_error) {
   return std::max(least, std::isfinite(simulated_error) ? room_for_chance * simulated_error : 0);
 }
 
+double most_drift_for(Compute compute) {
+  return compute == Compute::Int8 ? 0.25 : compute == Compute::Bf16 ? 0.08 : 0.01;
+}
+
 }  // namespace gw

@@ -12,5 +12,7 @@ Graph with_rounded_operands(const Graph& graph, Compute compute);
 
 // The tolerance for an output on which that graph has so large an error.
 double tolerance_for(Compute compute, double simulated_error);
+// The drift past which an output fails, whatever that graph does.
+double most_drift_for(Compute compute);
 
 }  // namespace gw

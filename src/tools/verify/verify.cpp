@@ -182,6 +182,13 @@ Verification verify(Model& model, const NamedTensors& inputs, const VerifyOption
       check.difference.detail =
           fmt::format("the drift is over the limit of {}", *options.max_drift);
     }
+    const bool has_own_limit = options.max_drift || options.tolerance.tol;
+    if (rounding && !has_own_limit && check.difference.passed &&
+        drift_between(got.at(name), want.at(name)) > most_drift_for(*rounding)) {
+      check.difference.passed = false;
+      check.difference.detail = fmt::format("{} arithmetic moves it by more than {} of its length",
+                                            to_string(*rounding), most_drift_for(*rounding));
+    }
     verification.checks.push_back(std::move(check));
   }
   if (options.bisect) {
