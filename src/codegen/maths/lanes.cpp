@@ -81,7 +81,7 @@ Val any_lane(const Val& vector) {
 
 Val lane_bits(const Val& vector) {
   Builder& builder = *vector.builder;
-  const Val bits = builder.define(
+  Val bits = builder.define(
       DType::I32, 1,
       fmt::format("llvm.bitcast {} : {} to i{}", vector.name, vector.type(), vector.lanes));
   if (vector.lanes == 32) return bits;

@@ -110,16 +110,19 @@ void ProductChoices::block_depth(ProductSchedule& schedule, int64_t words) const
   }
 }
 
-// Where the left operand and the result stay in the core's cache, a single narrow panel can stay in
-// the nearest one while all the rows pass.
+// Where the left operand stays in the core's cache, a single panel can stay in the nearest one
+// while all the rows pass. A wide panel must be shallow, and a narrow one's results must stay near
+// too.
 bool ProductChoices::suits_single_panels() const {
   const Size rows = products_.epilogue.extent(row_coordinate);
   if (!is_static({rows, columns_, depth_.length}) || rows.constant() <= Streaming::most_rows)
     return false;
   const double bytes = static_cast<double>(rows.constant()) * byte_width(products_.dtype);
-  return target_.vector_bytes < target_.cache_line_bytes &&
-         bytes * likely(columns_) * groups_ * matrices() <= target_.core_cache_bytes &&
-         bytes * likely_depth() <= target_.core_cache_bytes / 4.0;
+  const bool results_fit =
+      bytes * likely(columns_) * groups_ * matrices() <= target_.core_cache_bytes;
+  const bool is_narrow = target_.vector_bytes < target_.cache_line_bytes;
+  return bytes * likely_depth() <= target_.core_cache_bytes / 4.0 &&
+         (is_narrow ? results_fit : likely_depth() <= 1.5 * fitting_words);
 }
 
 // Streaming is more code, which an open number of rows gets only if it may well be 1 or 2 and the

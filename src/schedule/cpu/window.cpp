@@ -69,6 +69,12 @@ Candidates candidates(const WindowStage& stage, const StageContext& context) {
           {length.is_constant() ? even_block(length, limit).constant() : limit, window.back()});
   }
 
+  // Where a vector of results is a whole line, storing each at once hides behind the next one's
+  // sums.
+  const bool stores_lines = stage.weights && is_float(stage.dtype) &&
+                            context.target.vector_bytes >= context.target.cache_line_bytes;
+  const double by_narrow_blocks = stores_lines ? 0.99 : 1.1;
+
   Candidates found;
   for (const int vectors : {1, 2, 4}) {
     // A short line gets its independent sums from several registers of channels instead.
@@ -93,7 +99,7 @@ Candidates candidates(const WindowStage& stage, const StageContext& context) {
           schedule.pixels = pixels;
           schedule.unrolled_taps = taps;
           const double slowdown = slowdown_of_tile(length, pixels, vectors) *
-                                  (block < fitting_channels ? 1.1 : 1) *
+                                  (block < fitting_channels ? by_narrow_blocks : 1) *
                                   (taps < window.back() ? 1.5 : 1);
           found.push_back({schedule, cycles * sharing * slowdown});
         }
