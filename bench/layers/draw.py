@@ -5,6 +5,8 @@ import random
 from dataclasses import dataclass
 
 import numpy as np
+import onnx
+from onnx.reference import ReferenceEvaluator
 
 from bench.accuracy import FP16_TOLERANCE, FP32_TOLERANCE, array_error
 from bench.errors import BenchError
@@ -55,6 +57,11 @@ def _finish(net: Net, outputs: Outputs, refusals: int) -> Layer:
         expected = load_as_published(model, net.inputs, threads=1, exact=False)()
     except Exception as error:  # ONNX Runtime's errors have no base class of their own.
         raise BenchError(f"ONNX Runtime refuses {net.describe()}: {error}") from None
+    # ONNX Runtime's transform of an awkward length is further off than the tolerance.
+    proto = onnx.load_from_string(model)
+    if any(node.op_type == "DFT" for node in proto.graph.node):
+        exact = ReferenceEvaluator(proto).run(None, net.inputs)
+        expected = dict(zip(expected, map(np.asarray, exact), strict=True))
     return Layer(net.describe(), model, net.inputs, expected, net.steps_allowed, refusals)
 
 

@@ -76,7 +76,16 @@ void ControlFlow::enter(Body& body, const Bindings& outer) {
 }
 
 void ControlFlow::run_branch(Body& body, const Bindings& outer) {
+  waiting_ = nullptr;
   enter(body, outer);
+  bool can_wait = !call_.defines.empty();
+  for (size_t i = 0; i < results_.size(); ++i)
+    can_wait = can_wait && body.execution.is_sized_on_entry(i);
+  if (can_wait) {
+    for (size_t i = 0; i < results_.size(); ++i) results_[i].dims = body.execution.output_dims(i);
+    waiting_ = &body;
+    return;
+  }
   const auto place_output = [&](size_t index, const Dims& dims) {
     const size_t bytes = byte_size(call_.results[index], dims);
     const bool fits = !destinations_.empty() && destinations_[index].bytes == bytes;
@@ -198,11 +207,20 @@ std::span<const int64_t> ControlFlow::run(std::span<const Address> buffers, cons
   return defined_;
 }
 
-void ControlFlow::copy_result(size_t index, const Bindings& bindings, Address to) const {
-  const TensorInfo& info = call_.results[index];
-  const View& result = results_[index];
-  expect_sizes("the result", info, result.dims, bindings);
-  if (result.address != to) device_.copy(result.address, to, byte_size(info, result.dims));
+void ControlFlow::finish(std::span<const Address> buffers, const Bindings& bindings) {
+  const auto place = [&](size_t index) {
+    return buffers[launch_.buffers[call_.operands.size() + index]];
+  };
+  for (size_t i = 0; i < results_.size(); ++i)
+    expect_sizes("the result", call_.results[i], results_[i].dims, bindings);
+  if (waiting_) {
+    const auto place_output = [&](size_t index, const Dims&) { return place(index); };
+    return waiting_->execution.run(std::ref(place_output));
+  }
+  for (size_t i = 0; i < results_.size(); ++i) {
+    const auto& [dims, address] = results_[i];
+    if (address != place(i)) device_.copy(address, place(i), byte_size(call_.results[i], dims));
+  }
 }
 
 }  // namespace gw

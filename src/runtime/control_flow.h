@@ -19,8 +19,9 @@ class ControlFlow {
   void forget_sizes();
   // Takes the address of each of the plan's buffers. Returns the sizes that the call defines.
   std::span<const int64_t> run(std::span<const Address> buffers, const Bindings& outer);
-  // Throws Error if the result doesn't have the sizes that the plan gives it.
-  void copy_result(size_t index, const Bindings& bindings, Address to) const;
+  // Puts the results into their buffers, once those sizes are bound. Throws Error if one doesn't
+  // have the sizes that the plan gives it.
+  void finish(std::span<const Address> buffers, const Bindings& bindings);
 
  private:
   struct View {
@@ -75,6 +76,8 @@ class ControlFlow {
   std::vector<Room> destinations_;
   std::vector<View> results_;
   std::vector<int64_t> defined_;
+  // A branch that knows its results' sizes beforehand runs only when they have their buffers.
+  Body* waiting_ = nullptr;
 };
 
 }  // namespace gw

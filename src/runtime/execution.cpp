@@ -135,8 +135,7 @@ void Execution::call(const Launch& launch, Step& step, const OutputPlacer& place
     case Call::Routine::Loop:
       // The results get their memory only once their sizes are defined.
       define(step.control->run(addresses_, bindings_), place_output);
-      for (size_t i = 0; i < call.results.size(); ++i)
-        step.control->copy_result(i, bindings_, address(call.operands.size() + i));
+      step.control->finish(addresses_, bindings_);
   }
 }
 

@@ -9,6 +9,7 @@
 #include <future>
 #include <map>
 #include <mutex>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/fork_gate.h"
@@ -102,12 +103,16 @@ std::vector<codegen::ObjectFile> compile_all(std::span<const Function> functions
                                              const Target& target, bool keep_assembly,
                                              const Progress& progress) {
   std::vector<codegen::ObjectFile> objects(functions.size());
+  // The longest go first, so that the threads end together.
+  std::vector<size_t> order(functions.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, std::greater(), [&](size_t i) { return functions[i].mlir.size(); });
   std::atomic<size_t> next = 0;
   const auto work = [&](bool reports) {
     try {
       for (size_t i = next++; i < functions.size(); i = next++) {
         if (reports) progress("compiling kernels", static_cast<int64_t>(i), std::ssize(functions));
-        objects[i] = codegen::compile_function(functions[i], target, keep_assembly);
+        objects[order[i]] = codegen::compile_function(functions[order[i]], target, keep_assembly);
       }
     } catch (...) {
       next = functions.size();  // Stops the other threads.

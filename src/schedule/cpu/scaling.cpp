@@ -118,7 +118,9 @@ std::vector<float> scaled_panel(const ConstantWeights& weights, size_t matrix, i
 
 ScalingChoices::ScalingChoices(std::span<const Products> parts, int64_t taps,
                                const ScheduleContext& context)
-    : taps_(taps) {
+    : taps_(taps),
+      has_few_rows_(
+          provably_at_most(parts[0].epilogue.extent(row_coordinate), Streaming::most_rows)) {
   const std::optional<DType> type = parts[0].operand_type;
   if (!context.rounds_operands || !type) return;
   for (const Products& part : parts) {
@@ -135,6 +137,9 @@ std::optional<Scaling> ScalingChoices::with(const Instruction::Codes& codes) {
     return bit_width(weights.dtype()) < bit_width(codes.right);
   };
   const bool decodes = std::ranges::any_of(weights_, is_narrower);
+  // So few rows wait for the memory, and gain only from smaller weights.
+  if (has_few_rows_ && bit_width(weights_[0].dtype()) <= bit_width(codes.right))
+    return std::nullopt;
   if (decodes && !std::ranges::all_of(weights_, is_narrower)) return std::nullopt;
   return examined(decodes, codes.right == DType::I16 ? most_word_ratio : most_byte_ratio);
 }

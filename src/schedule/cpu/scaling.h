@@ -41,6 +41,7 @@ class ScalingChoices {
                   const std::function<bool(std::span<const float>)>& passes) const;
 
   int64_t taps_;
+  bool has_few_rows_;
   std::vector<ConstantWeights> weights_;
   std::optional<DType> operand_type_;
   std::shared_ptr<const std::vector<float>> factors_;
