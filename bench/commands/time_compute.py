@@ -23,7 +23,6 @@ from bench.engines import (
 )
 from bench.machine import probe_machine
 from bench.models import Model, exported_models, load_arrays, save_arrays
-from bench.published.table import TABLE
 from bench.ratios import Ratio, speedup
 from bench.report import attempt, markdown_table
 from bench.timing import Method, checked_drift, take_turns
@@ -114,6 +113,9 @@ def _mean(rows: dict[str, Row | None], names: list[str], compute: str) -> str:
 
 def _embedding_rows(method: Method) -> dict[str, list[str]]:
     """On real sentences, with the sizes left dynamic."""
+    # Imported here, as the other commands don't install what the published models need.
+    from bench.published.table import TABLE
+
     [model] = exported_models([MINILM])
     published = TABLE["minilm-quantised"]
     quantised = published.fetch(published.file)

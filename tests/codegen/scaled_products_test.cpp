@@ -1,6 +1,7 @@
 // Floats that are multiplied as codes, held to the bounds of docs/precision.md.
 #include "schedule/schedule.h"
 #include "target/target.h"
+#include "tests/codegen/weight_bytes.h"
 #include "tests/support/compiled.h"
 
 namespace gw {
@@ -20,6 +21,7 @@ std::vector<Arithmetic> runnable_arithmetics() {
     if (has_bytes) all.push_back({arch, Compute::Int8, 0x1p-6});
   };
   add("x86-64", native.machine == "x86_64", false);
+  add("x86-64-v2", false, native.has("ssse3"));
   add("x86-64-v3", native.has("avx2"), native.has("avx2"));
   const bool has_vnni = native.has("avx512vnni") || native.has("avxvnni");
   add("native", has_vnni, has_vnni || native.has("dotprod"));
@@ -330,12 +332,6 @@ TEST(ScaledAttention, ManySmallWeightsCountBesideALargeOne) {
     rewrite(inputs.at("mask"), [](int64_t i, double) { return i % 256 == 0 ? 11.2 : 0; });
     EXPECT_LT(drift(compiled, inputs), arithmetic.bound);
   }
-}
-
-size_t weight_bytes(const Compiled& compiled) {
-  size_t total = 0;
-  for (const Weight& weight : compiled.package().weights) total += weight.bytes;
-  return total;
 }
 
 TEST(ScaledProducts, StoreNoWeightWiderThanItWas) {

@@ -1,5 +1,6 @@
 // Narrow weights, and products of bytes.
 #include "target/target.h"
+#include "tests/codegen/weight_bytes.h"
 #include "tests/support/compiled.h"
 
 namespace gw {
@@ -7,12 +8,6 @@ namespace {
 
 using testing::HasSubstr;
 using testing::Not;
-
-size_t weight_bytes(const Compiled& compiled) {
-  size_t total = 0;
-  for (const Weight& weight : compiled.package().weights) total += weight.bytes;
-  return total;
-}
 
 // Elements that cover [least, most], in no simple order.
 std::string codes_text(int64_t count, int least, int most) {

@@ -12,10 +12,6 @@ namespace {
 // most the second, before their rounding.
 constexpr double most_value_code = 8191;
 constexpr double most_weight_codes = 260'000;
-// So many eighths of a key's channels are near its largest, and so for its values. It takes most of
-// them, as nothing evens out the channels of attention's operands.
-constexpr int near_eighths = 5;
-constexpr double most_value_ratio = 64;
 constexpr double least_scale = 0x1p-110;
 
 // The low 16 bits of both, in one word.
@@ -94,7 +90,7 @@ void AttentionCodes::encode_keys(const Pointer& floats, const Pointer& to,
   builder_.loop(0, depth_ / 2, [&](const Size& word) {
     const auto code = [&](int i) {
       const Val x = load(floats + (2 * word + i) * width_, lanes);
-      balance.set(with_element(balance.get(), x, near_largest, near_eighths));
+      balance.set(with_element(balance.get(), x, near_largest, cpu::near_eighths));
       return nearest_code(x, inverse);
     };
     const Val first = code(0);
@@ -114,9 +110,9 @@ void AttentionCodes::measure_values(const Pointer& floats, const Size& key,
                  {magnitude_bits(row.emplace_back(load(floats + place, {tile_.lanes}))), bits});
   }
   const Val largest = as_float(reduce_lanes(Fn::Max, bits));
-  const Val near_largest = magnitude_bits(largest * real_like(largest, 1 / most_value_ratio));
+  const Val near_largest = magnitude_bits(largest * real_like(largest, 1 / cpu::most_value_ratio));
   Val balance = zeros(builder_, DType::I32, tile_.lanes);
-  for (const Val& x : row) balance = with_element(balance, x, near_largest, near_eighths);
+  for (const Val& x : row) balance = with_element(balance, x, near_largest, cpu::near_eighths);
   fails.set(
       apply(Fn::Or, {fails.get(), is_out_of_bounds(largest, reduce_lanes(Fn::Add, balance))}));
   store(largest, value_scales_ + key);

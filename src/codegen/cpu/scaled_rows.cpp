@@ -11,9 +11,6 @@
 namespace gw::codegen {
 namespace {
 
-// Each pass over a block with outliers takes out what is within this factor of the largest.
-constexpr double outlier_band = 4;
-
 // Turns one block of floats into codes, and takes out its largest elements until the rest allow it.
 class BlockEncoder {
  public:
@@ -98,7 +95,8 @@ class BlockEncoder {
   }
 
   void take_out_largest() {
-    const Val band = convert("arith.bitcast", largest_.get(), DType::F32) * real(1 / outlier_band);
+    const Val band =
+        convert("arith.bitcast", largest_.get(), DType::F32) * real(1 / cpu::outlier_band);
     const Val least =
         select(is_tiny(), number(1), magnitude_bits(smaller(band, real(cpu::most_moderate))));
     const auto is_taken = [&](const Val& x) { return compare("sge", magnitude_bits(x), least); };

@@ -14,6 +14,12 @@ inline constexpr int64_t longest_block = 256;
 inline constexpr int64_t block_unit = 16;
 // A block's typical magnitude is the one that this share of its elements reach, zeros aside.
 inline constexpr int typical_share = 4;
+// Each pass over a block with outliers takes out what is within this factor of the largest.
+inline constexpr double outlier_band = 4;
+// So many eighths of a key's channels are near its largest, and so for its values. It takes most of
+// them, as nothing evens out the channels of attention's operands.
+inline constexpr int near_eighths = 5;
+inline constexpr double most_value_ratio = 64;
 // No block of codes is longer, as a vector. Two such can't overflow a 32-bit sum, rounding and all.
 inline constexpr float longest_codes = 46'000;
 // Within this factor of 1, the squares of a block's elements and their sum are normal floats.

@@ -65,8 +65,7 @@ class ScaledPmaddubsw final : public ProductInstruction {
                             .codes = byte_codes(DType::U8, INT8_MAX / 2)}) {}
 
   bool suits(const Target& target, const ProductOperands& operands) const override {
-    return operands.rounds_to == DType::I8 && target.has("ssse3") && !target.has("avx512vnni") &&
-           !target.has("avxvnni");
+    return operands.rounds_to == DType::I8 && target.has("ssse3") && !has_vnni(target);
   }
   Val step(const Target& target, const Val& left, const Val& right,
            const Val& sums) const override {

@@ -26,6 +26,10 @@ class ProductInstruction : public Instruction {
   virtual Val finish(const Val& sums, std::span<const Val> /*spare_sums*/) const { return sums; }
 };
 
+inline bool has_vnni(const Target& target) {
+  return target.has("avx512vnni") || target.has("avxvnni");
+}
+
 // The sums of the products of neighbouring i16 lanes, as i32.
 Val sum_pairs(const Target& target, const Val& left, const Val& right);
 // LLVM would regroup a chain of integer sums into a tree, which needs more registers than there

@@ -7,8 +7,6 @@
 namespace gw::codegen {
 namespace {
 
-bool has_vnni(const Target& target) { return target.has("avx512vnni") || target.has("avxvnni"); }
-
 Val add_products(const Val& unsigned_bytes, const Val& signed_bytes, const Val& sums) {
   return call_intrinsic(fmt::format("x86.avx512.vpdpbusd.{}", 32 * sums.lanes),
                         {sums, unsigned_bytes, signed_bytes}, DType::I32, sums.lanes);

@@ -14,7 +14,7 @@ class Vpdpwssd final : public ProductInstruction {
             {.name = "vpdpwssd", .unit = 2, .left = DType::I16, .codes = word_codes}) {}
 
   bool suits(const Target& target, const ProductOperands& operands) const override {
-    return operands.rounds_to && (target.has("avx512vnni") || target.has("avxvnni"));
+    return operands.rounds_to && has_vnni(target);
   }
   Val step(const Target& /*target*/, const Val& left, const Val& right,
            const Val& sums) const override {
