@@ -56,6 +56,16 @@ bool is_float(DType type) { return describe(type).family == Family::Float; }
 bool is_signed_integer(DType type) { return describe(type).family == Family::Signed; }
 bool is_integer(DType type) { return type != DType::Bool && !is_float(type); }
 
+std::optional<DType> partner_in_bits(DType type) {
+  switch (type) {
+    case DType::F32: return DType::U32;
+    case DType::U32: return DType::F32;
+    case DType::F64: return DType::U64;
+    case DType::U64: return DType::F64;
+    default: return std::nullopt;
+  }
+}
+
 DType compute_type(DType type) {
   if (bit_width(type) < 8) return is_signed_integer(type) ? DType::I8 : DType::U8;
   return is_float(type) && bit_width(type) < 32 ? DType::F32 : type;

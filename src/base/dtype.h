@@ -40,6 +40,8 @@ bool is_signed_integer(DType type);
 bool is_integer(DType type);
 // The type in which kernels compute with elements of a type.
 DType compute_type(DType type);
+// u32 for f32 and u64 for f64, and the other way round. Other types have no such partner.
+std::optional<DType> partner_in_bits(DType type);
 // 8-bit floats and integers of 2 or 4 bits, which can be moved and cast but take no arithmetic.
 bool is_only_stored(DType type);
 

@@ -17,6 +17,7 @@ bool accepts(Fn fn, DType dtype) {
   if (fn >= Fn::Sqrt && fn <= Fn::IsNan) return is_float(dtype);
   switch (fn) {
     case Fn::Pow: return is_float(dtype);
+    case Fn::Bits: return partner_in_bits(dtype).has_value();
     case Fn::ShiftLeft:
     case Fn::ShiftRight: return is_integer(dtype);
     case Fn::Not:
@@ -71,6 +72,7 @@ class Inference {
     expect_accepted(fn, last.dtype);
     const bool tests = fn == Fn::IsNan || (fn >= Fn::Equal && fn <= Fn::LessEqual);
     if (tests) return {DType::Bool, last.shape};
+    if (fn == Fn::Bits) return {partner_in_bits(last.dtype).value(), last.shape};
     return {fn == Fn::Cast ? pointwise.cast_to : last.dtype, last.shape};
   }
 

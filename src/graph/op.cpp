@@ -12,10 +12,10 @@ namespace gw {
 namespace {
 
 constexpr std::array<std::string_view, static_cast<size_t>(Fn::Select) + 1> fn_names{
-    "cast", "neg", "abs",        "not",         "sqrt",  "exp",   "log",        "tanh",  "erf",
-    "sin",  "cos", "asin",       "acos",        "atan",  "floor", "ceil",       "round", "is_nan",
-    "add",  "sub", "mul",        "div",         "rem",   "pow",   "min",        "max",   "and",
-    "or",   "xor", "shift_left", "shift_right", "equal", "less",  "less_equal", "select"};
+    "cast", "neg", "abs",  "not",        "sqrt",        "exp",   "log",  "tanh",       "erf",
+    "sin",  "cos", "asin", "acos",       "atan",        "floor", "ceil", "round",      "is_nan",
+    "bits", "add", "sub",  "mul",        "div",         "rem",   "pow",  "min",        "max",
+    "and",  "or",  "xor",  "shift_left", "shift_right", "equal", "less", "less_equal", "select"};
 
 constexpr std::array<std::string_view, std::variant_size_v<Op>> op_names{
     "input",     "constant", "iota",    "size",   "pointwise", "reshape",  "transpose",

@@ -47,6 +47,7 @@ enum class Fn : uint8_t {
   Ceil,
   Round,  // Ties to even.
   IsNan,
+  Bits,  // The same bits as the other type of a pair: f32 and u32, or f64 and u64.
   Add,
   Sub,
   Mul,

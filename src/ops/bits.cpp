@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <limits>
-#include <numbers>
 
 #include "base/error.h"
 #include "base/float_format.h"
@@ -23,11 +22,18 @@ Value exactly(Value like, uint64_t bits) {
 Value shift_left(Value x, int bits) { return pointwise(Fn::ShiftLeft, {x, exactly(x, bits)}); }
 Value shift_right(Value x, int bits) { return pointwise(Fn::ShiftRight, {x, exactly(x, bits)}); }
 Value differing_bits(Value lhs, Value rhs) { return pointwise(Fn::Xor, {lhs, rhs}); }
+Value bits_of(Value x) { return pointwise(Fn::Bits, {x}); }
+
+// Of an f64.
+constexpr int wide_fraction_bits = 52;
+constexpr int wide_bias = 1023;
+
+// As an f64, from an i64.
 Value power_of_two(Value exponent) {
-  return pointwise(Fn::Pow, {scalar_like(exponent, 2), exponent});
+  return bits_of(shift_left(cast(exponent + wide_bias, DType::U64), wide_fraction_bits));
 }
 
-// A float's fields. The codes are those of its magnitude.
+// A narrow float's fields. The codes are those of its magnitude.
 struct Layout {
   int fraction_bits;
   int bias;
@@ -39,16 +45,11 @@ struct Layout {
 };
 
 Layout layout_of(DType dtype) {
-  const auto standard = [&](int fraction_bits, int bias) {
-    const uint64_t sign = uint64_t{1} << (bit_width(dtype) - 1);
-    const uint64_t unit = uint64_t{1} << fraction_bits;
-    return Layout{fraction_bits, bias, sign, sign - unit, sign - unit / 2};
-  };
-  if (dtype == DType::F64) return standard(52, 1023);
-  if (dtype == DType::F32) return standard(23, 127);
   const FloatFormat format = float_format(dtype);
   if (format.nan_kind == FloatFormat::Nan::AboveInfinity) {
-    return standard(format.fraction_bits, format.bias);
+    const uint64_t sign = uint64_t{1} << (bit_width(dtype) - 1);
+    const uint64_t unit = uint64_t{1} << format.fraction_bits;
+    return {format.fraction_bits, format.bias, sign, sign - unit, sign - unit / 2};
   }
   return {format.fraction_bits,
           format.bias,
@@ -59,27 +60,24 @@ Layout layout_of(DType dtype) {
           format.nan_kind != FloatFormat::Nan::NegativeZero};
 }
 
-// The u64 that holds a float's bits. Each step is exact in f64.
+// The u64 that holds a narrow float's bits. Each step is exact in f64.
 Value encode(Value number) {
   const Layout layout = layout_of(number.dtype());
   const Value x = cast(number, DType::F64);
   const Value magnitude = abs(x);
-  // The logarithm's rounding can leave the exponent 1 off.
-  const Value guess = floor(log(magnitude) * std::numbers::log2e + 0.5);
-  const Value exponent =
-      maximum(select(less(magnitude, power_of_two(guess)), guess - 1, guess), 1 - layout.bias);
-  const Value significand = pointwise(
-      Fn::Round, {magnitude / power_of_two(exponent) * std::ldexp(1, layout.fraction_bits)});
+  const Value field = cast(shift_right(bits_of(magnitude), wide_fraction_bits), DType::I64);
+  const Value exponent = maximum(field - wide_bias, 1 - layout.bias);
+  const Value significand = magnitude * power_of_two(layout.fraction_bits - exponent);
   // A normal number's leading 1 carries into the exponent's field.
   Value code = shift_left(cast(exponent + (layout.bias - 1), DType::U64), layout.fraction_bits) +
                cast(significand, DType::U64);
   code = select(is_infinite(x), exactly(code, layout.overflow), code);
-  const Value is_negative = either(less(x, 0), less(1 / x, 0));
+  const Value is_negative = less(cast(bits_of(x), DType::I64), 0);
   code = select(is_negative, code + exactly(code, layout.sign), code);
   return select(is_nan(x), exactly(code, layout.nan), code);
 }
 
-// The float whose bits are the lowest of a u64.
+// The narrow float whose bits are the lowest of a u64.
 Value decode(Value bits, DType dtype) {
   const Layout layout = layout_of(dtype);
   const Value code = both(bits, exactly(bits, layout.sign - 1));
@@ -87,7 +85,7 @@ Value decode(Value bits, DType dtype) {
   const Value field = maximum(shift_right(code, layout.fraction_bits), 1);
   const Value significand = cast(code - shift_left(field - 1, layout.fraction_bits), DType::F64);
   Value magnitude = significand * std::ldexp(1, -layout.fraction_bits) *
-                    power_of_two(cast(field, DType::F64) - layout.bias);
+                    power_of_two(cast(field, DType::I64) - layout.bias);
   const Value nan = scalar_like(magnitude, std::numeric_limits<double>::quiet_NaN());
   const Value overflow = exactly(code, layout.overflow);
   const Value special =
@@ -112,8 +110,10 @@ Value bit_cast(Value x, DType dtype) {
   if (bit_width(x.dtype()) != bit_width(dtype)) {
     fail("a bit cast from {} to {} would change the width", long_name(x.dtype()), long_name(dtype));
   }
-  const Value bits = is_float(x.dtype()) ? encode(x) : x;
-  return is_float(dtype) ? decode(cast(bits, DType::U64), dtype) : cast(bits, dtype);
+  if (is_float(x.dtype())) x = partner_in_bits(x.dtype()) ? bits_of(x) : encode(x);
+  if (!is_float(dtype)) return cast(x, dtype);
+  const std::optional<DType> word = partner_in_bits(dtype);
+  return word ? bits_of(cast(x, *word)) : decode(cast(x, DType::U64), dtype);
 }
 
 Value to_digits(Value x, int64_t radix, int64_t count) {

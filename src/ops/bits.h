@@ -7,7 +7,8 @@
 
 namespace gw::ops {
 
-// The same bits as another type of the same width. A NaN keeps neither its sign nor its payload.
+// The same bits as another type of the same width. A NaN of 16 bits or fewer keeps neither its
+// sign nor its payload.
 Value bit_cast(Value x, DType dtype);
 
 // Replaces each number along the last axis by its `count` i64 digits, the least significant first.

@@ -36,6 +36,13 @@ struct Evaluation {
   }
   Tensor operator()(const Pointwise& op) const {
     if (op.fn == Fn::Cast) return convert(in[0], op.cast_to);
+    if (op.fn == Fn::Bits) {
+      // Either float may be held wider than its type.
+      const DType word = is_float(dtype) ? in[0].dtype() : dtype;
+      const DType real = partner_in_bits(word).value();
+      const auto source = std::make_shared<Tensor>(convert(in[0], is_float(dtype) ? word : real));
+      return convert({is_float(dtype) ? real : word, dims, source->data(), source}, dtype);
+    }
     return computed(reference::apply, op.fn, in);
   }
   Tensor operator()(const Reshape& /*op*/) const { return in[0].reshaped(dims); }
@@ -236,8 +243,8 @@ std::vector<bool> feeds_integer(const Graph& graph) {
   std::vector<bool> feeds(graph.values().size(), false);
   for (size_t id = feeds.size(); id-- > 0;) {
     const Value value = graph.values()[id];
-    const bool truncates =
-        value.is(Fn::Cast) && is_integer(value.dtype()) && is_float(value.operand(0).dtype());
+    const bool truncates = (value.is(Fn::Cast) || value.is(Fn::Bits)) &&
+                           is_integer(value.dtype()) && is_float(value.operand(0).dtype());
     const bool accumulates = value.as<Reduce>() || value.as<Window>() || value.as<MatMul>() ||
                              value.as<Conv>() || value.as<Scan>() || value.as<Fourier>();
     if (!truncates && (!feeds[id] || accumulates)) continue;

@@ -110,7 +110,8 @@ TEST(Arithmetic, EveryFunctionOnEveryType) {
                          : is_float(dtype)      ? 28
                          : dtype == DType::Bool ? 8
                                                 : 19;
-    EXPECT_EQ(check_statements(dtype, statements, last_place(dtype)), accepted - refused_by_gpus);
+    EXPECT_EQ(check_statements(dtype, statements, last_place(dtype)),
+              accepted + (partner_in_bits(dtype) ? 1 : 0) - refused_by_gpus);
   }
 }
 

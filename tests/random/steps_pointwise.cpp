@@ -51,6 +51,12 @@ Value float_step(Draw& draw, Value x) {
 
 Value integer_step(Draw& draw, Value x) {
   const bool is_bool = x.dtype() == DType::Bool;
+  if (!is_bool && draw.one_in(12)) {
+    // The bits of a float from 1 to 2.
+    const Value word = cast(x, DType::U32);
+    const Value fraction = pointwise(And, {word, scalar_like(word, 0x7F'FFFF)});
+    return pointwise(Bits, {pointwise(Or, {fraction, scalar_like(word, 0x3F80'0000)})});
+  }
   if (draw.one_in(4)) return pointwise(is_bool ? Not : draw.among({Not, Neg, Abs}), {x});
   const Fn fn = is_bool ? draw.among({And, Or, Xor})
                         : draw.among({And, Or, Xor, Div, Div, Rem, ShiftLeft, ShiftRight});

@@ -72,6 +72,13 @@ TEST(Interpreter, NanSpreadsThroughMinAndMax) {
   EXPECT_THAT(integers(pair + "y = less_equal a b"), ElementsAre(0, 0));
 }
 
+TEST(Interpreter, BitsAreThoseOfTheStatedType) {
+  EXPECT_THAT(integers("a = constant f32[2] [1, -2]\nb = neg a\ny = bits b"),
+              ElementsAre(0xBF80'0000, 0x4000'0000));
+  EXPECT_THAT(floats("a = constant u32[2] [1065353216, 3221225472]\ny = bits a"),
+              ElementsAre(1, -2));
+}
+
 TEST(Interpreter, IntegerDivisionTruncatesAndNeverTraps) {
   const std::string pair = R"(a = constant i64[4] [-7, 7, 5, -9223372036854775808]
                               b = constant i64[4] [2, -2, 0, -1]

@@ -212,6 +212,8 @@ bool needs_library(Fn fn, DType dtype) {
 
 Val apply(Fn fn, std::vector<Val> operands) {
   if (fn == Fn::Select) return select(operands[0], std::move(operands[1]), std::move(operands[2]));
+  if (fn == Fn::Bits)
+    return convert("arith.bitcast", operands[0], partner_in_bits(operands[0].dtype).value());
   // SPIR-V doesn't put bools in order.
   if (operands[0].dtype == DType::Bool) {
     if (fn == Fn::Min || fn == Fn::Max) fn = fn == Fn::Min ? Fn::And : Fn::Or;
@@ -220,6 +222,15 @@ Val apply(Fn fn, std::vector<Val> operands) {
   }
   return is_float(operands[0].dtype) ? apply_to_floats(fn, operands)
                                      : apply_to_integers(fn, operands);
+}
+
+// With the element's own NaN, LLVM would join the two tests, and so lengthen the chain.
+Val combine(Reduction reduction, const Val& total, const Val& element) {
+  const Fn fn = combiner(reduction);
+  if (!is_float(total.dtype) || (fn != Fn::Max && fn != Fn::Min))
+    return apply(fn, {element, total});
+  return select(apply(Fn::IsNan, {element}), real_like(total, NAN),
+                fn == Fn::Max ? larger(element, total) : smaller(element, total));
 }
 
 Val cast(const Val& value, DType to) {

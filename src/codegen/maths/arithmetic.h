@@ -13,9 +13,7 @@ namespace gw::codegen {
 // Any function of the graph but Cast, with the semantics that op.h gives it.
 Val apply(Fn fn, std::vector<Val> operands);
 // A running total with one more element. The total's own chain of operations is the shorter.
-inline Val combine(Reduction reduction, const Val& total, const Val& element) {
-  return apply(combiner(reduction), {element, total});
-}
+Val combine(Reduction reduction, const Val& total, const Val& element);
 // Whether a function calls the C maths library, which only a CPU has.
 bool needs_library(Fn fn, DType dtype);
 // The result has the compute type of `to`, rounded to `to`.

@@ -61,6 +61,8 @@ def bit_casts(m):
         )
         yield m.BitCast(m.feed(x), to=as_whole)
         yield m.BitCast(m.BitCast(m.feed(x.view(whole)), to=as_real), to=as_whole)
+    nan_with_a_payload = np.array([0xFFC0_1234], np.uint32).view(np.float32)
+    yield m.BitCast(m.feed(nan_with_a_payload), to=onnx.TensorProto.INT32)
 
 
 @case(25)
