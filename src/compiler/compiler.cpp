@@ -130,7 +130,7 @@ Compilation compile(const Graph& graph, const CompileOptions& options) {
 }
 
 Compilation compile(const Graph& graph, const CompileOptions& options, CompileMemo& memo) {
-  Target target = find_target(options.arch);
+  Target target = find_target(options.arch, options.compute == Compute::Bf16);
   target.flushes_subnormals = options.flush_subnormals;
   const FusionOptions fusion = fusion_options(options, target);
   if (!memo.optimised) {

@@ -20,6 +20,8 @@ struct ProductOperands {
   std::optional<DType> rounds_to;
   // Whether their weights are stored as floats, and each segment of the depth is a multiple of 4.
   bool are_plain_fours = false;
+
+  bool allow_bf16() const { return rounds_to && rounds_to != DType::F16 && are_plain_fours; }
 };
 
 class Instruction {

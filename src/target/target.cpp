@@ -35,6 +35,7 @@ std::vector<Target> known_targets() {
       {"x86-64-v3-vnni", "x86_64", "x86-64", with(v3, {"avxvnni"}), 32, 16},
       {"x86-64-v4", "x86_64", "x86-64", v4, 64, 32},
       {"x86-64-v4-vnni", "x86_64", "x86-64", with(v4, {"avx512vnni"}), 64, 32},
+      {"x86-64-v4-bf16", "x86_64", "x86-64", with(v4, {"avx512vnni", "avx512bf16"}), 64, 32},
       {"armv8-a", "aarch64", "generic", {"neon"}, 16, 32},
       {"armv8-a-dotprod", "aarch64", "generic", {"neon", "dotprod"}, 16, 32},
       {"armv8-a-i8mm", "aarch64", "generic", {"neon", "dotprod", "i8mm", "bf16"}, 16, 32},
@@ -50,9 +51,12 @@ std::vector<Target> known_targets() {
   };
 }
 
-std::string_view native_name() {
+std::string_view native_name([[maybe_unused]] bool rounds_to_bf16) {
 #ifdef __x86_64__
   if (__builtin_cpu_supports("x86-64-v4")) {
+    // Only AMD's instruction for bf16 is known to be as fast as that for 16-bit codes.
+    if (rounds_to_bf16 && __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512bf16"))
+      return "x86-64-v4-bf16";
     return __builtin_cpu_supports("avx512vnni") ? "x86-64-v4-vnni" : "x86-64-v4";
   }
   if (__builtin_cpu_supports("x86-64-v3")) {
@@ -75,13 +79,13 @@ std::optional<int64_t> native_cache_bytes() {
 
 }  // namespace
 
-Target find_target(std::string_view arch) {
+Target find_target(std::string_view arch, bool rounds_to_bf16) {
   const bool native = arch == "native";
   std::vector<std::string> names{"native"};
   for (Target& target : known_targets()) {
     target.tune_for_host = native;
     if (native) target.core_cache_bytes = native_cache_bytes().value_or(target.core_cache_bytes);
-    if (target.name == (native ? native_name() : arch)) return target;
+    if (target.name == (native ? native_name(rounds_to_bf16) : arch)) return target;
     names.push_back(target.name);
   }
   fail("unknown architecture '{}': expected one of {}", arch, fmt::join(names, ", "));

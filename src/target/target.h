@@ -44,8 +44,9 @@ struct Target {
   int lanes(DType dtype) const { return vector_bytes / (byte_width(dtype) == 8 ? 8 : 4); }
 };
 
-// "native" is the best architecture that this machine runs. An unknown name is an Error.
-Target find_target(std::string_view arch);
+// "native" is the best architecture that this machine runs. It includes x86's bf16 only if
+// `rounds_to_bf16`, so that other files run on more machines. An unknown name is an Error.
+Target find_target(std::string_view arch, bool rounds_to_bf16 = false);
 
 // The architecture that --target and --arch name together. Either alone is enough.
 std::string choose_arch(const std::optional<std::string>& target, const std::string& arch);

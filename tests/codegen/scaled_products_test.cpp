@@ -215,6 +215,49 @@ TEST(ScaledProducts, HalfOfTheChannelsMayBeFarLargerThanTheRest) {
   }
 }
 
+TEST(ScaledProducts, AChannelMayBeFarLargerInOneGroupAlone) {
+  const Tensor w = matrix(128, 128, 1, [](int64_t row, int64_t column, double x) {
+    return row == 3 && column < 64 ? 1e-5 * x : x;
+  });
+  const std::string text = fmt::format(R"(x = input f32[1, 9, 9, 256]
+                                          w = constant f32[1, 1, 128, 128] [{}]
+                                          y = conv x w groups=2
+                                          return y)",
+                                       fmt::join(doubles_of(w), ", "));
+  for (const Arithmetic& arithmetic : runnable_arithmetics()) {
+    const Compiled compiled(text, with_codes(arithmetic));
+    NamedTensors inputs = compiled.inputs();
+    rewrite(inputs.at("x"), [](int64_t i, double x) { return i % 256 == 3 ? 1e5 * x : x; });
+    EXPECT_LT(drift(compiled, inputs), arithmetic.bound);
+  }
+}
+
+TEST(Bf16Products, AreTheSumsOfRoundedOperands) {
+  if (!find_target("native", /*rounds_to_bf16=*/true).has("avx512bf16")) GTEST_SKIP();
+  for (const auto& [left, right, product] :
+       {std::tuple("n, 300", "300, 37", "matmul {} {}"),
+        {"2, n, 9, 24", "3, 3, 12, 40", "conv {} {} before=[1, 1] after=[1, 0] groups=2"}}) {
+    const std::string start =
+        fmt::format("x = input f32[{}]\nw = constant f32[{}] random 1\n", left, right);
+    const auto text = [&](const char* lhs, const char* rhs) {
+      return "y = " + fmt::format(fmt::runtime(product), lhs, rhs) + "\nreturn y";
+    };
+    const Graph rounded = parse_graph(start + R"(a = cast x bf16
+                                                 b = cast w bf16
+                                                 c = cast a f32
+                                                 d = cast b f32
+                                                 )" +
+                                      text("c", "d"));
+    for (const double share : {0.0, 0.7}) {
+      const Compiled compiled(start + text("x", "w"), with_codes({"native", Compute::Bf16}, share));
+      ASSERT_THAT(compiled.plan().launches.back().schedule, testing::HasSubstr("vdpbf16ps"));
+      const NamedTensors inputs = compiled.inputs({{"n", 19}});
+      expect_close(compiled.run(inputs), interpret(rounded, inputs), kernel_tolerance);
+      EXPECT_EQ(compiled.run(inputs, 7), compiled.run(inputs, 1));
+    }
+  }
+}
+
 const std::array other_products{// Transposed rows, a prologue, and two matrices with one epilogue.
                                 R"(x = input f32[70, 45]
        a = constant f32[70, 50] random 1
@@ -237,6 +280,14 @@ const std::array other_products{// Transposed rows, a prologue, and two matrices
                                 R"(x = input f32[1, 6, 5, 270]
        w = constant f32[3, 3, 270, 33] random 1
        y = conv x w before=[1, 1] after=[1, 1]
+       return y)",
+                                R"(x = input f32[2, n, 5, 120]
+       w = constant f32[3, 3, 40, 75] random 1
+       y = conv x w before=[1, 1] after=[1, 1] groups=3
+       return y)",
+                                R"(x = input f32[1, n, 16]
+       w = constant f32[37, 16, 24] random 1
+       y = conv x w before=[18] after=[18]
        return y)"};
 
 TEST(ScaledProducts, GiveTheValuesAndTheSameBitsUnderAnySchedule) {

@@ -111,7 +111,10 @@ CompileOptions random_schedules(Dice& dice) {
 }
 
 std::vector<Run> runs_of(const Trial& trial, std::optional<Compute> compute) {
+  // Where there is no instruction for bf16, 16-bit codes stand in, and are held to their own step.
+  const bool has_bf16 = find_target("native", compute == Compute::Bf16).has("avx512bf16");
   const double code_step = compute == Compute::Int8                           ? 0x1p-6
+                           : has_bf16                                         ? 0x1p-8
                            : compute.value_or(Compute::Fp32) != Compute::Fp32 ? 0x1p-11
                                                                               : 0;
   std::vector<Run> runs;

@@ -116,6 +116,8 @@ TEST(CpuSchedule, FloatsTakeTheFastestInstructionThatIsAccurateEnough) {
   EXPECT_EQ(instruction("x86-64-v4-vnni", "f16"), "vpdpwssd");
   EXPECT_EQ(instruction("x86-64-v4-vnni", "bf16"), "vpdpwssd");
   EXPECT_EQ(instruction("x86-64-v4-vnni", "i8"), "vpdpbusd");
+  EXPECT_EQ(instruction("x86-64-v4-bf16", "bf16"), "vdpbf16ps");
+  EXPECT_EQ(instruction("x86-64-v4-bf16", "f16"), "vpdpwssd");
   EXPECT_EQ(instruction("x86-64-v4", "f16"), "fma");
   EXPECT_EQ(instruction("x86-64-v3", "f16"), "pmaddwd");
   EXPECT_EQ(instruction("x86-64-v3", "i8"), "pmaddubsw");
@@ -123,6 +125,18 @@ TEST(CpuSchedule, FloatsTakeTheFastestInstructionThatIsAccurateEnough) {
   EXPECT_EQ(instruction("armv8-a-i8mm", "i8"), "smmla");
   EXPECT_EQ(instruction("armv8-a-i8mm", "bf16"), "bfmmla");
   EXPECT_EQ(instruction("armv8-a-i8mm", "f16"), "fma");
+}
+
+TEST(CpuSchedule, ManyShallowTapsShareABlockOfTheDepth) {
+  for (const int dilation : {1, 2}) {
+    const Scheduling scheduling(fmt::format(R"(x = input f32[1, 900, 4]
+                                               w = constant f32[127, 4, 144] random 1
+                                               y = conv x w dilations=[{}]
+                                               return y)",
+                                            dilation));
+    const ProductSchedule product = scheduling.chosen<DirectConvSchedule>().product;
+    EXPECT_GE(product.block_segments * product.block_length, 250) << dilation;
+  }
 }
 
 TEST(CpuSchedule, MorePanelsGoTogetherInALargerCache) {

@@ -142,7 +142,9 @@ class ConvEmitter {
     const std::vector<Size> last = digits_of(builder_, pixels.end() - 1, output_);
     Condition meets{true, {}};
     Size wraps;  // 1 once the pixels differ along an earlier axis, and so may be anywhere.
-    for (int axis = 0; axis < geometry_.rank() - (taps > 1 ? 1 : 0); ++axis) {
+    int outer_axes = geometry_.rank();  // Those along which the segment has one tap.
+    for (int64_t inner = 1; inner < taps;) inner *= geometry_.window[--outer_axes];
+    for (int axis = 0; axis < outer_axes; ++axis) {
       const auto input_at = [&](const Size& position) {
         return position * geometry_.strides[axis] + offsets[axis] - geometry_.before[axis];
       };

@@ -28,7 +28,7 @@ ProductsEmitter::ProductsEmitter(Frame& frame, const Products& products,
   depth_.length = round_up(depth_.length, tile_.unit());
   // An empty sum still takes a block, which makes the zeros.
   segment_blocks_ = max(ceil_div(depth_.length, std::max<int64_t>(schedule.block_length, 1)), 1);
-  depth_blocks_ = depth_.segments / schedule.block_segments * segment_blocks_;
+  depth_blocks_ = ceil_div(depth_.segments, schedule.block_segments) * segment_blocks_;
 
   if (tile_.most_shared_rows > 0 && schedule.block_segments > 1) {
     segment_offsets_ = frame.scratch(DType::I64, depth_.segments);
@@ -63,12 +63,15 @@ ProductsEmitter::DepthBlock ProductsEmitter::depth_block(const Size& number) {
   const Size length = segment_blocks_ * schedule_.block_length == depth_.length
                           ? Size(schedule_.block_length)
                           : builder_.let(min(schedule_.block_length, depth_.length - start));
+  const Size segments =
+      depth_.segments % schedule_.block_segments == 0
+          ? Size(schedule_.block_segments)
+          : builder_.let(min(schedule_.block_segments, depth_.segments - first_segment));
   return {
       number,
-      {{first_segment, schedule_.block_segments}, length, depth_.segment_offset, segment_offsets_},
+      {{first_segment, segments}, length, depth_.segment_offset, segment_offsets_},
       start,
-      {first_segment * (depth_.length + scale_rows_) + start,
-       schedule_.block_segments * (length + scale_rows_)}};
+      {first_segment * (depth_.length + scale_rows_) + start, segments * (length + scale_rows_)}};
 }
 
 void ProductsEmitter::with_stacked_matrix(const Size& batch,

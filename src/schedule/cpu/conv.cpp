@@ -106,14 +106,12 @@ void add_direct(const ConvStage& stage, const Instruction& instruction,
   }
 }
 
-// Each pixel has scales of its own, which all the windows over it share. Groups are too shallow to
-// gain by that.
+// Each pixel has scales of its own, which all the windows over it share.
 void add_direct(const ConvStage& stage, const StageContext& context, Candidates& found) {
   const std::span parts(&stage.products, 1);
-  ScalingChoices scalings(parts, element_count(stage.input.geometry.window), context);
-  const std::optional<DType> rounds_to = stage.groups == 1 ? scalings.operand_type() : std::nullopt;
+  ScalingChoices scalings(parts, element_count(stage.input.geometry.window), stage.groups, context);
   for (const Instruction* instruction :
-       instructions_for(parts, depth_of(stage).segments, rounds_to, context)) {
+       instructions_for(parts, depth_of(stage).segments, scalings.operand_type(), context)) {
     const std::optional<Instruction::Codes>& codes = instruction->facts.codes;
     const std::optional<Scaling> scaling = codes ? scalings.with(*codes) : std::nullopt;
     if (!codes || (scaling && !scaling->decodes))

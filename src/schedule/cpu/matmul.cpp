@@ -143,7 +143,7 @@ class MatMulChoices {
 }  // namespace
 
 Candidates candidates(const MatMulStage& stage, const StageContext& context) {
-  ScalingChoices scalings(stage.parts, 1, context);
+  ScalingChoices scalings(stage.parts, 1, 1, context);
   Candidates found;
   for (const Instruction* instruction :
        instructions_for(stage.parts, 1, scalings.operand_type(), context)) {

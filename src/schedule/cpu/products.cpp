@@ -37,7 +37,14 @@ constexpr Streaming streaming{
 DepthShape depth_of(const ConvStage& stage) {
   const Geometry& geometry = stage.input.geometry;
   const int64_t taps = element_count(geometry.window);
-  const int64_t together = geometry.dilations.back() == 1 ? geometry.window.back() : 1;
+  int64_t together = 1;
+  for (int axis = geometry.rank() - 1; axis >= 0; --axis) {
+    const int64_t window = geometry.window[axis];
+    if (window > 1 && geometry.dilations[axis] > 1) break;
+    together *= window;
+    if (stage.input.input_shape[axis + 1] + geometry.before[axis] + geometry.after[axis] != window)
+      break;
+  }
   return {taps / together,
           together * floor_div(stage.products.rhs[0].extent(row_coordinate), taps)};
 }
@@ -107,6 +114,10 @@ void ProductChoices::block_depth(ProductSchedule& schedule, int64_t words) const
          ++count) {
       if (depth_.segments % count == 0) schedule.block_segments = count;
     }
+    // Blocks of equal depth are less code, unless only very shallow ones are equal.
+    const int64_t fitting = usual / std::max<int64_t>(length.constant(), 1);
+    if (4 * schedule.block_segments <= std::min(fitting, depth_.segments))
+      schedule.block_segments = even_block(depth_.segments, fitting).constant();
   }
 }
 
@@ -173,7 +184,7 @@ std::vector<Costed<ProductSchedule>> ProductChoices::with(const Tile& tile) cons
     // A group's block, and the next one that is being fetched, take half of the core's cache.
     const int64_t panel_bytes =
         std::max<int64_t>(schedule.block_segments * schedule.block_length, 1) * columns *
-        (tile.instruction->facts.left && !scaling_ ? 1 : byte_width(tile.left_type()));
+        (tile.instruction->facts.left && !is_float(tile.dtype) ? 1 : byte_width(tile.left_type()));
     const int64_t fit = std::max<int64_t>(
         std::min(target_.core_cache_bytes / 4 / panel_bytes, fitting_columns / columns), 1);
     for (const int64_t limit : {fit, ceil_divide(fit, 2), 2 * fit, int64_t{1}}) {

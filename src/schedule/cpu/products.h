@@ -11,7 +11,8 @@ struct DepthShape {
   int64_t segments;
   Size length;
 };
-// A convolution's taps along the last axis are one segment where they lie side by side.
+// A convolution's taps are one segment where they lie side by side: along the last axis, and along
+// earlier ones while the window spans the whole of those after them.
 DepthShape depth_of(const ConvStage& stage);
 
 class ProductChoices {

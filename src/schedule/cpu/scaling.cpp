@@ -116,9 +116,10 @@ std::vector<float> scaled_panel(const ConstantWeights& weights, size_t matrix, i
   return panel;
 }
 
-ScalingChoices::ScalingChoices(std::span<const Products> parts, int64_t taps,
+ScalingChoices::ScalingChoices(std::span<const Products> parts, int64_t taps, int64_t groups,
                                const ScheduleContext& context)
     : taps_(taps),
+      groups_(groups),
       has_few_rows_(
           provably_at_most(parts[0].epilogue.extent(row_coordinate), Streaming::most_rows)) {
   const std::optional<DType> type = parts[0].operand_type;
@@ -150,7 +151,11 @@ std::optional<Scaling> ScalingChoices::examined(bool decodes, float most_ratio) 
   Scaling scaling{depth, blocks, ceil_divide(depth, blocks * block_unit) * block_unit, decodes};
   if (decodes && (taps_ > 1 || blocks * scaling.length != depth)) return std::nullopt;
   if (!decodes) {
-    if (!factors_) factors_ = std::make_shared<const std::vector<float>>(factors(scaling));
+    if (!factors_) factors_ = std::make_shared<const std::vector<float>>(factors(scaling, 0));
+    // A place is another channel in each group, and they have one factor between them.
+    for (int64_t group = 1; group < groups_; ++group) {
+      if (factors(scaling, group) != *factors_) return std::nullopt;
+    }
     scaling.factors = factors_;
   }
 
@@ -175,22 +180,23 @@ std::optional<Scaling> ScalingChoices::examined(bool decodes, float most_ratio) 
     }
     return true;
   };
-  if (!all_panels(scaling, has_narrow_blocks)) return std::nullopt;
+  if (!all_panels(scaling, std::nullopt, has_narrow_blocks)) return std::nullopt;
   if (!is_lifted) return scaling;
 
   std::ranges::transform(lifts, *scaling.factors, lifts.begin(), std::multiplies());
   scaling.factors = std::make_shared<const std::vector<float>>(lifts);
   lifts_may_help = false;
-  return all_panels(scaling, has_narrow_blocks) ? std::optional(scaling) : std::nullopt;
+  return all_panels(scaling, std::nullopt, has_narrow_blocks) ? std::optional(scaling)
+                                                              : std::nullopt;
 }
 
 // For each place along the depth, about the mean magnitude of its weights, where each column's mean
 // counts as 1. Zeros are left out. Only a place that is far from 1 gets a factor of its own.
-std::vector<float> ScalingChoices::factors(const Scaling& scaling) const {
+std::vector<float> ScalingChoices::factors(const Scaling& scaling, int64_t group) const {
   const size_t places = scaling.blocks * scaling.length;
   std::vector<double> totals(places);
   std::vector<double> counts(places);
-  all_panels(scaling, [&](std::span<const float> panel) {
+  all_panels(scaling, group, [&](std::span<const float> panel) {
     const Row inverses = inverse_means(panel);
     for (size_t row = 0; row < panel.size() / examined_width; ++row) {
       // Short sums side by side, which the compiler may vectorise as they are.
@@ -216,13 +222,14 @@ std::vector<float> ScalingChoices::factors(const Scaling& scaling) const {
   return found;
 }
 
-bool ScalingChoices::all_panels(const Scaling& scaling,
+bool ScalingChoices::all_panels(const Scaling& scaling, std::optional<int64_t> group,
                                 const std::function<bool(std::span<const float>)>& passes) const {
   for (const ConstantWeights& weights : weights_) {
     for (size_t matrix = 0; matrix < weights.codes.size(); ++matrix) {
-      const int64_t columns = std::ssize(weights.codes[matrix].columns);
-      for (int64_t first = 0; first < columns; first += examined_width) {
-        const int64_t count = std::min(examined_width, columns - first);
+      const int64_t columns = std::ssize(weights.codes[matrix].columns) / (group ? groups_ : 1);
+      const int64_t end = (group.value_or(0) + 1) * columns;
+      for (int64_t first = end - columns; first < end; first += examined_width) {
+        const int64_t count = std::min(examined_width, end - first);
         if (!passes(scaled_panel(weights, matrix, first, count, examined_width, scaling)))
           return false;
       }

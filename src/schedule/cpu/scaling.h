@@ -33,7 +33,8 @@ std::vector<float> scaled_panel(const ConstantWeights& weights, size_t matrix, i
 // The scalings of some products that share their left operand, which has `taps` equal parts.
 class ScalingChoices {
  public:
-  ScalingChoices(std::span<const Products> parts, int64_t taps, const ScheduleContext& context);
+  ScalingChoices(std::span<const Products> parts, int64_t taps, int64_t groups,
+                 const ScheduleContext& context);
 
   // What all of them may round their operands to, if their weights are constant.
   std::optional<DType> operand_type() const { return operand_type_; }
@@ -42,11 +43,12 @@ class ScalingChoices {
 
  private:
   std::optional<Scaling> examined(bool decodes, float most_ratio);
-  std::vector<float> factors(const Scaling& scaling) const;
-  bool all_panels(const Scaling& scaling,
+  std::vector<float> factors(const Scaling& scaling, int64_t group) const;
+  bool all_panels(const Scaling& scaling, std::optional<int64_t> group,
                   const std::function<bool(std::span<const float>)>& passes) const;
 
   int64_t taps_;
+  int64_t groups_;
   bool has_few_rows_;
   std::vector<ConstantWeights> weights_;
   std::optional<DType> operand_type_;

@@ -84,7 +84,7 @@ std::vector<Costed<Tile>> tiles(const Instruction& instruction, DType dtype, con
   const Instruction::Facts& facts = instruction.facts;
   // At a cache line for each vector, the hardware's own prefetching falls behind.
   const bool reads_lines =
-      (facts.unit == 1 || facts.codes) && target.vector_bytes >= target.cache_line_bytes;
+      (facts.unit == 1 || is_float(dtype)) && target.vector_bytes >= target.cache_line_bytes;
   std::vector<Costed<Tile>> found;
   for (int vectors = 1; vectors <= most_vectors; ++vectors) {
     // Registers hold the sums, a row of the panel, and one element of the left operand.

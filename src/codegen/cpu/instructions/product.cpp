@@ -28,6 +28,22 @@ Val sum_pairs(const Target& target, const Val& left, const Val& right) {
   return every_other(0) + every_other(1);
 }
 
+Val call_on_bf16(std::string_view name, const Val& sums, const Val& first, const Val& second) {
+  // The builder holds a bf16 as an f32, so it has no name for this type.
+  const std::string halves = fmt::format("vector<{}xbf16>", 2 * first.lanes);
+  const auto as_halves = [&](const Val& words) {
+    return sums.builder
+        ->define(words.dtype, words.lanes,
+                 fmt::format("llvm.bitcast {} : {} to {}", words.name, words.type(), halves))
+        .name;
+  };
+  const std::string first_halves = as_halves(first);
+  return sums.builder->define(
+      sums.dtype, sums.lanes,
+      fmt::format(R"(llvm.call_intrinsic "llvm.{0}"({1}, {2}, {3}) : ({4}, {5}, {5}) -> {4})", name,
+                  sums.name, first_halves, as_halves(second), sums.type(), halves));
+}
+
 Val keep_in_order(const Target& target, const Val& sums) {
   return sums.builder->define(
       sums.dtype, sums.lanes,

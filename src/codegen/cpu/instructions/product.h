@@ -32,6 +32,8 @@ inline bool has_vnni(const Target& target) {
 
 // The sums of the products of neighbouring i16 lanes, as i32.
 Val sum_pairs(const Target& target, const Val& left, const Val& right);
+// An intrinsic that adds to f32 sums, from two vectors of words that each hold two bf16.
+Val call_on_bf16(std::string_view name, const Val& sums, const Val& first, const Val& second);
 // LLVM would regroup a chain of integer sums into a tree, which needs more registers than there
 // are. It can't see through this.
 Val keep_in_order(const Target& target, const Val& sums);

@@ -18,6 +18,7 @@ const Instruction* scaled_sdot_instruction();
 const Instruction* usdot_instruction();
 const Instruction* smmla_instruction();
 const Instruction* bfmmla_instruction();
+const Instruction* vdpbf16ps_instruction();
 
 }  // namespace codegen
 
@@ -35,7 +36,8 @@ std::span<const Instruction* const> product_instructions() {
                                 scaled_sdot_instruction(),
                                 usdot_instruction(),
                                 smmla_instruction(),
-                                bfmmla_instruction()};
+                                bfmmla_instruction(),
+                                vdpbf16ps_instruction()};
   return table;
 }
 
