@@ -64,14 +64,24 @@ Value attend(Value weights, Value values) {
 Value rotate_pairs(Value x, Value cosines, Value sines, bool interleaved) {
   const int last = x.rank() - 1;
   const Size pairs = cosines.size(-1);
-  const int step = interleaved ? 2 : 1;
-  const Value real = slice(x, last, 0, pairs, step);
-  const Value imaginary = slice(x, last, interleaved ? 1 : pairs, pairs, step);
-  cosines = broadcast_to(cosines, real.shape());
-  sines = broadcast_to(sines, real.shape());
-  std::vector<Value> parts = {real * cosines - imaginary * sines,
-                              real * sines + imaginary * cosines};
-  if (interleaved) parts = {merge_axes(stack(parts, last + 1), last, 2)};
+  std::vector<Value> parts;
+  if (interleaved) {
+    // One formula for both members of a pair makes one pass over x.
+    const Value both = split_axis(slice(x, last, 0, pairs * 2), last, {pairs, 2});
+    const auto for_both = [&](Value table) {
+      return broadcast_to(unsqueeze(table, {table.rank()}), both.shape());
+    };
+    const Value signs =
+        constant(x.graph(), Tensor::from_doubles(x.dtype(), {2}, std::array{-1.0, 1.0}));
+    parts = {merge_axes(
+        both * for_both(cosines) + reverse(both, last + 1) * signs * for_both(sines), last, 2)};
+  } else {
+    const Value real = slice(x, last, 0, pairs);
+    const Value imaginary = slice(x, last, pairs, pairs);
+    cosines = broadcast_to(cosines, real.shape());
+    sines = broadcast_to(sines, real.shape());
+    parts = {real * cosines - imaginary * sines, real * sines + imaginary * cosines};
+  }
   if (const Size rest = x.size(last) - pairs * 2; rest != 0) {
     parts.push_back(slice(x, last, pairs * 2, rest));
   }

@@ -152,24 +152,26 @@ Value phases_apart(Value x, Value weights, Value bias, const Conv& conv) {
 }
 
 // One convolution for all phases would multiply by zeros where they have unlike numbers of taps.
-bool suits_separate_phases(const Geometry& stated) {
-  bool is_uneven = false;
+// It also lays a group's phases side by side, which scatters the results of narrow groups.
+bool suits_separate_phases(const Conv& conv, int64_t group_filters) {
+  const Geometry& stated = conv.geometry;
+  bool is_wasteful = conv.groups > 1 && group_filters <= few_filters;
   for (int axis = 0; axis < stated.rank(); ++axis) {
     const int64_t stride = stated.strides[axis];
     const bool has_empty_phases =
         stated.window[axis] < stride || std::gcd(stride, stated.dilations[axis]) != 1;
     if (has_empty_phases || !stated.before[axis].is_constant()) return false;
-    is_uneven = is_uneven || stated.window[axis] % stride != 0 ||
-                (stride > 1 && stated.dilations[axis] > 1);
+    is_wasteful = is_wasteful || stated.window[axis] % stride != 0 ||
+                  (stride > 1 && stated.dilations[axis] > 1);
   }
-  return is_uneven && element_count(stated.strides) <= most_separate_phases;
+  return is_wasteful && element_count(stated.strides) <= most_separate_phases;
 }
 
 bool suits_columns(Value weights, const Conv& conv) {
   const int64_t filters = weights.size(1).constant();
   return conv.groups == 1 && weights.dtype() == DType::F32 && filters <= few_filters &&
          weights.size(0).constant() >= channels_for_a_filter * filters &&
-         suits_separate_phases(conv.geometry);
+         suits_separate_phases(conv, filters);
 }
 
 }  // namespace
@@ -185,8 +187,9 @@ Value transposed_conv(Value x, Value weights, Value bias, const Conv& conv) {
     return bias ? result + reshape(bias, {result.size(-1)}) : result;
   }
   weights = split_axis(weights, 0, {conv.groups, channels / conv.groups});
-  return suits_separate_phases(conv.geometry) ? phases_apart(x, weights, bias, conv)
-                                              : phases_as_filters(x, weights, bias, conv);
+  return suits_separate_phases(conv, weights.size(2).constant())
+             ? phases_apart(x, weights, bias, conv)
+             : phases_as_filters(x, weights, bias, conv);
 }
 
 }  // namespace gw::ops

@@ -70,8 +70,8 @@ std::optional<Value> drop_empty_concat_operands(Value value) {
   return concat(operands, joined->axis);
 }
 
-// The first index, if the indices in row-major order count up by 1.
-std::optional<Size> first_of_range(Value indices) {
+// The first index, if the indices in row-major order count up by `step`.
+std::optional<Size> first_of_range(Value indices, int64_t step = 1) {
   if (indices.as<Reshape>()) indices = indices.operand(0);
   if (indices.as<Iota>()) return 0;
   if (const auto* part = indices.as<Slice>()) {
@@ -89,22 +89,33 @@ std::optional<Size> first_of_range(Value indices) {
   if (std::abs(tensor.double_at(0)) > 0x1p48) return std::nullopt;
   const int64_t first = tensor.integer_at(0);
   for (int64_t i = 1; i < tensor.count(); ++i) {
-    if (tensor.integer_at(i) != first + i || first + i == 0) return std::nullopt;  // -1, 0 wraps.
+    if (tensor.integer_at(i) != first + i * step || first + i == 0)
+      return std::nullopt;  // -1, 0 wraps.
   }
   return first;
 }
 
+// What constant indices count up by, if they start from a position and not from the end.
+int64_t step_of(Value indices) {
+  const auto* stored = (indices.as<Reshape>() ? indices.operand(0) : indices).as<Constant>();
+  if (!stored || stored->tensor.count() < 2 || stored->tensor.double_at(0) < 0) return 1;
+  const double step = stored->tensor.double_at(1) - stored->tensor.double_at(0);
+  return step > 1 && step <= 0x1p16 ? static_cast<int64_t>(step) : 1;
+}
+
 // gather(x, indices) as a slice along one axis, if the indices are a range.
 std::optional<Value> slice_by_range(Value data, int axis, Value indices) {
-  std::optional<Size> start = first_of_range(indices);
+  const int64_t step = step_of(indices);
+  std::optional<Size> start = first_of_range(indices, step);
   if (!start) return std::nullopt;
   const Size& extent = data.size(axis);
   if (start->is_constant() && start->constant() < 0) *start += extent;
   // An index that is out of range stays, to be reported when the model runs.
-  if (provably_at_most(*start, -1) || provably_at_most(extent + 1, *start + indices.count())) {
+  if (provably_at_most(*start, -1) ||
+      provably_at_most(extent, *start + (indices.count() - 1) * step)) {
     return std::nullopt;
   }
-  return slice(data, axis, *start, indices.count());
+  return slice(data, axis, *start, indices.count(), step);
 }
 
 // Whether a broadcast may repeat `indices` 0 times for an empty axis. That is valid, though no

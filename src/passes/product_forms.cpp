@@ -72,6 +72,34 @@ std::optional<Value> put_weights_on_the_right(Value value) {
   return swapped(normalise_weights(product).value_or(product));
 }
 
+// reshape(matmul(x, w) + bias) -> reshape(matmul(reshape(x), w) + bias), where the reshape regroups
+// the rows by sizes that an epilogue couldn't relate to those of x
+std::optional<Value> regroup_rows_first(Value value, const Context& context) {
+  if (!value.as<Reshape>() || !context.has_one_use(value.operand(0))) return std::nullopt;
+  Value result = value.operand(0);
+  Value bias;
+  if (result.is(Fn::Add)) {
+    const int side = result.operand(0).as<Broadcast>() ? 0 : 1;
+    if (!result.operand(side).as<Broadcast>()) return std::nullopt;
+    bias = result.operand(side).operand(0);
+    result = result.operand(1 - side);
+  }
+  if (!result.as<MatMul>() || !context.has_one_use(result)) return std::nullopt;
+  const Value weights = result.operand(1);
+  const Size columns = weights.size(-1);
+  if (weights.rank() != 2 || !provably_at_most(1, columns) || value.count() == result.count() ||
+      (bias && (bias.count() != columns || bias.size(-1) != columns)))
+    return std::nullopt;
+
+  Shape shape = value.shape();
+  Size trailing = 1;
+  for (; !shape.empty() && trailing != columns; shape.pop_back()) trailing *= shape.back();
+  if (shape.empty()) return std::nullopt;
+  shape.push_back(weights.size(0));
+  result = value.graph().add(result.op(), {reshape(result.operand(0), shape), weights});
+  return reshape(bias ? result + reshape(bias, {columns}) : result, value.shape());
+}
+
 }  // namespace
 
 // matmul(x: [b, m, k], broadcast(w: [1, k, n])) -> matmul(x, w: [k, n])
@@ -84,7 +112,7 @@ std::optional<Value> fold_batch_into_rows(Value value) {
 }
 
 std::vector<Rule> product_form_rules() {
-  return {fold_batch_into_rows, put_weights_on_the_right, reduce_thin_product};
+  return {fold_batch_into_rows, put_weights_on_the_right, reduce_thin_product, regroup_rows_first};
 }
 
 }  // namespace gw::passes

@@ -20,6 +20,21 @@ TEST(ProductForms, ABatchThatSharesItsWeightsBecomesRows) {
             (Shape{8, 5}));
 }
 
+TEST(ProductForms, RowsAreRegroupedBeforeTheProduct) {
+  const Graph graph = parse_graph(R"(x = input f32[n, 6, 8]
+                                     other = input f32[m]
+                                     w = constant f32[8, 10] random 1
+                                     b = constant f32[1, 1, 10] random 2
+                                     p = matmul x w
+                                     s = add p b
+                                     y = reshape s [m, floordiv(6*n, max(m, 1)), 2, 5]
+                                     return y)");
+  const Graph result = optimised(graph, {{"n", 3}, {"m", 2}});
+  const auto product = std::ranges::find_if(
+      result.values(), [](Value value) { return value.as<MatMul>() != nullptr; });
+  EXPECT_EQ(product->size(0), result.outputs()[0].value.size(0));
+}
+
 TEST(ProductForms, WeightsGoOnTheRightOfFewColumns) {
   const auto with_columns = [](int columns) {
     return right_operand_of(fmt::format(R"(w = constant f32[90, 50] random 1

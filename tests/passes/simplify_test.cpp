@@ -82,7 +82,10 @@ TEST(Indexing, GatherOfARangeIsASlice) {
                            y = gather x b)",
                  "s = slice x [1, 0] [n, 2]\ny = broadcast s [5, n, 2]");
   expect_kept(x, "i = constant i64[2] [-1, 0]\ny = gather x i axis=1");
-  expect_kept(x, "i = constant i64[2] [0, 2]\ny = gather x i axis=1");
+  expect_rewrite(x, "i = constant i64[2] [0, 2]\ny = gather x i axis=1",
+                 "y = slice x [0, 0, 0] [n, 2, 4] steps=[1, 2, 1]");
+  expect_kept(x, "i = constant i64[3] [0, 2, 3]\ny = gather x i axis=2");
+  expect_kept(x, "i = constant i64[2] [-1, 1]\ny = gather x i axis=2");
 }
 
 TEST(Indexing, GatherOfAGridIsAView) {

@@ -29,6 +29,7 @@ def transposed_convs_with_uneven_phases(m):
         yield m.ConvTranspose(x, m.weights(6, 5, 3, 3), m.weights(5), **doubling)
         yield m.ConvTranspose(x, m.weights(6, 2, 5, 3), strides=[3, 2], pads=[4, 0, 0, 3], group=3)
         yield m.ConvTranspose(x, m.weights(6, 2, 3, 2), strides=[2, 2], dilations=[3, 1])
+        yield m.ConvTranspose(x, m.weights(6, 1, 4, 4), m.weights(6), group=6, **doubling)
     yield m.ConvTranspose(m.floats(1, 2, 1), m.weights(2, 3, 7), strides=[4], pads=[3, 2])
     for sizes in (None, [1, 2, "length"]):  # A phase lies wholly beyond the result.
         x = m.floats(1, 2, 1, sizes=sizes)
