@@ -66,6 +66,20 @@ std::string Domain::add_index(const Size& extent) {
 Index Domain::reshape(const Index& index, const Shape& from, const Shape& to) const {
   Index result(to.size());
   if (product(from) == 0 || product(to) == 0) return result;
+  // Last axes that hold equally many elements on both sides go apart. Under a pad, an index has no
+  // bounds by which a division could drop them.
+  for (size_t kept = from.size(); kept-- > 1;) {
+    const Size count = product(std::span(from).subspan(kept));
+    for (size_t given = to.size(); count != 1 && given-- > 1;) {
+      if (product(std::span(to).subspan(given)) != count) continue;
+      result = reshape({index.begin(), index.begin() + kept}, {from.begin(), from.begin() + kept},
+                       {to.begin(), to.begin() + given});
+      const Index last = reshape({index.begin() + kept, index.end()},
+                                 {from.begin() + kept, from.end()}, {to.begin() + given, to.end()});
+      result.insert(result.end(), last.begin(), last.end());
+      return result;
+    }
+  }
   const auto outermost = static_cast<size_t>(
       std::ranges::find_if(to, [](const Size& size) { return size != 1; }) - to.begin());
   Size rest = dot(index, row_major_strides(from));

@@ -89,11 +89,22 @@ double LaneCosts::of_stores() const {
 
 double LaneCosts::of_loop() const { return cost_of_a_run / extent_; }
 
-bool reads_better_along(const Formula& formula, int first, int second) {
+std::set<ExprId> same_along(const Formula& formula, int coordinate) {
+  std::set<ExprId> found;
+  for (ExprId id = 0; id < formula.exprs.size(); ++id) found.insert(id);
+  for (const Axis& axis : formula.coordinates[coordinate]) {
+    const std::vector<bool> varying = varying_along(formula, axis.index);
+    std::erase_if(found, [&](ExprId id) { return varying[id]; });
+  }
+  return found;
+}
+
+bool reads_better_along(const Formula& formula, int first, int second,
+                        const std::set<ExprId>& given) {
   constexpr double margin = 0.4;  // About what it costs to transpose an element in registers.
   const auto cost = [&](int coordinate) {
     const Axis& axis = formula.lane_axis(coordinate);
-    return LaneCosts(formula, axis, static_cast<int>(typical_lanes)).total() +
+    return LaneCosts(formula, axis, static_cast<int>(typical_lanes)).total(given) +
            (axis.extent == 1 ? launch_cost : 0);
   };
   return cost(first) + margin < cost(second);

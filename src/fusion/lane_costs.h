@@ -24,7 +24,9 @@ class LaneCosts {
   // Of the stores that are made for each element, and of running the loop.
   double of_stores() const;
   double of_loop() const;
-  double total() const { return of(roots_of(formula_)) + of_stores() + of_loop(); }
+  double total(const std::set<ExprId>& given = {}) const {
+    return of(roots_of(formula_), given) + of_stores() + of_loop();
+  }
 
  private:
   // The likely distance between neighbouring lanes. Nothing if it is irregular.
@@ -41,7 +43,12 @@ class LaneCosts {
   std::vector<double> own_;
 };
 
-// Whether a formula is clearly cheaper with lanes along coordinate `first` than along `second`.
-bool reads_better_along(const Formula& formula, int first, int second);
+// The expressions that are the same all along a coordinate, such as the logarithm of a row's sum.
+std::set<ExprId> same_along(const Formula& formula, int coordinate);
+
+// Whether a formula is clearly cheaper with lanes along coordinate `first` than along `second`,
+// apart from the expressions that are `given`.
+bool reads_better_along(const Formula& formula, int first, int second,
+                        const std::set<ExprId>& given = {});
 
 }  // namespace gw

@@ -70,7 +70,7 @@ class Lowering {
       stage.passes.push_back(first_possible_pass(stage, stage.body.values[stage.passes.size()]));
       stage.reductions.push_back(anchor.as<Reduce>()->reduction);
     }
-    stage.lanes_across_rows = reads_better_along(stage.body, 0, 1);
+    stage.lanes_across_rows = reads_better_along(stage.body, 0, 1, same_along(stage.body, 1));
     if (is_strided_either_way(stage.body)) note_transposes(group.loop_shape());
     note_results(group);
     const Size flops =

@@ -68,8 +68,9 @@ bool prefers_planes(Value anchor) {
     return false;
   const auto* conv = anchor.as<Conv>();
   const Geometry& geometry = conv ? conv->geometry : anchor.as<Window>()->geometry;
-  const Size length = with_long_lines(anchor, geometry).first.output_shape.end()[-2];
-  return estimate(length) >= shortest_line;
+  const SlidingInput lines = with_long_lines(anchor, geometry).first;
+  // Pooling does little beside reading, so it would pay most for transposing its input.
+  return estimate((conv ? lines.output_shape : lines.input_shape).end()[-2]) >= shortest_line;
 }
 
 bool loads_crosswise(const Formula& formula) {

@@ -48,6 +48,69 @@ TEST(Lanes, TransposesGoThroughSquares) {
                      {{{"m", 1}, {"n", 37}}, {{"m", 37}, {"n", 1}}, {{"m", 65}, {"n", 18}}});
 }
 
+TEST(Lanes, UnrolledSquaresStayWithinTheirOperands) {
+  for (const char* sizes : {"17, 70", "5, 33", "33, 14", "m, n"}) {
+    expect_values_with("unrolled",
+                       fmt::format(R"(x = input f32[2, {}]
+                                                  t = transpose x [0, 2, 1]
+                                                  y = add t 1
+                                                  return y)",
+                                   sizes),
+                       {{{"m", 65}, {"n", 18}}, {{"m", 3}, {"n", 40}}, {{"m", 16}, {"n", 16}}});
+  }
+}
+
+TEST(Lanes, AStridedPointwiseConvolutionReadsPlanes) {
+  for (const int channels : {5, 16, 300}) {
+    const Compiled compiled(fmt::format(R"(x = input f32[2, {0}, h, w]
+                                           t = transpose x [0, 2, 3, 1]
+                                           f = constant f32[1, 1, {0}, 40] random 1
+                                           y = conv t f strides=[2, 2]
+                                           return y)",
+                                        channels));
+    for (const int64_t width : {7, 37})
+      compiled.expect_values(compiled.inputs({{"h", 5}, {"w", width}}));
+  }
+}
+
+TEST(Lanes, BytesFillARegister) {
+  const Compiled compiled(R"(a = input bool[n]
+                             b = input bool[n]
+                             y = or a b
+                             return y)");
+  EXPECT_THAT(schedules(compiled),
+              HasSubstr(fmt::format("lanes {},", find_target("native").vector_bytes)));
+  for (const int64_t count : {1, 63, 64, 5001})
+    compiled.expect_values(compiled.inputs({{"n", count}}));
+}
+
+TEST(Lanes, ShortRowsGoThroughEachPassInBlocks) {
+  expect_values_with("block", "x = input f32[m, n]" + softmax_text("y", "x", 1) + "return y",
+                     {{{"m", 131}, {"n", 37}}, {{"m", 3}, {"n", 2500}}, {{"m", 300}, {"n", 16}}});
+}
+
+TEST(Lanes, ShortPlanesAreTransposedAsAWindowReadsThem) {
+  const Compiled compiled(R"(x = input f32[2, 37, h, w]
+                             t = transpose x [0, 2, 3, 1]
+                             p = window max t [2, 2] strides=[2, 2]
+                             y = transpose p [0, 3, 1, 2]
+                             return y)");
+  for (const int64_t width : {2, 4, 7})
+    compiled.expect_values(compiled.inputs({{"h", 6}, {"w", width}}));
+}
+
+TEST(Taps, OfAPrimeNumberAreSummedInUnevenBlocks) {
+  for (const char* dilation : {"1", "2", "5"}) {
+    expect_values_with("direct",
+                       fmt::format(R"(x = input f32[2, n, 4]
+                                                w = constant f32[127, 4, 40] random 1
+                                                y = conv x w dilations=[{0}] before=[320] after=[320]
+                                                return y)",
+                                   dilation),
+                       {{{"n", 50}}});
+  }
+}
+
 // LLVM stores a lone active lane of a truncated vector at its full width, if it can tell.
 TEST(Lanes, ALastLaneOfBytesLeavesItsNeighboursAlone) {
   expect_values_with("squares", R"(x = input i32[8, 49, 24]

@@ -70,7 +70,7 @@ Val shifted_code(Point& point, const Quantising& how) {
 std::optional<Val> as_idiom(Point& point, ExprId id) {
   const Formula& formula = point.formula();
   if (const std::optional<ExprId> exponent = sigmoid_exponent(formula, id))
-    return falling_sigmoid(point.value(*exponent));
+    return sigmoid(apply(Fn::Neg, {point.value(*exponent)}));
   if (const std::optional<Quantising> how = quantising(formula, id)) {
     const Val bits = convert("arith.bitcast", shifted_code(point, *how), DType::I32);
     return cast(bits + point.builder().integer(DType::I32, how->zero), how->dtype);

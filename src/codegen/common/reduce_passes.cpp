@@ -49,7 +49,6 @@ void ReducePasses::accumulate(size_t reduction, const Variable& total, const Val
   total.set(combine(stage_.reductions[reduction], total.get(), cast(value, total.slot.dtype)));
 }
 
-// Sets the results of the reductions of one pass.
 void ReducePasses::reduce(Point& row, int pass) {
   const int64_t block = most_additions * sharers_;
   const bool is_long = !provably_at_most(length_, block);

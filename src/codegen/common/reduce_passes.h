@@ -27,6 +27,10 @@ class ReducePasses {
   Size chunk_count() const;
   void start_chunk(const Size& chunk);
   void emit_row(Point& point, const Size& row);
+  // The steps of that. The first sets the row's results of one pass.
+  void reduce(Point& row, int pass);
+  void emit_stores(const Point& row);
+  DType type_of(size_t reduction) const;
 
   Builder& builder_;
   const ReduceStage& stage_;
@@ -36,14 +40,11 @@ class ReducePasses {
   int width_;
 
  private:
-  DType type_of(size_t reduction) const;
   Val identity_of(size_t reduction);
   bool is_rounded_sum(size_t reduction) const;
   void accumulate(size_t reduction, const Variable& total, const Val& value) const;
-  void reduce(Point& row, int pass);
   Pointer partial(size_t reduction, const Size& chunk, const Size& row);
   Val merged(size_t reduction, const Point& point, const Size& row);
-  void emit_stores(const Point& row);
 
   Memory& memory_;
   int sharers_;

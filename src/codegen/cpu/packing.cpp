@@ -79,12 +79,19 @@ void pack_block(const Point& matrix, const Range& rows, const Range& columns, co
   if (formula.coordinates[row_coordinate].size() == 1)
     return pack_down_columns(matrix, rows, columns, to, pitch, width);
   const Size& period = formula.lane_axis(row_coordinate).extent;
-  for_each_run(matrix.builder(), rows.first, rows.end(), period,
-               [&](const Size& run, const Size& first, const Size& last) {
-                 const Range part{run * period + first, last - first};
-                 pack_down_columns(matrix, part, columns, to + (part.first - rows.first) * pitch,
-                                   pitch, width);
-               });
+  Builder& builder = matrix.builder();
+  // A few columns at a time are a few streams, which the hardware can prefetch.
+  builder.loop(0, columns.count, width, [&](const Size& next) {
+    const Size column = builder.let(max(min(next, columns.count - width), 0));
+    const Range some{columns.first + column, builder.let(min(columns.count, width))};
+    for_each_run(builder, rows.first, rows.end(), period,
+                 [&](const Size& run, const Size& first, const Size& last) {
+                   const Range part{run * period + first, last - first};
+                   pack_down_columns(matrix, part, some,
+                                     to + ((part.first - rows.first) * pitch + column), pitch,
+                                     width);
+                 });
+  });
 }
 
 void pack_words(const Point& matrix, const Range& rows, const Range& columns, int unit,
@@ -115,6 +122,17 @@ void pack_words(const Point& matrix, const Range& rows, const Range& columns, in
 
 void copy_line(Frame& frame, const SlidingInput& input, const Size& line, const Pointer& to) {
   const Pointer start = settle(to);
+  if (const Coordinate& axes = input.source.coordinates[element_coordinate]; axes.size() == 2) {
+    Formula pixels = input.source;
+    pixels.coordinates = {input.source.coordinates[line_coordinate], {axes[0]}, {axes[1]}};
+    // Only lines that may be short are read across their planes, so the squares are small.
+    constexpr int side = 4;
+    if (provably_at_most(side, axes[1].extent) &&
+        reads_better_along(pixels, row_coordinate, column_coordinate)) {
+      return pack_block(frame.point(pixels).at(batch_coordinate, frame.builder.let(line)),
+                        {0, axes[0].extent}, {0, axes[1].extent}, start, axes[1].extent, side);
+    }
+  }
   const int lanes = input.source.plain_load() ? frame.target.vector_bytes / byte_width(to.dtype)
                                               : frame.target.lanes(value_type(input.source));
   frame.point(input.source)

@@ -42,8 +42,12 @@ class ReduceEmitter final : public ReducePasses {
         schedule_(schedule),
         row_lanes_(schedule.lanes_across_rows ? schedule.lanes : 1),
         shares_(softmax_shares(stage)) {
+    const Size elements = max(length_ * row_lanes_, schedule.block_elements);
     for (const auto& [id, pass] : schedule.kept)
-      kept_[id] = frame.scratch(compute_type(body_.exprs[id].dtype), length_ * row_lanes_ + width_);
+      kept_[id] = frame.scratch(compute_type(body_.exprs[id].dtype), elements + width_);
+    if (schedule.block_elements == 0) return;
+    for (size_t i = 0; i < stage.passes.size(); ++i)
+      results_.push_back(frame.scratch(type_of(i), block_rows()));
   }
 
   Size emit() {
@@ -57,19 +61,45 @@ class ReduceEmitter final : public ReducePasses {
 
   void emit_rows(const Size& chunk, const Range& rows) {
     start_chunk(chunk);
+    if (schedule_.block_elements > 0) {
+      return for_each_block(
+          builder_, rows.first, rows.end(), builder_.let(block_rows()),
+          [&](const Size& first, const Size& count) { emit_block({first, count}); });
+    }
     frame_.point(body_).sweep(row_coordinate, rows.first, rows.end(), row_lanes_,
                               [&](Point& point, const Size& row) { emit_row(point, row); });
   }
 
  private:
+  Size block_rows() const { return max(floor_div(schedule_.block_elements, max(length_, 1)), 1); }
+
+  void emit_block(const Range& rows) {
+    for (int pass = 0; pass <= stage_.pass_count(); ++pass) {
+      const auto visit = [&](Point& point, const Size& row) {
+        row_in_block_ = builder_.let(row - rows.first);
+        point.anchor_results.resize(results_.size());
+        for (size_t i = 0; i < results_.size(); ++i) {
+          if (stage_.passes[i] < pass) point.anchor_results[i] = load(results_[i] + row_in_block_);
+        }
+        if (pass == stage_.pass_count()) return emit_stores(point);
+        reduce(point, pass);
+        for (size_t i = 0; i < results_.size(); ++i) {
+          if (stage_.passes[i] == pass) store(point.anchor_results[i], results_[i] + row_in_block_);
+        }
+      };
+      frame_.point(body_).sweep(row_coordinate, rows.first, rows.end(), 1, visit);
+    }
+  }
+
   void visit_positions(const Point& row, int pass, const Size& begin, const Size& end,
                        const std::function<void(Point&)>& visit) override {
     const bool fetches = pass == 1 && schedule_.fetches_next_row;
-    const Point start = fetches ? row.fetching_ahead(row_coordinate, 1, Cache::Second) : row;
+    const int64_t ahead = block_rows().is_constant() ? block_rows().constant() : 1;
+    const Point start = fetches ? row.fetching_ahead(row_coordinate, ahead, Cache::Second) : row;
     start.sweep(position_coordinate, begin, end, width_ / row_lanes_,
                 [&](Point& point, const Size& position) {
                   // Whole vectors pass from a store to a load faster than masked ones.
-                  const Size slot = position * row_lanes_;
+                  const Size slot = row_in_block_ * length_ + position * row_lanes_;
                   for (const auto& [id, made_in] : schedule_.kept) {
                     if (made_in < pass) point.define(id, load(kept_.at(id) + slot, {width_}));
                   }
@@ -102,6 +132,8 @@ class ReduceEmitter final : public ReducePasses {
   int row_lanes_;
   std::vector<ExprId> shares_;
   std::map<ExprId, Pointer> kept_;
+  std::vector<Pointer> results_;  // Of each reduction, for a block of rows.
+  Size row_in_block_;
 };
 
 }  // namespace

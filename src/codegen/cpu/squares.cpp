@@ -43,6 +43,32 @@ void emit_square(const Point& outer, const std::map<ExprId, Pointer>& squares, i
   });
 }
 
+// A side of a square that stays in registers. A last one starts early, and does some elements
+// again.
+Range whole_side(Builder& builder, const Size& first, const Size& extent, int width) {
+  if (extent.is_constant() && extent.constant() <= width) return {0, extent};
+  return {builder.is_multiple(extent, width) ? first : builder.let(min(first, extent - width)),
+          width};
+}
+
+void emit_in_registers(const Point& outer, ExprId id, int width, const Range& rows,
+                       const Range& columns) {
+  std::vector<Val> vectors;
+  for (int64_t column = 0; column < columns.count.constant(); ++column) {
+    Point point = outer.at(lane_coordinate, columns.first + column)
+                      .at(cross_coordinate, rows.first, {width, rows.count});
+    vectors.push_back(splat(point.value(id), width));
+  }
+  vectors.resize(width, vectors.back());
+  transpose_lanes(vectors);
+  for (int64_t row = 0; row < rows.count.constant(); ++row) {
+    Point point = outer.at(cross_coordinate, rows.first + row)
+                      .at(lane_coordinate, columns.first, {width, columns.count});
+    point.define(id, vectors[row]);
+    point.store_all();
+  }
+}
+
 }  // namespace
 
 Size emit(Frame& frame, const LoopStage& stage, const cpu::SquaresSchedule& schedule) {
@@ -60,6 +86,12 @@ Size emit(Frame& frame, const LoopStage& stage, const cpu::SquaresSchedule& sche
   const Shape grid{body.extent(outer_coordinate),
                    ceil_div(body.extent(cross_coordinate), schedule.block),
                    ceil_div(body.extent(lane_coordinate), schedule.block)};
+  Condition is_unrolled{schedule.is_unrolled, {}};
+  for (const int coordinate : {cross_coordinate, lane_coordinate}) {
+    const Size extent = body.extent(coordinate);
+    is_unrolled =
+        builder.both(is_unrolled, builder.less(extent.is_constant() ? 0 : width - 1, extent));
+  }
   const Range own =
       frame.rows_of_tasks(builder.first_task(), builder.end_task(), schedule.task, product(grid));
   builder.loop(own.first, own.end(), [&](const Size& number) {
@@ -72,7 +104,14 @@ Size emit(Frame& frame, const LoopStage& stage, const cpu::SquaresSchedule& sche
     };
     for_each_side(cross_coordinate, [&](const Size& row, const Size& rows) {
       for_each_side(lane_coordinate, [&](const Size& column, const Size& columns) {
-        emit_square(outer, squares, width, {row, rows}, {column, columns});
+        builder.when(
+            is_unrolled,
+            [&] {
+              emit_in_registers(outer, squares.begin()->first, width,
+                                whole_side(builder, row, body.extent(cross_coordinate), width),
+                                whole_side(builder, column, body.extent(lane_coordinate), width));
+            },
+            [&] { emit_square(outer, squares, width, {row, rows}, {column, columns}); });
       });
     });
   });

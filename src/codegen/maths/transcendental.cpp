@@ -41,39 +41,36 @@ struct Scaled {
   Val whole;  // The exponent as a float.
 };
 
-// x = rest + exponent * ln 2, with |rest| at most half of ln 2.
-struct Reduced {
-  Val rest;
-  Val exponent;
-  Val whole;
-};
-
-Reduced reduce_range(const Val& x) {
-  // Adding this leaves the nearest integer in the low bits.
-  const Val shifter = real_like(x, 0x1.8p23);
-  // ln 2 in two parts. The first has so few bits that its product with the exponent is exact.
-  constexpr double ln2_high = 0x1.62e4p-1;
-  const Val shifted = multiply_add(x, real_like(x, std::numbers::log2e), shifter);
-  const Val whole = shifted - shifter;
-  const Val rough = multiply_add(whole, real_like(x, -ln2_high), x);
-  const Val rest = multiply_add(whole, real_like(x, ln2_high - std::numbers::ln2), rough);
-  const Val bits = convert("arith.bitcast", shifted, DType::I32);
-  return {rest, bits - convert("arith.bitcast", shifter, DType::I32), whole};
+// x + sign * whole * ln 2.
+Val plus_times_ln2(const Val& x, const Val& whole, int sign) {
+  // The first part has so few bits that its product with a whole number is exact.
+  constexpr double high = 0x1.62e4p-1;
+  const Val rough = multiply_add(whole, real_like(x, sign * high), x);
+  return multiply_add(whole, real_like(x, sign * (std::numbers::ln2 - high)), rough);
 }
 
 Scaled scaled_exponential(const Val& x) {
-  const auto [rest, exponent, whole] = reduce_range(x);
-  return {polynomial(rest,
-                     {1, 1, 0.499999934, 0.166665205, 0.0416683899, 0.00836873597, 0.00138145595}),
-          exponent, whole};
+  // Adding this leaves the nearest integer in the low bits.
+  const Val shifter = real_like(x, 0x1.8p23);
+  const Val shifted = multiply_add(x, real_like(x, std::numbers::log2e), shifter);
+  const Val whole = shifted - shifter;
+  const Val fraction =
+      polynomial(plus_times_ln2(x, whole, -1),
+                 {1, 1, 0.499999934, 0.166665205, 0.0416683899, 0.00836873597, 0.00138145595});
+  const Val bits = convert("arith.bitcast", shifted, DType::I32);
+  return {fraction, bits - convert("arith.bitcast", shifter, DType::I32), whole};
+}
+
+// The float whose biased exponent is the low bits of a word.
+Val as_exponent(const Val& biased) {
+  return convert("arith.bitcast",
+                 elementwise("arith.shli", {biased, biased.builder->integer(DType::I32, 23)}),
+                 DType::F32);
 }
 
 // For exponents in [-126, 127]. 128 gives infinity.
 Val power_of_two(const Val& exponent) {
-  Builder& builder = *exponent.builder;
-  const Val biased = exponent + builder.integer(DType::I32, 127);
-  return convert("arith.bitcast",
-                 elementwise("arith.shli", {biased, builder.integer(DType::I32, 23)}), DType::F32);
+  return as_exponent(exponent + exponent.builder->integer(DType::I32, 127));
 }
 
 constexpr int scaling_lanes = 16;
@@ -123,15 +120,20 @@ Val exponential_of_nonpositive(const Val& x) {
   return select(compare("olt", x, least), real_like(x, 0), value);
 }
 
-// exp(rest) is the ratio (even + odd) / (even - odd), whose division is the one that is due anyway.
-Val falling_sigmoid(const Val& x) {
-  const auto [rest, exponent, whole] =
-      reduce_range(smaller(real_like(x, 89), larger(real_like(x, least_exponent), x)));
+// x = rest - whole * ln 2, and exp(-rest) is the ratio (even - odd) / (even + odd), whose division
+// is the one that is due anyway. The shifter holds the bias of a float's exponent.
+Val sigmoid(const Val& x) {
+  const Val clamped = smaller(real_like(x, -least_exponent), larger(real_like(x, -89), x));
+  const Val shifter = real_like(x, 0x1.8p23 + 127);
+  const Val shifted = multiply_add(clamped, real_like(x, -std::numbers::log2e), shifter);
+  const Val rest = plus_times_ln2(clamped, shifted - shifter, 1);
   const Val square = rest * rest;
   const Val even = polynomial(square, {1, 0.1});
   const Val slope = polynomial(square, {0.5, 1.0 / 120});
+  const Val above = multiply_add(slope, rest, even);
   const Val below = multiply_add(apply(Fn::Neg, {slope}), rest, even);
-  return below / multiply_add(multiply_add(slope, rest, even), power_of_two(exponent), below);
+  return above /
+         multiply_add(below, as_exponent(convert("arith.bitcast", shifted, DType::I32)), above);
 }
 
 Val hyperbolic_tangent(const Val& x) {

@@ -10,8 +10,8 @@ Val exponential(const Val& x);
 Val exponential_of_nonpositive(const Val& x);
 inline constexpr double least_exponent = -87;
 
-// 1 / (1 + exp(x)). Results below the normal numbers may be 0.
-Val falling_sigmoid(const Val& x);
+// 1 / (1 + exp(-x)). Results below the normal numbers may be 0.
+Val sigmoid(const Val& x);
 
 // Both stay within [-1, 1], and reach the ends exactly.
 Val hyperbolic_tangent(const Val& x);

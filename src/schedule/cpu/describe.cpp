@@ -31,14 +31,17 @@ std::string text_of(const LoopSchedule& loop) {
 }
 
 std::string text_of(const SquaresSchedule& loop) {
-  return fmt::format("algorithm squares, lane axis {}, cross axis {}, lanes {}, block {}, {}",
-                     loop.lane_axis, loop.cross_axis, loop.lanes, loop.block, text_of(loop.task));
+  return fmt::format("algorithm squares, lane axis {}, cross axis {}, lanes {}, block {}, {}{}",
+                     loop.lane_axis, loop.cross_axis, loop.lanes, loop.block, text_of(loop.task),
+                     loop.is_unrolled ? ", unrolled" : "");
 }
 
 std::string text_of(const ReduceSchedule& reduce) {
-  return fmt::format("algorithm reduce, lanes {}, direction {}, lane axis {}, {}, kept values {}",
-                     reduce.lanes, reduce.lanes_across_rows ? "across" : "along", reduce.lane_axis,
-                     text_of(reduce.task), reduce.kept.size());
+  return fmt::format(
+      "algorithm reduce, lanes {}, direction {}, lane axis {}, {}, kept values {}{}", reduce.lanes,
+      reduce.lanes_across_rows ? "across" : "along", reduce.lane_axis, text_of(reduce.task),
+      reduce.kept.size(),
+      reduce.block_elements > 0 ? fmt::format(", block {}", reduce.block_elements) : "");
 }
 
 std::string text_of(const ScanSchedule& scan) {

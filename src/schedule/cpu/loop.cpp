@@ -13,6 +13,7 @@ namespace {
 
 constexpr int64_t most_interleaved = 8;
 constexpr size_t most_squares = 4;
+constexpr int64_t most_unrolled_work = 6;
 
 class LoopChoices {
  public:
@@ -59,6 +60,19 @@ class LoopChoices {
            is_stored_along(last_, 1) && is_stored_along(last_ - 1, count);
   }
 
+  // Otherwise bytes go in step with floats, and take a quarter of a register.
+  bool fills_registers_with_bytes() const {
+    const auto suits = [&](const Expr& expr) {
+      const auto* load = expr.as<Load>();
+      const auto stride = load ? stride_along(load->offset, axes_[last_].index) : std::nullopt;
+      return byte_width(compute_type(expr.dtype)) == 1 &&
+             (expr.as<Apply>() || expr.as<Literal>() || stride == Size(0) || stride == Size(1));
+    };
+    const Size& run = axes_[last_].extent;
+    return (run.is_constant() ? run.constant() >= 16 * lanes_ : last_ == 0) &&
+           is_stored_along(last_, 1) && std::ranges::all_of(body_.exprs, suits);
+  }
+
   void add_plain(int axis, double cost, bool interleaves) {
     const Size group = interleaves ? axes_[last_].extent : Size(1);
     const int64_t work = work_ * likely(group);
@@ -75,11 +89,13 @@ class LoopChoices {
     constexpr int64_t distance = 512;
     const int64_t best_distance = provably_at_most(run, 4 * distance) ? 0 : distance;
     const bool is_usual = axis == last_;
+    const int best_vectors = is_usual && fills_registers_with_bytes() ? 4 : 1;
     for (const auto& [task, sharing] : task_sizes(elements, context_)) {
-      for (const int vectors : {1, 2}) {
+      for (const int vectors : {best_vectors, 2}) {
         for (const int64_t ahead : {int64_t{0}, distance}) {
-          if (!is_usual && (vectors > 1 || ahead > 0)) continue;
-          const double slowdown = (vectors == 1 ? 1 : 1.05) * (ahead == best_distance ? 1 : 1.05);
+          if (!is_usual && (vectors != best_vectors || ahead > 0)) continue;
+          const double slowdown =
+              (vectors == best_vectors ? 1 : 1.05) * (ahead == best_distance ? 1 : 1.05);
           found_.push_back({LoopSchedule{axis, vectors * lanes_, task, ahead, interleaves},
                             points_of(body_) * cost * sharing * slowdown});
         }
@@ -121,6 +137,13 @@ class LoopChoices {
     return chosen;
   }
 
+  // Whether the formula is little more than a copy.
+  bool is_short() const {
+    return work_ <= most_unrolled_work && std::ranges::all_of(body_.exprs, [](const Expr& expr) {
+             return expr.as<Load>() || expr.as<Apply>() || expr.as<Literal>();
+           });
+  }
+
   void add_squares(int axis, int cross_axis) {
     const LaneCosts& along = costs_[axis];
     const LaneCosts& cross = costs_[cross_axis];
@@ -141,8 +164,11 @@ class LoopChoices {
               ceil_div(height, block),
           work_ * std::min(likely(length), block) * std::min(likely(height), block)};
       for (const auto& [task, sharing] : task_sizes(blocks, context_)) {
-        found_.push_back({SquaresSchedule{axis, cross_axis, lanes_, transposed, block, task},
-                          points_of(body_) * cost * sharing * (block == usual_block ? 1 : 1.2)});
+        SquaresSchedule schedule{axis, cross_axis, lanes_, transposed, block, task};
+        const double total = points_of(body_) * cost * sharing * (block == usual_block ? 1 : 1.2);
+        found_.push_back({schedule, total});
+        schedule.is_unrolled = true;
+        if (transposed.size() == 1 && is_short()) found_.push_back({schedule, 0.9 * total});
       }
     }
   }

@@ -23,6 +23,7 @@ constexpr int64_t deepest_whole_sum = 1024;
 constexpr int64_t block_terms = 256;
 constexpr double cycles_for_an_operation = 0.5;
 constexpr double latency = 4;
+constexpr double cycles_to_fetch_a_vector = 1.5;  // From the second cache.
 
 double cycles_along(const Formula& formula, int coordinate, int lanes) {
   return points_of(formula) * LaneCosts(formula, formula.lane_axis(coordinate), lanes).total() *
@@ -97,13 +98,21 @@ void add_planar(const WindowStage& stage, const StageContext& context, Candidate
   const int64_t down = element_count(geometry.window) / across;
 
   const int64_t stride = geometry.strides.back();
+  // Integers have no multiply-add.
+  const double slots = stage.weights && !is_float(stage.dtype) ? 2.5 : 1;
 
   const auto add = [&](int64_t filters, int vectors, int height, bool takes_two_passes) {
     const int64_t sums = filters * vectors * height;
     const bool splits_phases = takes_two_passes && stage.weights;
     const bool down_first = takes_two_passes && !stage.weights;
     const double loading = vectors * height * cycles_to_load(splits_phases ? 1 : stride, lanes);
-    const double step = std::max({loading + filters / 2.0, sums / 2.0, latency}) + 0.5;
+    // Each panel of filters reads a tile's input again.
+    const bool input_stays_near =
+        filters == group.outputs ||
+        group.inputs * down * vectors * height * lanes <= fitting_elements;
+    const double fetching = input_stays_near ? 0 : vectors * height * cycles_to_fetch_a_vector;
+    const double step =
+        std::max({loading + fetching + filters / 2.0, sums * slots / 2, latency}) + 0.5;
     const double multiplying = (down_first ? 1 : group.inputs * down) * (across * step + 2);
     const double first_pass =
         vectors * height *

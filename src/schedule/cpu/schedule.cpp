@@ -56,9 +56,9 @@ std::vector<ShortForm> short_forms(const Stage& stage, const StageSchedule& sche
     });
   }
   if (const auto* planar = std::get_if<PlanarSchedule>(&schedule)) {
-    // A line that fills half a vector loses to channels that fill several.
+    // A line that fills half a vector loses to channels that fill a whole one.
     const SlidingInput& input = *sliding_input(stage)->planes;
-    if (provably_at_most(2 * planar->lanes, input.output_shape.back())) {
+    if (provably_at_most(planar->lanes, input.output_shape.back())) {
       forms.add<WindowSchedule>(input.input_shape.end()[-2],
                                 planar->lanes / 2 * input.geometry.strides.back(),
                                 [](const WindowSchedule&) { return true; });

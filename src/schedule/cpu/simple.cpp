@@ -15,6 +15,9 @@ constexpr int row = 0;
 constexpr int position = 1;
 // Combining the lanes of one reduction, in operations on a vector.
 constexpr double cost_of_combining = 10;
+// So many elements stay in the nearest cache from pass to pass, with what is kept of them.
+constexpr int64_t fitting_elements = 2048;
+constexpr int64_t longest_blocked_row = fitting_elements / 4;
 
 // Such as a softmax's exponentials.
 std::map<ExprId, int> values_worth_keeping(const ReduceStage& stage) {
@@ -65,25 +68,38 @@ Candidates candidates(const ReduceStage& stage, const StageContext& context) {
                         !provably_at_most(body.extent(row) * body.extent(position),
                                           context.target.core_cache_bytes / 8);
 
+  const std::vector<ExprId> roots = roots_of(body);
+  const std::set<ExprId> for_a_row = same_along(body, position);
+  // A pass over a short row would wait for the one before it to combine its lanes.
+  const bool has_passes = stage.pass_count() > 1 || !roots_of_pass(stage, 1).empty();
+  const bool gains_from_blocks = has_passes && !stage.split && body.extent(row) != 1 &&
+                                 !provably_at_most(longest_blocked_row + 1, body.extent(position));
+
   Candidates found;
   const auto add = [&](bool across, int axis, double slowdown) {
     const Axis& lane_axis = body.coordinates[across ? row : position][axis];
     const LaneCosts costs(body, lane_axis, lanes);
     const double positions = likely(body.extent(position));
-    const double combining = across ? 0 : cost_of_combining / positions;
-    const double cycles = points_of(body) * slowdown *
-                          (costs.total() + stage.passes.size() * (1 / costs.filled() + combining));
+    const double for_a_position = costs.of(roots, for_a_row);
+    const double for_the_row = (costs.of(roots) - for_a_position) * (across ? 1 : costs.filled()) +
+                               (across ? 0 : stage.passes.size() * cost_of_combining);
+    const double cycles =
+        points_of(body) * slowdown *
+        (costs.total(for_a_row) + for_the_row / positions + stage.passes.size() / costs.filled());
     for (const int vectors : {1, 2, 4}) {
       const RowWork rows{body.extent(row), max(length, 1) * work, across ? vectors * lanes : 1,
                          chunks};
-      const double by_width =
-          slowdown_of_width(lane_axis.extent, lanes, vectors,
-                            across ? positions : positions / lanes, cost_of(body, roots_of(body)));
+      const double by_width = slowdown_of_width(lane_axis.extent, lanes, vectors,
+                                                across ? positions : positions / lanes,
+                                                for_a_position * costs.filled());
       for (const auto& [task, sharing] : task_sizes(rows, context)) {
         for (const auto& kept : keepings) {
-          found.push_back(
-              {ReduceSchedule{across, axis, vectors * lanes, task, kept, !across && is_large},
-               cycles * sharing * by_width * (kept == keepings[0] ? 1 : 1.5)});
+          ReduceSchedule schedule{across, axis, vectors * lanes, task, kept, !across && is_large};
+          const double cost = cycles * sharing * by_width * (kept == keepings[0] ? 1 : 1.5);
+          found.push_back({schedule, cost});
+          if (across || !gains_from_blocks) continue;
+          schedule.block_elements = fitting_elements;
+          found.push_back({schedule, 0.95 * cost});
         }
       }
     }

@@ -37,6 +37,7 @@ struct SquaresSchedule {
   std::set<ExprId> transposed;
   int64_t block;  // A task's row is a block of so many elements along both axes.
   TaskSize task;
+  bool is_unrolled = false;  // Whole squares stay in registers.
 };
 
 struct ReduceSchedule {
@@ -47,6 +48,8 @@ struct ReduceSchedule {
   // The costly values that are kept for later passes, with the pass that computes each.
   std::map<ExprId, int> kept;
   bool fetches_next_row = false;  // In the second pass, which finds its own in the cache.
+  // Each pass goes over as many short rows as have so many elements, or 0 for one row at a time.
+  int64_t block_elements = 0;
 };
 
 struct ScanSchedule {
