@@ -1,12 +1,9 @@
 // Compiles functions in parallel, and links them with LLD in this process.
 #include <lld/Common/Driver.h>
 #include <llvm/Support/FileSystem.h>
-#include <llvm/Support/Threading.h>
 
-#include <atomic>
 #include <filesystem>
 #include <fstream>
-#include <future>
 #include <map>
 #include <mutex>
 #include <numeric>
@@ -15,6 +12,7 @@
 #include "base/fork_gate.h"
 #include "base/mapped_file.h"
 #include "codegen/backend/object_file.h"
+#include "codegen/common/in_parallel.h"
 #include "codegen/object_cache.h"
 
 LLD_HAS_DRIVER(elf)
@@ -107,27 +105,14 @@ std::vector<codegen::ObjectFile> compile_all(std::span<const Function> functions
   std::vector<size_t> order(functions.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, std::greater(), [&](size_t i) { return functions[i].mlir.size(); });
-  std::atomic<size_t> next = 0;
-  const auto work = [&](bool reports) {
-    try {
-      for (size_t i = next++; i < functions.size(); i = next++) {
-        if (reports) progress("compiling kernels", static_cast<int64_t>(i), std::ssize(functions));
+  codegen::in_parallel(
+      functions.size(),
+      [&](size_t i) {
         objects[order[i]] = codegen::compile_function(functions[order[i]], target, keep_assembly);
-      }
-    } catch (...) {
-      next = functions.size();  // Stops the other threads.
-      throw;
-    }
-  };
-  // Each thread holds a module and a code generator, so very many would only cost memory.
-  const size_t threads =
-      std::min<size_t>({llvm::hardware_concurrency().compute_thread_count(), functions.size(), 16});
-  const AllowForks waiting;  // A fork stops the helpers, so it mustn't wait for this thread.
-  std::vector<std::future<void>> helpers;
-  for (size_t i = 1; i < threads; ++i)
-    helpers.push_back(std::async(std::launch::async, work, false));
-  work(true);
-  for (std::future<void>& helper : helpers) helper.get();
+      },
+      [&](size_t i) {
+        progress("compiling kernels", static_cast<int64_t>(i), std::ssize(functions));
+      });
   return objects;
 }
 
