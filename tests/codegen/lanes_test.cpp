@@ -266,6 +266,18 @@ TEST(Guards, AWideConcatIsCutIntoKernels) {
   compiled.expect_values(compiled.inputs({{"n", 7}}));
 }
 
+TEST(Guards, OfPadsAreMasksOnAShortRun) {
+  const Compiled compiled(R"(a = input f32[m, n]
+                             b = input f32[m, n]
+                             left = pad a 2 [1, 3] [0, 0]
+                             less = neg b
+                             right = pad less 5 [0, 1] [1, 2]
+                             y = mul left right
+                             return y)");
+  for (const int64_t length : {0, 1, 5, 13, 16, 70})
+    compiled.expect_values(compiled.inputs({{"m", 3}, {"n", length}}));
+}
+
 TEST(Guards, ThatOverlapCutOneLoop) {
   expect_kernels("pointwise", R"(a = input f32[3, n]
                                  b = input f32[3, 21]

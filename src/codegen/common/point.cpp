@@ -30,6 +30,7 @@ void Point::run_along(const Axis& axis, const Lanes& lanes) {
   lane_index_ = axis.index;
   varying_ = std::make_shared<const std::vector<bool>>(varying_along(*formula_, axis.index));
   settled_ = nullptr;
+  masks_guards_ = false;
 }
 
 Point Point::at(int coordinate, const Size& position) const {
@@ -170,6 +171,7 @@ Val Point::loaded(ExprId id, const Load& source) {
     return elements ? *elements : lane_by_lane(id);
   }
   fetch_ahead(source);
+  if (mask_) return load_where(address(source), lanes_, *mask_);
   return *stride == 0 ? load(address(source)) : load(address(source), lanes_, *stride);
 }
 

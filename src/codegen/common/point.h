@@ -118,7 +118,9 @@ class Point {
   bool is_aligned(const Size& margin, const Size& stride) const;
   void find_next_change(const std::vector<ExprId>& roots, const std::vector<bool>& leads_to_one,
                         const Variable& distance) const;
+  bool can_mask(ExprId id) const;
   Val guarded(ExprId id, const Guard& guard);
+  Val masked(const Guard& guard, int64_t stride);
 
   // In point_lookups.cpp.
   std::vector<const Lookup*> fixed_lookups() const;
@@ -142,6 +144,8 @@ class Point {
   Flags varying_;  // By expression: whether it differs between lanes.
   Flags settled_;  // By expression, or null: whether it is a guard that all lanes pass or all fail.
   std::map<ExprId, ExprId> sides_;  // The side that some guards are known to take.
+  bool masks_guards_ = false;
+  std::optional<Val> mask_;  // Then, the lanes that have passed the guards so far.
   std::map<ExprId, Val> known_;
 };
 

@@ -120,6 +120,28 @@ void Point::sweep_each_side(const Stretch& stretch) const {
   take(stride == 1 ? guard.inside : guard.outside, border, stretch.end);
 }
 
+// Whether a guard is that of a pad, around what masked loads can read.
+bool Point::can_mask(ExprId id) const {
+  const std::vector<bool> needed = needed_by(*formula_, {id});
+  // An index that is set later is the same in all lanes, unless it is a lookup's.
+  const bool has_lookups =
+      std::ranges::any_of(formula_->exprs, [](const Expr& expr) { return expr.as<Lookup>(); });
+  for (size_t inner = 0; inner < needed.size(); ++inner) {
+    const Expr& expr = formula_->exprs[inner];
+    if (!needed[inner] || expr.as<Apply>() || expr.as<Literal>()) continue;
+    const Size* size = size_of(expr);
+    const std::optional<Size> stride =
+        size && (can_resolve(*size) || (expr.as<Load>() && !has_lookups)) ? lane_stride(*size)
+                                                                          : std::nullopt;
+    const auto* guard = expr.as<Guard>();
+    const bool suits = guard ? formula_->exprs[guard->outside].as<Literal>() &&
+                                   (stride == Size(0) || stride == Size(1) || stride == Size(-1))
+                             : expr.as<Load>() && stride == Size(1) && byte_width(expr.dtype) >= 4;
+    if (!suits) return false;
+  }
+  return true;
+}
+
 void Point::sweep_with_cuts(const Stretch& stretch) const {
   const auto& [axis, begin, end, visit] = stretch;
   Point start = *this;
@@ -127,6 +149,9 @@ void Point::sweep_with_cuts(const Stretch& stretch) const {
   std::vector<bool> settled(exprs.size());
   std::vector<bool> leads_to_one(exprs.size());
   bool needs_cuts = false;
+  // Cuts would leave a short run in scraps.
+  constexpr int most_masked_vectors = 4;
+  bool prefers_masks = !provably_at_most(most_masked_vectors * lanes_.width + 1, axis.extent);
   for (size_t id = 0; id < exprs.size(); ++id) {
     for (const ExprId operand : operands_of(exprs[id]))
       leads_to_one[id] = leads_to_one[id] || leads_to_one[operand];
@@ -137,9 +162,11 @@ void Point::sweep_with_cuts(const Stretch& stretch) const {
     if (!settled[id] || *stride == 0) continue;
     leads_to_one[id] = true;
     needs_cuts = needs_cuts || !start.is_aligned(guard->margin, *stride);
+    prefers_masks = prefers_masks && can_mask(id);
   }
+  start.masks_guards_ = needs_cuts && prefers_masks;
   start.settled_ = std::make_shared<const std::vector<bool>>(std::move(settled));
-  if (!needs_cuts) return start.sweep_vectors(stretch);
+  if (!needs_cuts || prefers_masks) return start.sweep_vectors(stretch);
 
   const Val limit = builder_->index(end);
   const Variable next = builder_->variable(builder_->index(begin));
@@ -156,11 +183,23 @@ void Point::sweep_with_cuts(const Stretch& stretch) const {
                        });
 }
 
+Val Point::masked(const Guard& guard, int64_t stride) {
+  const Size first = min(max(resolve(guard.margin), -lanes_.width), lanes_.width);
+  const Val passes =
+      compare(stride > 0 ? "sge" : "sle", cast(builder_->lane_numbers(lanes_.width), DType::I32),
+              cast(builder_->index(-stride * first), DType::I32));
+  Point inside = *this;
+  inside.mask_ = mask_ ? apply(Fn::And, {*mask_, passes}) : passes;
+  const Val element = inside.value(guard.inside);
+  return select(passes, element, value(guard.outside));
+}
+
 // A vector that may straddle the border goes lane by lane when it does.
 Val Point::guarded(ExprId id, const Guard& guard) {
   if (const auto side = sides_.find(id); side != sides_.end()) return value(side->second);
   const std::optional<Size> stride = lane_stride(guard.margin);
   if (!stride) return lane_by_lane(id);
+  if (masks_guards_ && *stride != 0 && (*settled_)[id]) return masked(guard, stride->constant());
   const Size first = resolve(guard.margin);
   const bool is_settled = (settled_ && (*settled_)[id]) || is_aligned(guard.margin, *stride);
   const Size last = is_settled ? first : first + *stride * (lanes_.active - 1);

@@ -63,18 +63,22 @@ bool is_ragged(const Lanes& lanes) {
   return !lanes.full() && !std::has_single_bit(static_cast<uint64_t>(lanes.active.constant()));
 }
 
+Val load_masked(const Pointer& from, const Val& mask) {
+  const DType dtype = stored_type(from.dtype);
+  const Val idle = zeros(*from.builder, dtype, mask.lanes);
+  return from.builder->define(dtype, mask.lanes,
+                              fmt::format("llvm.intr.masked.load {0}, {1}, {2} {{alignment = {3} : "
+                                          "i32}} : (!llvm.ptr, {4}, {5}) -> {5}",
+                                          address_of(from), mask.name, idle.name, byte_width(dtype),
+                                          mask.type(), idle.type()));
+}
+
 Val load_contiguous(const Pointer& from, const Lanes& lanes) {
   Builder& builder = *from.builder;
   const DType dtype = stored_type(from.dtype);
   if (!lanes.active.is_constant() ||
       (is_ragged(lanes) && (byte_width(dtype) >= 4 || builder.abilities.has_avx512))) {
-    const Val mask = mask_of(builder, lanes);
-    const Val idle = zeros(builder, dtype, lanes.width);
-    return builder.define(dtype, lanes.width,
-                          fmt::format("llvm.intr.masked.load {0}, {1}, {2} {{alignment = {3} : "
-                                      "i32}} : (!llvm.ptr, {4}, {5}) -> {5}",
-                                      address_of(from), mask.name, idle.name, byte_width(dtype),
-                                      mask.type(), idle.type()));
+    return load_masked(from, mask_of(builder, lanes));
   }
   const int count = static_cast<int>(lanes.active.constant());
   Val loaded = builder.define(
@@ -193,6 +197,11 @@ std::string Pointer::type() const {
 Pointer operator+(Pointer pointer, const Size& elements) {
   pointer.offset += elements;
   return pointer;
+}
+
+Val load_where(const Pointer& from, const Lanes& lanes, const Val& wanted) {
+  return load_masked(
+      from, lanes.full() ? wanted : apply(Fn::And, {wanted, mask_of(*from.builder, lanes)}));
 }
 
 Pointer settle(const Pointer& pointer) {

@@ -40,6 +40,8 @@ struct Lanes {
 // `value` in the active lanes, and `otherwise` in the rest.
 Val only_active(const Val& value, const Lanes& lanes, const Val& otherwise);
 
+// Neighbouring elements of 4 or 8 bytes. Lanes that aren't `wanted` read nothing, and hold 0.
+Val load_where(const Pointer& from, const Lanes& lanes, const Val& wanted);
 // Lane i is `stride * i` elements on. Idle lanes hold 0, or an element near an active one.
 Val load(const Pointer& from, const Lanes& lanes = {}, const Size& stride = 1);
 void store(const Val& value, const Pointer& to, const Lanes& lanes = {}, const Size& stride = 1);

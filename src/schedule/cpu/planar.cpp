@@ -23,6 +23,8 @@ constexpr int64_t deepest_whole_sum = 1024;
 constexpr int64_t block_terms = 256;
 constexpr double cycles_for_an_operation = 0.5;
 constexpr double latency = 4;
+// Where a tile of several filters already fills the core, its loads and addresses still show.
+constexpr double cycles_for_a_line = 0.25;
 constexpr double cycles_to_fetch_a_vector = 1.5;  // From the second cache.
 
 double cycles_along(const Formula& formula, int coordinate, int lanes) {
@@ -111,8 +113,12 @@ void add_planar(const WindowStage& stage, const StageContext& context, Candidate
         filters == group.outputs ||
         group.inputs * down * vectors * height * lanes <= fitting_elements;
     const double fetching = input_stays_near ? 0 : vectors * height * cycles_to_fetch_a_vector;
+    // An open line may turn out too short for a wide tile.
+    const int lines_or_vectors = output.back().is_constant() ? height : vectors;
+    const double shuffling = splits_phases || !stage.weights ? 0 : loading - vectors * height;
     const double step =
-        std::max({loading + fetching + filters / 2.0, sums * slots / 2, latency}) + 0.5;
+        std::max({loading + fetching + filters / 2.0, sums * slots / 2 + shuffling, latency}) +
+        0.5 + (filters > 1 ? cycles_for_a_line * lines_or_vectors + loading / 4 : 0);
     const double multiplying = (down_first ? 1 : group.inputs * down) * (across * step + 2);
     const double first_pass =
         vectors * height *
