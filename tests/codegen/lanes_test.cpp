@@ -278,6 +278,23 @@ TEST(Guards, OfPadsAreMasksOnAShortRun) {
     compiled.expect_values(compiled.inputs({{"m", 3}, {"n", length}}));
 }
 
+TEST(Guards, MaskAConstantThatIsAlsoPacked) {
+  const Compiled compiled(R"(z = input f32[64, 20]
+                             x = input f32[50, 64, 22]
+                             i = input i64[1]
+                             l = input f32[8, 64]
+                             w = constant f32[64, 20] random 1
+                             p = mul w z
+                             a = pad p 0 [0, 1] [0, 1]
+                             b = pad z 0 [0, 2] [0, 0]
+                             s = add a b
+                             t = add s x
+                             y = gather t i
+                             m = matmul l w
+                             return y, m)");
+  compiled.expect_values(compiled.inputs());
+}
+
 TEST(Guards, ThatOverlapCutOneLoop) {
   expect_kernels("pointwise", R"(a = input f32[3, n]
                                  b = input f32[3, 21]

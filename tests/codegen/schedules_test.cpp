@@ -1,6 +1,7 @@
 // Schedules other than the cheapest, and the cuts that many threads make, at sizes that the random
 // graphs seldom reach.
 #include "schedule/schedule.h"
+#include "target/target.h"
 #include "tests/support/compiled.h"
 
 namespace gw {
@@ -46,6 +47,22 @@ TEST(Schedules, GiveManyThreadsMoreTasksAndTheSameBits) {
   const NamedTensors inputs = compiled.inputs();
   for (const int threads : {3, 16, 64})
     EXPECT_EQ(compiled.run(inputs, threads), compiled.run(inputs, 1));
+}
+
+TEST(Schedules, UnlikeNansMeetWithTheSameBitsAtAnyThreadCount) {
+  for (const char* arch : {"native", "x86-64"}) {
+    if (find_target(arch).machine != find_target("native").machine) continue;
+    const Compiled compiled(R"(a = input f32[n, 40]
+                               b = input f32[40, 70]
+                               y = matmul a b
+                               return y)",
+                            {.arch = arch});
+    NamedTensors inputs = compiled.inputs({{"n", 301}});
+    rewrite(inputs["a"], [](int64_t, double) { return NAN; });
+    rewrite(inputs["b"], [](int64_t, double) { return -NAN; });
+    for (const int threads : {3, 16})
+      EXPECT_EQ(compiled.run(inputs, threads), compiled.run(inputs, 1));
+  }
 }
 
 // A skipped key's NaN doesn't reach the result, so which keys are skipped mustn't follow the cut.

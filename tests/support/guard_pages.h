@@ -66,8 +66,10 @@ inline void repeat_guarded(const Context& context, const LaunchEvent& event, Sid
                                          scratch.mutable_data());
   }
   for (size_t i = 0; i < copies.size(); ++i) {
-    ensure(copies[i] == Tensor(DType::U8, copies[i].dims(), event.buffers[launch.buffers[i]], {}),
-           "a kernel gives other bits when it is repeated with other tasks");
+    if (copies[i] != Tensor(DType::U8, copies[i].dims(), event.buffers[launch.buffers[i]], {})) {
+      fail("{} gives other bits when it is repeated with other tasks: {}", launch.name,
+           launch.schedule);
+    }
   }
 }
 

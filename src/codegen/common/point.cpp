@@ -160,6 +160,7 @@ Val Point::compute(ExprId id) {
 }
 
 Val Point::loaded(ExprId id, const Load& source) {
+  if (mask_) return load_where(address(source), lanes_, *mask_);
   const std::optional<Size> stride = lane_stride(source.offset);
   if (const auto table = memory_->packed_table(source.storage, is_gathering_)) {
     if (stride == Size(0)) return table->read(resolve(source.offset), {});
@@ -171,7 +172,6 @@ Val Point::loaded(ExprId id, const Load& source) {
     return elements ? *elements : lane_by_lane(id);
   }
   fetch_ahead(source);
-  if (mask_) return load_where(address(source), lanes_, *mask_);
   return *stride == 0 ? load(address(source)) : load(address(source), lanes_, *stride);
 }
 

@@ -4,8 +4,18 @@
 
 #include "codegen/cpu/few_rows.h"
 #include "codegen/ir/loops.h"
+#include "codegen/maths/arithmetic.h"
 
 namespace gw::codegen {
+namespace {
+
+// The NaN whose bits are all set is the cheapest to make.
+Val with_one_nan(const Val& x) {
+  const Val bits = apply(Fn::Bits, {x});
+  return apply(Fn::Bits, {select(apply(Fn::IsNan, {x}), x.builder->integer(bits.dtype, -1), bits)});
+}
+
+}  // namespace
 
 ProductsEmitter::ProductsEmitter(Frame& frame, const Products& products,
                                  const cpu::ProductSchedule& schedule, Depth depth, int64_t groups,
@@ -258,15 +268,18 @@ void ProductsEmitter::emit_epilogue(const RowBlock& block, const PanelGroup& pan
   Point origin = frame_.point(products_.epilogue).at(batch_coordinate, block.batch);
   if (schedule_.fetches_next_results)
     origin = origin.fetching_ahead(row_coordinate, tile_.rows, Cache::Second);
+  // Which of two NaNs a sum keeps differs between heights of tile, and those follow the threads.
+  const bool has_one_nan = is_float(tile_.dtype) && row_tiles_.has_several_heights();
   builder_.loop(0, tile.count, [&](const Size& row) {
     const Pointer line = settle(sums + (row * sums_pitch_ - panels.columns.first));
     origin.at(row_coordinate, block.rows.first + tile.first + row)
         .sweep(column_coordinate, panels.columns.first, panels.columns.end(), tile_.lanes,
                [&](Point& point, const Size& column) {
                  for (int64_t matrix = 0; matrix < matrices_; ++matrix) {
-                   point.anchor_results.push_back(
+                   const Val sum =
                        load(line + (matrix * schedule_.group_panels * tile_.panel_width() + column),
-                            {tile_.lanes}));
+                            {tile_.lanes});
+                   point.anchor_results.push_back(has_one_nan ? with_one_nan(sum) : sum);
                  }
                  point.store_all();
                });

@@ -21,6 +21,7 @@ class RowTiles {
   RowTiles(const Tile& tile, const BlockRows& block_rows);
 
   Size count(const Size& rows) const { return ceil_div(rows, tallest_); }
+  bool has_several_heights() const { return heights_.size() > 1; }
   // How many rows past the end of a block a tile may read and write.
   int spare_rows() const { return is_open_ ? tallest_ : 0; }
   // The range counts from the block's first row.
