@@ -1,4 +1,4 @@
-"""The speed and drift of fp32 models with `--compute fp16` and `--compute int8`."""
+"""The speed and drift of fp32 models with each lossy value of `--compute`."""
 
 import copy
 import statistics
@@ -32,13 +32,14 @@ TRANSFORMERS = [
     f"{family}-torchscript" for family in ("bert-base", "vit-b16", "distilgpt2", "whisper-encoder")
 ]
 MODELS = [*TRANSFORMERS, "convnext-t-dynamo", "resnext101-torchscript"]
-COMPUTES = ("fp32", "fp16", "int8")
+COMPUTES = ("fp32", "fp16", "bf16", "int8")
 OPENVINO = "OpenVINO's default"
 HEADER = [
     "Model",
     *(f"{engine} ms (drift)" for engine in (*COMPUTES, OPENVINO)),
     "Drift of operands rounded to fp16",
     "Speed-up of fp16 over fp32",
+    "Speed-up of bf16 over fp32",
     "Speed-up of int8 over fp32",
     f"Speed-up of fp16 over {OPENVINO}",
 ]
@@ -84,7 +85,7 @@ class Row:
         return speedup(self.rounds_ms[name], self.rounds_ms[over])
 
     def cells(self) -> list[str]:
-        pairs = [("fp16", "fp32"), ("int8", "fp32"), ("fp16", OPENVINO)]
+        pairs = [("fp16", "fp32"), ("bf16", "fp32"), ("int8", "fp32"), ("fp16", OPENVINO)]
         return [
             *(
                 f"{statistics.median(times):.4g} ({self.drifts[name]:.1e})"

@@ -86,7 +86,7 @@ std::optional<Value> regroup_rows_first(Value value, const Context& context) {
   }
   if (!result.as<MatMul>() || !context.has_one_use(result)) return std::nullopt;
   const Value weights = result.operand(1);
-  const Size columns = weights.size(-1);
+  const Size& columns = weights.size(-1);
   if (weights.rank() != 2 || !provably_at_most(1, columns) || value.count() == result.count() ||
       (bias && (bias.count() != columns || bias.size(-1) != columns)))
     return std::nullopt;
