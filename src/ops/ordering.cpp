@@ -3,6 +3,7 @@
 #include "ops/control.h"
 #include "ops/elementary.h"
 #include "ops/indexing.h"
+#include "ops/statistics.h"
 
 namespace gw::ops {
 namespace {
@@ -10,6 +11,23 @@ namespace {
 Value first_in_order(Value x, bool descending, const Size& count) {
   return x.graph().add(Sort{descending, count},
                        {x.dtype() == DType::Bool ? cast(x, DType::U8) : x});
+}
+
+// A sort's cost for each row outweighs two passes over so many elements.
+constexpr int64_t longest_reduced_row = 64;
+
+// As in a sort, the first of equals wins and NaN is largest.
+Value position_of_best(Value x, int axis, bool largest) {
+  if (x.dtype() == DType::Bool) x = cast(x, DType::U8);
+  if (largest || !is_float(x.dtype()))
+    return position_of(largest ? Reduction::Max : Reduction::Min, x, axis, false);
+  Graph& graph = x.graph();
+  const Value highest = constant(graph, identity(Reduction::Min, x.dtype()));
+  const Value least = reduce(Reduction::Min, select(is_nan(x), highest, x), {axis});
+  const Value length = size_value(graph, x.size(axis));
+  const Value first = reduce(
+      Reduction::Min, select(equal(x, least), positions(graph, x.shape(), axis), length), {axis});
+  return select(equal(first, length), size_value(graph, 0), first);
 }
 
 Value sorted_positions(Value x) { return first_in_order(x, false, x.size(-1)); }
@@ -75,6 +93,8 @@ Value running_log_sum_exp(Value x, int axis, Symbols& symbols) {
 }
 
 Value top_positions(Value x, int axis, const Size& k, bool largest) {
+  if (k == 1 && !provably_at_most(longest_reduced_row + 1, x.size(axis)))
+    return position_of_best(x, axis, largest);
   const int last = x.rank() - 1;
   return move_axis(first_in_order(move_axis(x, axis, last), largest, k), last, axis);
 }

@@ -255,40 +255,55 @@ Value crop_and_resize(Value x, Value images, Value boxes, const Shape& lengths,
   return select(unsqueeze(inside, {rank}), samples, scalar_like(x, fill));
 }
 
-// Samples each window, and then convolves along its elements.
+// Samples each window, and then convolves along its elements. With few filters, vectors run along
+// the pixels, so those come after a window's elements.
 Value deformable_conv(Value x, Value weights, Value offsets, Value mask, const Conv& conv) {
+  constexpr int64_t few_filters = 8;
   Graph& graph = x.graph();
   const Geometry& geometry = conv.geometry;
   const int spatial = geometry.rank();
+  const Shape outer(offsets.shape().begin(), offsets.shape().begin() + spatial + 1);
+  const Size groups = offsets.size(spatial + 1);
+  const int64_t taps = element_count(geometry.window);
+  const bool pixels_last = provably_at_most(weights.size(-1), few_filters);
+  const int tap_axis = pixels_last ? 2 : spatial + 2;
+  const int group_axis = tap_axis - 1;
+  const auto arranged = [&](Value value) {
+    return move_axis(move_axis(value, spatial + 1, group_axis), spatial + 2, tap_axis);
+  };
+  offsets = arranged(offsets);
   const Shape points(offsets.shape().begin(), offsets.shape().end() - 1);
-  const int group_axis = spatial + 1;
-  const Size& groups = points[group_axis];
   const Shape window_strides = row_major_strides(to_shape(geometry.window));
   const auto number = [&](const Size& size) { return size_value(graph, size); };
   std::vector<Taps> axes;
   for (int axis = 0; axis < spatial; ++axis) {
-    const Value element = positions(graph, points, group_axis + 1) / number(window_strides[axis]);
+    const Value element = positions(graph, points, tap_axis) / number(window_strides[axis]);
     const Value regular =
-        positions(graph, points, axis + 1) * number(geometry.strides[axis]) +
+        positions(graph, points, axis + (pixels_last ? 3 : 1)) * number(geometry.strides[axis]) +
         remainder(element, number(geometry.window[axis])) * number(geometry.dilations[axis]) -
         number(geometry.before[axis]);
-    const Value offset = widened(pick(offsets, group_axis + 2, axis));
+    const Value offset = widened(pick(offsets, spatial + 3, axis));
     axes.push_back(taps_around(offset + cast(regular, offset.dtype()), x.size(axis + 1),
                                Interpolation::Linear, Outside::Zeros));
   }
   const Value grouped = split_axis(x, spatial + 1, {groups, floor_div(x.size(-1), groups)});
-  const Value images = merge_axes(move_axis(grouped, group_axis, 1), 0, 2);
+  const Value images = merge_axes(move_axis(grouped, spatial + 1, 1), 0, 2);
   const Value image =
       positions(graph, points, 0) * number(groups) + positions(graph, points, group_axis);
   Value samples = blend(images, image, axes, Fn::Add);
-  if (mask) samples = samples * unsqueeze(mask, {mask.rank()});
+  if (mask) samples = samples * unsqueeze(arranged(mask), {mask.rank()});
 
-  const Shape outer(points.begin(), points.begin() + group_axis);
-  const Value columns = reshape(move_axis(samples, group_axis, group_axis + 1),
-                                {1, product(outer), points.back(), x.size(-1)});
-  const Conv along{{{1, points.back().constant()}, {1, 1}, {1, 1}, {0, 0}, {0, 0}}, conv.groups};
-  const Value result = graph.add(along, {columns, unsqueeze(merge_axes(weights, 0, spatial), {0})});
-  return split_axis(squeeze(result, {0, 2}), 0, outer);
+  const Size pixels = product(std::span(outer).subspan(1));
+  const Value columns = reshape(move_axis(samples, group_axis, spatial + 2),
+                                pixels_last ? Shape{outer[0], taps, pixels, x.size(-1)}
+                                            : Shape{1, product(outer), taps, x.size(-1)});
+  const Conv along{{pixels_last ? Dims{taps, 1} : Dims{1, taps}, {1, 1}, {1, 1}, {0, 0}, {0, 0}},
+                   conv.groups};
+  const Value result = graph.add(
+      along, {columns, unsqueeze(merge_axes(weights, 0, spatial), {pixels_last ? 1 : 0})});
+  Shape shape = outer;
+  shape.push_back(result.size(-1));
+  return reshape(result, shape);
 }
 
 }  // namespace gw::ops

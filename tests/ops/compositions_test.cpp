@@ -8,6 +8,7 @@
 #include "ops/activations.h"
 #include "ops/elementary.h"
 #include "ops/indexing.h"
+#include "ops/ordering.h"
 #include "ops/statistics.h"
 #include "ops/windows.h"
 #include "reference/interpreter.h"
@@ -45,6 +46,13 @@ class Composition : public testing::Test {
 
 Geometry line(int64_t window, int64_t stride, int before, int after, int64_t dilation = 1) {
   return {{window}, {stride}, {dilation}, {before}, {after}};
+}
+
+TEST_F(Composition, TheBestOfARowIsTheFirstOfEqualsAndNanIsLargest) {
+  const Value rows = given({4, 3}, {2, 1, 1, NAN, 5, NAN, NAN, infinity, NAN, NAN, NAN, NAN});
+  EXPECT_TRUE(gives(top_positions(rows, 1, 1, true), {4, 1}, {0, 0, 0, 0}));
+  EXPECT_TRUE(gives(top_positions(rows, 1, 1, false), {4, 1}, {1, 1, 1, 0}));
+  EXPECT_TRUE(gives(top_positions(floats({infinity, NAN, NAN}), 0, 1, true), {1}));
 }
 
 TEST_F(Composition, PiecewiseLinearActivations) {

@@ -24,6 +24,10 @@ def best_of_rows(m):
     yield from m.TopK(m.Round(long), m.feed(ints(20)), largest=0, results=2)
     yield from m.TopK(m.floats(8, 70), ints(2), axis=0, results=2)
     yield from m.TopK(m.feed(m.random.integers(-50, 50, (3, 200))), ints(7), results=2)
+    for largest in (0, 1):
+        yield from m.TopK(m.Round(m.floats(40, 5)), ints(1), largest=largest, results=2)
+        short = m.feed(m.random.integers(-3, 3, (6, 20)))
+        yield from m.TopK(short, ints(1), axis=0, largest=largest, results=2)
 
 
 @case(21)

@@ -179,6 +179,8 @@ def deformable_convs(m):
     operands = m.floats(2, 4, 5, 6), m.weights(6, 2, 2, 3), m.floats(2, 24, 3, 4), m.weights(6)
     geometry = {"strides": [2, 1], "pads": [1, 0, 0, 0], "group": 2, "offset_group": 2}
     yield m.DeformConv(*operands, m.floats(2, 12, 3, 4), **geometry)
+    many_filters = operands[0], m.weights(10, 2, 2, 3), operands[2], m.weights(10)
+    yield m.DeformConv(*many_filters, m.floats(2, 12, 3, 4), **geometry)
 
 
 @case(21)
