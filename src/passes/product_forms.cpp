@@ -11,6 +11,9 @@ namespace {
 // With fewer columns, a tile's lanes are mostly idle.
 constexpr int64_t most_reduced_columns = 3;
 constexpr int64_t least_reduced_depth = 32;
+// With no more terms, passing a tile's sums to its epilogue costs more than making them.
+constexpr int64_t most_unrolled_depth = 4;
+constexpr int64_t least_unrolled_columns = 16;
 // Weights on the left are read once for each panel of columns, unpacked. With so many columns that
 // costs less than transposing the other operand and the result.
 constexpr int64_t enough_columns = 64;
@@ -47,15 +50,52 @@ std::optional<Value> reduce_thin_product(Value value) {
   const bool has_few_columns =
       is_float(value.dtype()) && provably_at_most(rhs.size(-1), most_reduced_columns);
   // A batch of float rows is most likely attention's, which fuses.
-  const bool has_one_row = !follows_from_constants(rhs) &&
-                           (rhs.rank() == 2 ? lhs.count() == lhs.size(-1)
-                                            : lhs.size(-2) == 1 && is_integer(value.dtype()));
+  const bool may_be_attention = is_float(value.dtype()) && !follows_from_constants(lhs);
+  const bool has_one_row =
+      !follows_from_constants(rhs) &&
+      (rhs.rank() == 2 ? lhs.count() == lhs.size(-1) : lhs.size(-2) == 1 && !may_be_attention);
   if (!has_few_columns && !has_one_row) return std::nullopt;
 
   Value columns = swapped(cast(rhs, value.dtype()));
   if (rhs.rank() > 2) columns = ops::unsqueeze(columns, {rhs.rank() - 2});
   const Value terms = ops::unsqueeze(cast(lhs, value.dtype()), {lhs.rank() - 1}) * columns;
   return reshape(reduce(Reduction::Sum, terms, {lhs.rank()}), value.shape());
+}
+
+// 1x1 conv(transpose(planes), one filter) -> sum(x * w), which reads the planes where they lie
+std::optional<Value> reduce_single_filter(Value value) {
+  const auto* conv = value.as<Conv>();
+  if (!conv || conv->operand_type || !is_float(value.dtype()) || value.size(-1) != 1)
+    return std::nullopt;
+  const Value image = value.operand(0);
+  const Dims ones(conv->geometry.rank(), 1);
+  const Shape none(ones.size(), 0);
+  if (conv->geometry != Geometry{ones, ones, ones, none, none} || !image.as<Transpose>() ||
+      provably_at_most(image.size(-1), least_reduced_depth - 1))
+    return std::nullopt;
+  const Value terms = image * reshape(value.operand(1), {image.size(-1)});
+  return reduce(Reduction::Sum, terms, {image.rank() - 1});
+}
+
+// matmul(x: [m, 2], w: [2, n]) -> x[:, 0] * w[0] + x[:, 1] * w[1], and so for other tiny depths
+std::optional<Value> unroll_shallow_product(Value value) {
+  const auto* op = value.as<MatMul>();
+  if (!op || op->operand_type || !is_float(value.dtype())) return std::nullopt;
+  const Value lhs = value.operand(0);
+  const Value rhs = value.operand(1);
+  // A product of two activations may be attention's scores, which fuse.
+  if (follows_from_constants(lhs) == follows_from_constants(rhs)) return std::nullopt;
+  const Size& depth = lhs.size(-1);
+  if (!depth.is_constant() || depth == 0 || depth.constant() > most_unrolled_depth ||
+      provably_at_most(rhs.size(-1), least_unrolled_columns - 1) ||
+      provably_at_most(value.count(), small_constant))
+    return std::nullopt;
+  Value sum;
+  for (int64_t step = 0; step < depth.constant(); ++step) {
+    const Value term = slice(lhs, lhs.rank() - 1, step, 1) * slice(rhs, rhs.rank() - 2, step, 1);
+    sum = sum ? sum + term : term;
+  }
+  return sum;
 }
 
 // matmul(w, x) -> transpose(matmul(transpose(x), transpose(w))), where x has few columns
@@ -112,7 +152,8 @@ std::optional<Value> fold_batch_into_rows(Value value) {
 }
 
 std::vector<Rule> product_form_rules() {
-  return {fold_batch_into_rows, put_weights_on_the_right, reduce_thin_product, regroup_rows_first};
+  return {fold_batch_into_rows, put_weights_on_the_right, reduce_thin_product,
+          reduce_single_filter, unroll_shallow_product,   regroup_rows_first};
 }
 
 }  // namespace gw::passes

@@ -47,6 +47,41 @@ TEST(ProductForms, WeightsGoOnTheRightOfFewColumns) {
   EXPECT_EQ(with_columns(64), (Shape{50, 64}));
 }
 
+TEST(ProductForms, AShallowProductIsPointwise) {
+  const auto of = [](int depth) {
+    return right_operand_of(fmt::format(R"(a = input f32[2, 100, {0}]
+                                           b = constant f32[2, {0}, 30] random 1
+                                           y = matmul a b
+                                           return y)",
+                                        depth));
+  };
+  EXPECT_EQ(of(3), Shape());
+  EXPECT_EQ(of(5), (Shape{2, 5, 30}));
+}
+
+TEST(ProductForms, OneRowOfWeightsReducesEachMatrixOfABatch) {
+  EXPECT_EQ(right_operand_of(R"(w = constant f32[1, 1, 40] random 1
+                                each = broadcast w [3, 1, 40]
+                                x = input f32[3, 40, 70]
+                                y = matmul each x
+                                return y)"),
+            Shape());
+}
+
+TEST(ProductForms, OnePointwiseFilterOverPlanesIsAReduction) {
+  const auto convolves = [](int filters) {
+    const Graph graph = optimised(fmt::format(R"(planes = input f32[2, 40, 3, 5]
+                                                 x = transpose planes [0, 2, 3, 1]
+                                                 k = constant f32[1, 1, 40, {}] random 1
+                                                 y = conv x k
+                                                 return y)",
+                                              filters));
+    return std::ranges::any_of(graph.values(), [](Value value) { return value.as<Conv>(); });
+  };
+  EXPECT_FALSE(convolves(1));
+  EXPECT_TRUE(convolves(2));
+}
+
 TEST(ProductForms, AThinProductIsAReduction) {
   const auto of = [](int rows, int columns) {
     return right_operand_of(fmt::format(R"(a = input f32[{}, 40]
