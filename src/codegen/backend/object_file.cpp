@@ -47,15 +47,16 @@ Flavour flavour_of(const Target& target) {
   }
   // The driver optimises SPIR-V, which has no place for the odd types that LLVM's passes make.
   if (target.machine == "opencl")
-    return {"spirv64v1.3-unknown-unknown", "", "function(sroa,early-cse)",
+    return {"spirv64v1.3-unknown-unknown", "", "function(lower-expect,sroa,early-cse)",
             llvm::CallingConv::SPIR_KERNEL};
   std::vector<std::string> features = target.features;
   // Or LLVM would split that instruction in two, to shorten chains that a tile has plenty of.
   if (target.machine == "x86_64") features.emplace_back("fast-dpwssd");
   // Kernels arrive tiled, unrolled and vectorised, so LLVM's full pipeline would only take longer.
   return {target.machine + "-unknown-linux-gnu", fmt::format("+{}", fmt::join(features, ",+")),
-          "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,"
-          "loop-mssa(loop-rotate,licm),early-cse,instcombine<no-verify-fixpoint>,simplifycfg)"};
+          "function(lower-expect,sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,"
+          "simplifycfg,loop-mssa(loop-rotate,licm),early-cse,instcombine<no-verify-fixpoint>,"
+          "simplifycfg)"};
 }
 
 std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {

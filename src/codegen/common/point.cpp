@@ -13,6 +13,16 @@ namespace {
 
 constexpr int cache_line_bytes = 64;
 
+// How many runs of `extent` lie before a position, counting one that it cuts if `rounds_up`. What
+// the count is a multiple of stays known.
+Size runs_before(Builder& builder, const Size& position, const Size& extent, bool rounds_up) {
+  Size count = rounds_up ? ceil_div(position, extent) : floor_div(position, extent);
+  if (count.is_constant() || !extent.is_constant() || !builder.is_multiple(position, extent))
+    return count;
+  return builder.symbol_for(builder.index(count),
+                            builder.known_divisor(position) / extent.constant());
+}
+
 }  // namespace
 
 Point Point::with_axes(const Coordinate& axes, const Size& position) const {
@@ -46,15 +56,27 @@ Point Point::at(int coordinate, const Size& position, const Lanes& lanes) const 
 void Point::sweep(int coordinate, const Size& begin, const Size& end, int width,
                   const Visit& visit) const {
   const Coordinate& axes = formula_->coordinates[coordinate];
-  const Axis& inner = axes.back();
-  const auto sweep_run = [&](const Size& run, const Size& first, const Size& last) {
-    const Point outer = with_axes({axes.begin(), axes.end() - 1}, run);
-    outer.sweep_axis(inner, first, last, width, [&](Point& point, const Size& position) {
-      visit(point, run * inner.extent + position);
-    });
-  };
-  if (axes.size() == 1) return sweep_run(0, begin, end);
-  for_each_run(*builder_, begin, end, inner.extent, sweep_run);
+  // Each axis has a loop of its own, so that a short run starts without dividing its number.
+  const std::function<void(size_t, const Size&, const Size&, int, const Visit&)> nest =
+      [&](size_t axis, const Size& first, const Size& last, int lanes, const Visit& inner) {
+        const Size& extent = axes[axis].extent;
+        if (axis == 0) return sweep_axis(axes[0], first, last, lanes, inner);
+        if (extent == 0) return;
+        const bool is_one_run = first == 0 && last == extent;
+        const bool is_whole = is_one_run || (builder_->is_multiple(first, extent) &&
+                                             builder_->is_multiple(last, extent));
+        const auto sweep_run = [&](Point& outer, const Size& number) {
+          const Size run = builder_->let(number);
+          const Size from = is_whole ? Size(0) : builder_->let(max(first - run * extent, 0));
+          const Size to = is_whole ? extent : builder_->let(min(last - run * extent, extent));
+          outer.sweep_axis(axes[axis], from, to, lanes, [&](Point& point, const Size& position) {
+            inner(point, run * extent + position);
+          });
+        };
+        nest(axis - 1, runs_before(*builder_, first, extent, false),
+             is_one_run ? Size(1) : runs_before(*builder_, last, extent, true), 1, sweep_run);
+      };
+  nest(axes.size() - 1, begin, end, width, visit);
 }
 
 void Point::sweep_axis(const Axis& axis, const Size& begin, const Size& end, int width,

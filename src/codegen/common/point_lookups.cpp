@@ -1,4 +1,6 @@
 // Lookups, which gathers become.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -15,9 +17,18 @@ Val from_the_start(const Val& given, const Val& limit) {
   return select(compare("slt", position, given.builder->index(0)), position + limit, position);
 }
 
-Condition any_reaches(const Val& positions, const Val& limit, const Lanes& lanes) {
+// LLVM then lays out the usual path without jumps.
+Condition usually(bool outcome, const Val& test) {
+  Builder& builder = *test.builder;
+  const Val expected = builder.integer(DType::Bool, outcome ? 1 : 0);
+  return {{},
+          builder.define(DType::Bool, 1,
+                         fmt::format("llvm.intr.expect {}, {} : i1", test.name, expected.name))};
+}
+
+Val any_reaches(const Val& positions, const Val& limit, const Lanes& lanes) {
   const Val no = positions.builder->integer(DType::Bool, 0);
-  return {{}, any_lane(only_active(compare("uge", positions, limit), lanes, no))};
+  return any_lane(only_active(compare("uge", positions, limit), lanes, no));
 }
 
 }  // namespace
@@ -28,7 +39,7 @@ void with_checked_index(const Val& given, const Size& extent,
   const Val limit = builder.index(extent);
   const Val position = from_the_start(given, limit);
   builder.when(
-      {{}, compare("ult", position, limit)}, [&] { body(builder.symbol_for(position)); },
+      usually(true, compare("ult", position, limit)), [&] { body(builder.symbol_for(position)); },
       [&] { builder.report_bad_index(); });
 }
 
@@ -100,7 +111,8 @@ Val Point::looked_up_in_each_lane(ExprId id, const Lookup& lookup) {
     const Val limit = builder_->index(lookup.extent);
     const Val positions = from_the_start(given, limit);
     builder_->when(
-        any_reaches(positions, limit, lanes_), [&] { builder_->report_bad_index(); },
+        usually(false, any_reaches(positions, limit, lanes_)),
+        [&] { builder_->report_bad_index(); },
         [&] {
           Point each = inner;
           each.lane_indices_[lookup.symbol] = positions;
@@ -116,7 +128,7 @@ Val Point::looked_up_in_each_lane(ExprId id, const Lookup& lookup) {
                                     builder_->index(max(lookup.extent - width, 0))});
   const Size count = min(lookup.extent, width);
   const Val picks = positions - first;
-  builder_->when(any_reaches(picks, builder_->index(count), lanes_), scattered, [&] {
+  builder_->when({{}, any_reaches(picks, builder_->index(count), lanes_)}, scattered, [&] {
     Point near = inner;
     near.indices_[lookup.symbol] = builder_->symbol_for(first);
     near.run_along({lookup.symbol, lookup.extent}, {width, count});
