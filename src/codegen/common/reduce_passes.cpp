@@ -58,21 +58,39 @@ void ReducePasses::reduce(Point& row, int pass) {
     totals[i] = builder_.variable(splat(
         cast(identity_of(i), is_long && is_rounded_sum(i) ? DType::F64 : type_of(i)), width_));
   }
+  std::map<size_t, Variable> parts;
+  for (const auto& [i, total] : totals) parts[i] = builder_.variable(splat(identity_of(i), width_));
   for_each_block(builder_, begin_, end_, block, [&](const Size& first, const Size& count) {
-    std::map<size_t, Variable> parts;
-    for (const auto& [i, total] : totals)
-      parts[i] = builder_.variable(splat(identity_of(i), width_));
+    builder_.when(builder_.less(begin_, first), [&] {
+      for (const auto& [i, part] : parts) {
+        accumulate(i, totals[i], part.get());
+        part.set(splat(identity_of(i), width_));
+      }
+    });
     visit_positions(row, pass, first, first + count, [&](Point& point) {
       for (const auto& [i, part] : parts) {
         accumulate(i, part,
                    only_active(point.value(body_.values[i]), point.lanes(), identity_of(i)));
       }
     });
-    for (const auto& [i, total] : totals) accumulate(i, total, parts[i].get());
   });
   for (const auto& [i, total] : totals) {
-    const Val result = combine_sharers(combiner(stage_.reductions[i]), total.get());
-    row.anchor_results[i] = cast(result, type_of(i));
+    const auto finish = [&](const Variable& sum) {
+      return cast(combine_sharers(combiner(stage_.reductions[i]), sum.get()), type_of(i));
+    };
+    const auto of_all_blocks = [&] {
+      accumulate(i, total, parts[i].get());
+      return finish(total);
+    };
+    // An open row that turns out to be one block needs no wider total. Sharers that are threads
+    // would pay more for combining in two places.
+    if (total.slot.dtype == type_of(i) || length_.is_constant() || sharers_ > width_) {
+      row.anchor_results[i] = of_all_blocks();
+      continue;
+    }
+    const Variable result = builder_.variable(finish(parts[i]));
+    builder_.when(builder_.less(block, end_ - begin_), [&] { result.set(of_all_blocks()); });
+    row.anchor_results[i] = result.get();
   }
 }
 

@@ -5,6 +5,7 @@
 #include "codegen/cpu/emitters.h"
 #include "codegen/ir/loops.h"
 #include "codegen/maths/arithmetic.h"
+#include "fusion/cost.h"
 
 namespace gw::codegen {
 namespace {
@@ -34,6 +35,31 @@ std::vector<ExprId> softmax_shares(const ReduceStage& stage) {
   return found;
 }
 
+// The costly functions of the reductions' results alone, such as the logarithm of a sum, each with
+// the first pass that could use it.
+std::map<ExprId, int> costly_values_of_a_row(const ReduceStage& stage) {
+  constexpr double least_cost = 20;
+  const Formula& body = stage.body;
+  std::map<ExprId, int> known_in;
+  std::map<ExprId, int> found;
+  for (ExprId id = 0; id < std::ssize(body.exprs); ++id) {
+    const Expr& expr = body.exprs[id];
+    if (expr.as<Literal>()) known_in[id] = 0;
+    if (const auto* result = expr.as<AnchorResult>())
+      known_in[id] = stage.passes[result->number] + 1;
+    const auto* call = expr.as<Apply>();
+    const auto is_known = [&](ExprId operand) { return known_in.contains(operand); };
+    if (!call || !std::ranges::all_of(call->operands, is_known)) continue;
+    int pass = 0;
+    for (const ExprId operand : call->operands) pass = std::max(pass, known_in[operand]);
+    known_in[id] = pass;
+    if (pass == 0 || expr.dtype != DType::F32 || cost_of(body, {id}) < least_cost) continue;
+    for (const ExprId operand : call->operands) found.erase(operand);
+    found[id] = pass;
+  }
+  return found;
+}
+
 class ReduceEmitter final : public ReducePasses {
  public:
   ReduceEmitter(Frame& frame, const ReduceStage& stage, const cpu::ReduceSchedule& schedule)
@@ -48,6 +74,8 @@ class ReduceEmitter final : public ReducePasses {
     if (schedule.block_elements == 0) return;
     for (size_t i = 0; i < stage.passes.size(); ++i)
       results_.push_back(frame.scratch(type_of(i), block_rows()));
+    for (const auto& [id, pass] : costly_values_of_a_row(stage))
+      of_rows_.push_back({id, pass, frame.scratch(DType::F32, block_rows())});
   }
 
   Size emit() {
@@ -71,10 +99,30 @@ class ReduceEmitter final : public ReducePasses {
   }
 
  private:
+  struct RowValue {
+    ExprId id;
+    int pass;
+    Pointer values;  // For a block of rows.
+  };
+
   Size block_rows() const { return max(floor_div(schedule_.block_elements, max(length_, 1)), 1); }
+
+  // With one row in each lane.
+  void compute_for_all(const RowValue& value, const Size& rows) {
+    const int width = frame_.target.lanes(DType::F32);
+    for_each_vector(builder_, 0, rows, width, [&](const Size& row, const Lanes& lanes) {
+      Point point = frame_.point(body_);
+      for (const Pointer& results : results_)
+        point.anchor_results.push_back(load(results + row, lanes));
+      store(point.value(value.id), value.values + row, {width});
+    });
+  }
 
   void emit_block(const Range& rows) {
     for (int pass = 0; pass <= stage_.pass_count(); ++pass) {
+      for (const RowValue& value : of_rows_) {
+        if (value.pass == pass) compute_for_all(value, rows.count);
+      }
       const auto visit = [&](Point& point, const Size& row) {
         row_in_block_ = builder_.let(row - rows.first);
         point.anchor_results.resize(results_.size());
@@ -102,6 +150,9 @@ class ReduceEmitter final : public ReducePasses {
                   const Size slot = row_in_block_ * length_ + position * row_lanes_;
                   for (const auto& [id, made_in] : schedule_.kept) {
                     if (made_in < pass) point.define(id, load(kept_.at(id) + slot, {width_}));
+                  }
+                  for (const auto& [id, known_in, values] : of_rows_) {
+                    if (known_in <= pass) point.define(id, load(values + row_in_block_));
                   }
                   if (pass == stage_.pass_count()) multiply_by_inverse_sums(point);
                   visit(point);
@@ -133,6 +184,7 @@ class ReduceEmitter final : public ReducePasses {
   std::vector<ExprId> shares_;
   std::map<ExprId, Pointer> kept_;
   std::vector<Pointer> results_;  // Of each reduction, for a block of rows.
+  std::vector<RowValue> of_rows_;
   Size row_in_block_;
 };
 
