@@ -12,6 +12,9 @@ namespace {
 constexpr int64_t most_filters = 8;
 // A shorter line fills too little of a vector.
 constexpr int64_t shortest_line = 12;
+// Joining lines makes up for that, but not with the padding of a third axis between them, or for
+// integers, which have no multiply-add.
+constexpr int64_t shortest_joined_line = 7;
 
 // The last axis that isn't of size 1, or -1.
 int lane_axis(Value value) {
@@ -70,7 +73,8 @@ bool prefers_planes(Value anchor) {
   const Geometry& geometry = conv ? conv->geometry : anchor.as<Window>()->geometry;
   const SlidingInput lines = with_long_lines(anchor, geometry).first;
   // Pooling does little beside reading, so it would pay most for transposing its input.
-  return estimate((conv ? lines.output_shape : lines.input_shape).end()[-2]) >= shortest_line;
+  return estimate((conv ? lines.output_shape : lines.input_shape).end()[-2]) >=
+         (is_float(anchor.dtype()) && geometry.rank() == 2 ? shortest_joined_line : shortest_line);
 }
 
 bool loads_crosswise(const Formula& formula) {

@@ -78,10 +78,13 @@ std::string text_of(const WindowSchedule& window) {
 }
 
 std::string text_of(const PlanarSchedule& planar) {
-  return fmt::format("algorithm planar, tile {}x{}x{}, unrolled taps {}, block work {}, passes {}",
-                     planar.filters, planar.lines, planar.vectors * planar.lanes,
-                     planar.unrolled_taps, planar.block_work,
-                     planar.pools_down_first || planar.splits_phases ? 2 : 1);
+  return fmt::format(
+      "algorithm planar, tile {}x{}x{}, unrolled taps {}, block work {}, passes {}{}",
+      planar.filters, planar.lines, planar.vectors * planar.lanes, planar.unrolled_taps,
+      planar.block_work, planar.pools_down_first || planar.splits_phases ? 2 : 1,
+      planar.joins_lines    ? ", lines joined"
+      : planar.shares_lines ? ", lines shared"
+                            : "");
 }
 
 std::string text_of(const AttentionSchedule& attention) {

@@ -171,11 +171,15 @@ struct PlanarSchedule {
   // The tile: so many vectors of each of so many lines, for each of so many filters.
   int vectors;
   int lines;
+  bool joins_lines;  // A tile of one line runs on into the next, so that short lines fill it.
+  // A window's lines are unrolled in place of its columns, so that a tile's lines share loads.
+  bool shares_lines;
   int64_t unrolled_taps;
-  // A task is a block of rows and pixels, for one group.
+  // A task is a block of rows and pixels, for one group, or for several if their planes are small.
+  Size block_groups;
   Size block_rows;
   Size block_pixels;
-  int64_t block_work;  // In elements of padded input, from which those two follow.
+  int64_t block_work;  // In elements of padded input, from which those three follow.
   int64_t filters;     // Of a tile. With more in a group, each so many are a task.
   // A line's pixels are first sorted by their place within a stride, so that loads are contiguous.
   bool splits_phases;
