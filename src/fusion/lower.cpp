@@ -99,6 +99,7 @@ class Lowering {
     const bool keeps_planes = lies_in_planes(root.operand(0)) && can_run_on_planes(root) &&
                               prefers_planes(root) && may_write_planes(root, sums.epilogue);
     if (conv.groups == 1 && reads_one_pixel(conv.geometry) && !keeps_planes) {
+      if (loads_crosswise(sums.epilogue)) note_transposes(root.shape());
       return finish("conv", MatMulStage{strided_pixels(root), {std::move(sums)}}, flops);
     }
     // A convolution's tiles never span images.

@@ -5,6 +5,7 @@
 namespace gw {
 namespace {
 
+using namespace std::string_literals;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -60,6 +61,38 @@ TEST(Lanes, UnrolledSquaresStayWithinTheirOperands) {
   }
 }
 
+TEST(Lanes, AShortSideTakesNarrowSquares) {
+  const int half = find_target("native").lanes(DType::F32) / 2;
+  if (half < 4) GTEST_SKIP() << "this machine's squares are as narrow as any";
+  for (const std::string& sizes : {"3, 70"s, fmt::format("37, {}", half), "m, 21"s}) {
+    expect_values_with(
+        fmt::format("lanes {}, block", half),
+        fmt::format("x = input f32[2, {}]\ny = transpose x [0, 2, 1]\nreturn y", sizes),
+        each("m", {2, 4, 5, 8, 9, 15, 16}));
+  }
+}
+
+TEST(Lanes, ShortRunsMayStartAnywhereInTheirOuterLoops) {
+  for (const char* sizes : {"300, 1, 3, 1, 5", "n, 1, h, 1, w"}) {
+    const Compiled compiled(fmt::format(R"(x = input f32[{}]
+                                           z = input f32[1, 7, 1, 2, 1]
+                                           y = add x z
+                                           return y)",
+                                        sizes));
+    const NamedTensors inputs = compiled.inputs({{"n", 300}, {"h", 3}, {"w", 5}});
+    compiled.expect_values(inputs);
+    EXPECT_EQ(compiled.run(inputs, 3), compiled.run(inputs, 1));
+  }
+}
+
+TEST(Lanes, ColumnsThatTurnOutFewTakeANarrowTile) {
+  expect_values_with("if s <=", R"(a = input f32[2, t, 40]
+                                   b = input f32[2, 40, s]
+                                   y = matmul a b
+                                   return y)",
+                     {{{"t", 700}, {"s", 3}}, {{"t", 5}, {"s", 16}}, {{"t", 37}, {"s", 17}}});
+}
+
 TEST(Lanes, AStridedPointwiseConvolutionReadsPlanes) {
   for (const int channels : {5, 16, 300}) {
     const Compiled compiled(fmt::format(R"(x = input f32[2, {0}, h, w]
@@ -87,6 +120,18 @@ TEST(Lanes, BytesFillARegister) {
 TEST(Lanes, ShortRowsGoThroughEachPassInBlocks) {
   expect_values_with("block", "x = input f32[m, n]" + softmax_text("y", "x", 1) + "return y",
                      {{{"m", 131}, {"n", 37}}, {{"m", 3}, {"n", 2500}}, {{"m", 300}, {"n", 16}}});
+}
+
+TEST(Lanes, ABlockOfRowsTakesItsLogarithmsTogether) {
+  expect_values_with("block", R"(x = input f32[m, n]
+                                 e = exp x
+                                 s = reduce sum e [1]
+                                 l = log s
+                                 d = sub x l
+                                 t = reduce max d [1]
+                                 y = sub d t
+                                 return y, l)",
+                     {{{"m", 131}, {"n", 37}}, {{"m", 3}, {"n", 5000}}, {{"m", 300}, {"n", 16}}});
 }
 
 TEST(Lanes, ShortPlanesAreTransposedAsAWindowReadsThem) {
@@ -166,6 +211,35 @@ TEST(Lanes, WindowsAndConvolutionsRunOnPlanes) {
     r = conv x k)"));
 }
 
+TEST(Lanes, SmallPlanesShareABlockAndTheirLinesShareAVector) {
+  const std::vector<Bindings> sides{
+      {{"h", 5}, {"w", 5}}, {{"h", 9}, {"w", 19}}, {{"h", 40}, {"w", 37}}, {{"h", 6}, {"w", 700}}};
+  for (const char* layer :
+       {"k = constant f32[3, 3, 1, 14] random 1\nr = conv x k before=[1, 1] after=[1, 1] groups=14",
+        "k = constant f32[2, 3, 2, 42] random 1\nr = conv x k strides=[3, 2] before=[0, 2] "
+        "groups=7",
+        "k = constant f32[3, 2, 1, 14] random 1\nr = conv x k strides=[2, 3] dilations=[2, 1] "
+        "groups=14",
+        "r = window max x [3, 3] strides=[2, 2] before=[1, 1] after=[1, 1]"}) {
+    expect_values_with("lines joined", on_planes("2, 14, h, w", layer), sides);
+  }
+  expect_values_with("lines joined", R"(x = input f32[2, 7, 6, 5, 1]
+                                        k = constant f32[3, 3, 2, 1, 5] random 1
+                                        y = conv x k strides=[1, 2, 1] before=[1, 1, 1]
+                                        return y)");
+}
+
+TEST(Lanes, TheLinesOfATileShareTheirLoads) {
+  for (const char* geometry : {"", "strides=[2, 2]", "strides=[3, 1]", "dilations=[2, 3]"}) {
+    expect_values_with("lines shared",
+                       on_planes("1, 6, h, w", fmt::format(R"(
+      k = constant f32[5, 3, 2, 6] random 1
+      r = conv x k before=[2, 3] after=[2, 3] groups=3 {})",
+                                                           geometry)),
+                       {{{"h", 5}, {"w", 3}}, {{"h", 43}, {"w", 37}}, {{"h", 9}, {"w", 700}}});
+  }
+}
+
 // Equal terms round the same way each time, so the error of one long sum would add up.
 TEST(Lanes, DeepSumsOnPlanesAreTakenInBlocks) {
   for (const auto& [channels, down, across] :
@@ -220,6 +294,18 @@ TEST(Lanes, TransposesThatUndoEachOtherMayFollowAMatmul) {
   compiled.expect_values(compiled.inputs(), 1e-4);
 }
 
+TEST(Lanes, AnEpilogueLeavesATransposedOperandToALoop) {
+  const Compiled compiled(R"(x = input f32[1, 30, 30, 16]
+                             planes = input f32[1, 16, 30, 30]
+                             k = constant f32[1, 1, 16, 16] random 1
+                             c = conv x k
+                             t = transpose planes [0, 2, 3, 1]
+                             y = add c t
+                             return y)");
+  EXPECT_EQ(compiled.kinds(), "pointwise conv");
+  compiled.expect_values(compiled.inputs());
+}
+
 TEST(Lanes, ADenseConvolutionLeavesItsTransposesToLoops) {
   const Compiled compiled(on_planes("1, 32, 20, 20", R"(
     k = constant f32[3, 3, 32, 32] random 1
@@ -252,6 +338,16 @@ TEST(Lookups, NearAndFarIndicesGiveTheirElements) {
     rewrite(inputs["i"], [&](int64_t i, double) { return i == 49 ? extent : extent - 1; });
     EXPECT_THROW(compiled.run(inputs), Error);
   }
+}
+
+TEST(Lookups, InRowsThatTurnOutShortRunDownTheRows) {
+  expect_values_with("if c <=", R"(x = input f32[90]
+                                   i = input i64[50, c]
+                                   z = input f32[50, 1]
+                                   g = gather x i
+                                   y = add g z
+                                   return y)",
+                     each("c", {1, 3, 5, 20}));
 }
 
 TEST(Guards, AWideConcatIsCutIntoKernels) {

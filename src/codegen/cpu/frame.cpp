@@ -80,7 +80,7 @@ Condition Frame::is_first_call() {
 }
 
 Size Frame::blocks_of(Grid grid) {
-  grid_ = std::move(grid);
+  if (!grid_) grid_ = std::move(grid);  // A short form cuts its rows as the usual one does.
   return builder.symbol_for({&builder, "%blocks", DType::I64});
 }
 

@@ -13,7 +13,9 @@ namespace {
 
 constexpr int64_t most_interleaved = 8;
 constexpr size_t most_squares = 4;
+constexpr int narrowest_square = 4;
 constexpr int64_t most_unrolled_work = 6;
+constexpr int64_t most_work_in_a_nest = 1024;
 
 class LoopChoices {
  public:
@@ -41,7 +43,14 @@ class LoopChoices {
       if (axis != last_)
         add_plain(axis, costs_[axis].total() * slowdown_out_of_order(axes_[axis]), false);
       for (int cross = 0; cross <= last_ && is_stored_along(axis, 1); ++cross) {
-        if (cross != axis) add_squares(axis, cross);
+        if (cross == axis) continue;
+        add_squares(axis, cross, lanes_);
+        // A short side would leave most of a square idle.
+        const int half = lanes_ / 2;
+        if (half >= narrowest_square &&
+            (axes_[axis].extent.as_symbol() || provably_at_most(axes_[axis].extent, half) ||
+             provably_at_most(axes_[cross].extent, half)))
+          add_squares(axis, cross, half);
       }
     }
     return std::move(found_);
@@ -81,9 +90,16 @@ class LoopChoices {
     const Size& run = axes_[axis].extent;
     const bool whole_runs =
         run.is_constant() && run != 0 && run.constant() <= most_work_in_a_run / work;
+    Size unit = whole_runs ? run : context_.target.cache_line_bytes;
+    // Short loops around a short run then have fixed bounds too.
+    for (int outer = axis - 1; outer >= 0 && whole_runs && axis == last_; --outer) {
+      const Size larger = unit * axes_[outer].extent;
+      if (!larger.is_constant() || larger == 0 || larger.constant() * work > most_work_in_a_nest)
+        break;
+      unit = larger;
+    }
     const RowWork elements{
-        interleaves ? extent_of(axes_other_than(body_, {last_})) : body_.extent(0), work,
-        whole_runs ? run : context_.target.cache_line_bytes};
+        interleaves ? extent_of(axes_other_than(body_, {last_})) : body_.extent(0), work, unit};
 
     // The hardware's prefetching stops at the end of each page, which slows a long copy.
     constexpr int64_t distance = 512;
@@ -144,19 +160,21 @@ class LoopChoices {
            });
   }
 
-  void add_squares(int axis, int cross_axis) {
-    const LaneCosts& along = costs_[axis];
-    const LaneCosts& cross = costs_[cross_axis];
-    // Each vector of a square is stored and loaded twice, and shuffled in several rounds.
-    const double transposing = lanes_ * (3 + std::bit_width(static_cast<unsigned>(lanes_)) / 2.0) /
-                               (along.filled() * cross.filled());
+  void add_squares(int axis, int cross_axis, int lanes) {
+    const LaneCosts along = lanes == lanes_ ? costs_[axis] : LaneCosts(body_, axes_[axis], lanes);
+    const LaneCosts cross =
+        lanes == lanes_ ? costs_[cross_axis] : LaneCosts(body_, axes_[cross_axis], lanes);
+    // Each vector of a square is stored and loaded twice, and shuffled in several rounds. Narrow
+    // vectors go through both at twice the rate.
+    const double transposing = lanes * (3 + std::bit_width(static_cast<unsigned>(lanes)) / 2.0) *
+                               lanes / lanes_ / (along.filled() * cross.filled());
     const std::set<ExprId> transposed = worth_transposing(along, cross, transposing);
     if (transposed.empty() || transposed.size() > most_squares) return;
     const double cost = along.of(roots_, transposed) + along.of_stores() + along.of_loop() +
                         cross.of({transposed.begin(), transposed.end()}) +
                         transposing * transposed.size();
     constexpr int64_t usual_block = 64;
-    for (const int64_t block : {usual_block, int64_t{lanes_}, 4 * usual_block}) {
+    for (const int64_t block : {usual_block, int64_t{lanes}, 4 * usual_block}) {
       const Size& length = axes_[axis].extent;
       const Size& height = axes_[cross_axis].extent;
       const RowWork blocks{
@@ -164,7 +182,7 @@ class LoopChoices {
               ceil_div(height, block),
           work_ * std::min(likely(length), block) * std::min(likely(height), block)};
       for (const auto& [task, sharing] : task_sizes(blocks, context_)) {
-        SquaresSchedule schedule{axis, cross_axis, lanes_, transposed, block, task};
+        SquaresSchedule schedule{axis, cross_axis, lanes, transposed, block, task};
         const double total = points_of(body_) * cost * sharing * (block == usual_block ? 1 : 1.2);
         found_.push_back({schedule, total});
         schedule.is_unrolled = true;

@@ -34,18 +34,52 @@ class ShortForms {
   const Candidates& listed_;
 };
 
+// Whether some load or store moves so far with each step along an axis.
+bool has_stride(const Formula& body, const Axis& axis, const Size& stride) {
+  const auto moves = [&](const Size& offset) { return stride_along(offset, axis.index) == stride; };
+  return std::ranges::any_of(body.stores, moves, &Store::offset) ||
+         std::ranges::any_of(body.exprs, [&](const Expr& expr) {
+           return expr.as<Load>() && moves(expr.as<Load>()->offset);
+         });
+}
+
+bool gathers_along(const Formula& body, const Axis& axis) {
+  const std::vector<bool> varying = varying_along(body, axis.index);
+  return std::ranges::any_of(body.exprs, [&](const Expr& expr) {
+    return expr.as<Lookup>() && varying[expr.as<Lookup>()->index];
+  });
+}
+
 std::vector<ShortForm> short_forms(const Stage& stage, const StageSchedule& schedule,
                                    const Candidates& listed, const Target& target) {
   ShortForms forms(listed);
   if (const auto* squares = std::get_if<SquaresSchedule>(&schedule)) {
-    const Coordinate& axes = std::get<LoopStage>(stage).body.coordinates[0];
+    const Formula& body = std::get<LoopStage>(stage).body;
+    const Coordinate& axes = body.coordinates[0];
     const auto add = [&](int absent, int other) {
-      forms.add<LoopSchedule>(axes[absent].extent, 1, [&](const LoopSchedule& plain) {
-        return plain.lane_axis == other && !plain.interleaves;
-      });
+      const bool stays_near = has_stride(body, axes[other], axes[absent].extent);
+      forms.add<LoopSchedule>(axes[absent].extent, stays_near ? squares->lanes / 4 : 1,
+                              [&](const LoopSchedule& plain) {
+                                return plain.lane_axis == other && !plain.interleaves;
+                              });
     };
     add(squares->cross_axis, squares->lane_axis);
     add(squares->lane_axis, squares->cross_axis);
+    // Partial stores cost more than partial loads.
+    forms.add<SquaresSchedule>(
+        axes[squares->lane_axis].extent, squares->lanes - 1, [&](const SquaresSchedule& other) {
+          return other.is_unrolled && other.lanes < squares->lanes &&
+                 other.lane_axis == squares->lane_axis && other.cross_axis == squares->cross_axis;
+        });
+  }
+  if (const auto* loop = std::get_if<LoopSchedule>(&schedule)) {
+    // A vector gather takes as long however few of its lanes are in use.
+    const Formula& body = std::get<LoopStage>(stage).body;
+    const Axis& axis = body.coordinates[0][loop->lane_axis];
+    if (!axis.extent.as_symbol() || !gathers_along(body, axis)) return {};
+    forms.add<LoopSchedule>(axis.extent, loop->lanes / 4, [&](const LoopSchedule& other) {
+      return other.lane_axis == loop->lane_axis - 1 && !other.interleaves;
+    });
   }
   if (const auto* reduce = std::get_if<ReduceSchedule>(&schedule)) {
     const ReduceStage& rows = std::get<ReduceStage>(stage);
@@ -63,6 +97,20 @@ std::vector<ShortForm> short_forms(const Stage& stage, const StageSchedule& sche
                                 planar->lanes / 2 * input.geometry.strides.back(),
                                 [](const WindowSchedule&) { return true; });
     }
+  }
+  if (const auto* matmul = std::get_if<MatMulSchedule>(&schedule)) {
+    const ProductSchedule& product = matmul->parts[0];
+    if (matmul->parts.size() > 1 || product.tile.vectors == 1) return {};
+    forms.add<MatMulSchedule>(
+        std::get<MatMulStage>(stage).parts[0].epilogue.extent(column_coordinate),
+        product.tile.lanes, [&](const MatMulSchedule& other) {
+          const Tile& tile = other.parts[0].tile;
+          return tile.vectors == 1 && tile.instruction == product.tile.instruction &&
+                 other.is_serial == matmul->is_serial;
+        });
+    // A launch has one grid. Both forms have a single panel where the short one runs.
+    for (ShortForm& form : forms.found)
+      std::get<MatMulSchedule>(form.schedule).blocking = matmul->blocking;
   }
   return std::move(forms.found);
 }

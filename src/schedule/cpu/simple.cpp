@@ -127,11 +127,15 @@ Candidates candidates(const ScanStage& stage, const StageContext& context) {
     if (block > width && provably_at_most(body.extent(row), width)) break;
     const int lanes = block == 1 ? 1 : width;
     const LaneCosts costs(body, body.lane_axis(lanes > 1 ? row : position), lanes);
-    // A narrow block uses little of each page that it visits.
-    const double by_pages =
-        lanes == 1 || (are_neighbours && provably_at_most(body.extent(row), block)) ? 1
-        : are_neighbours ? 1 + 8 / std::sqrt(block)
-                         : block / 8.0;
+    // A narrow block uses little of each page that it visits. Rows lie side by side only within a
+    // run, and a block of many short runs would jump between them at each step.
+    const Size& run = body.lane_axis(row).extent;
+    const bool has_short_runs = run != body.extent(row) && likely(run) <= 4 * width;
+    const double by_pages = lanes == 1                                  ? 1
+                            : !are_neighbours                           ? block / 8.0
+                            : has_short_runs                            ? (block == width ? 1 : 1.5)
+                            : provably_at_most(body.extent(row), block) ? 1
+                                                                        : 1 + 8 / std::sqrt(block);
     const double cycles = points_of(body) * (costs.total() + work / costs.filled()) * by_pages;
     for (const auto& [task, sharing] :
          task_sizes({body.extent(row), work * max(body.extent(position), 1),
