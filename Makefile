@@ -182,6 +182,12 @@ bench-tuning: models $(if $(MODELS),,reduced) bench-tools ## Time the table untu
 	$(PYTHON) -m bench tuning $(or $(MODELS),$(TABLE) --page docs/tuning.md) \
 	  --threads $(THREADS) --rounds $(ROUNDS) --seconds $(SECONDS)
 
+.PHONY: bench-decoders decoder-tools
+decoder-tools: build $(PROBE) .venv/decoders.installed
+
+bench-decoders: decoder-tools ## Time a 4-bit TinyLlama beside llama.cpp and ONNX Runtime
+	$(PYTHON) -m bench decoders --threads $(THREADS) $(OPTIONS)
+
 bench-quick: ## Time four models beside the peers
 	$(MAKE) bench MODELS="$(QUICK)"
 
@@ -212,6 +218,9 @@ build/demo/model.onnx: examples/demo/make_model.py | .venv/onnx.installed
 	$(PYTHON) $< $@
 
 .venv/wheel.installed: requirements/build.txt
+.venv/decoders.installed: requirements/bench.txt
+.venv/decoders.installed: export CMAKE_ARGS := \
+  -DCMAKE_PROJECT_llama_cpp_INCLUDE=$(CURDIR)/bench/decoders/libraries_only.cmake
 
 .venv/%.installed: requirements/%.txt requirements/onnx.txt | .venv/bin/pip
 	@echo "Installing into .venv, where missing:" $$(grep -h '^[a-z]' $^)

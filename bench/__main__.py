@@ -11,6 +11,7 @@ from bench.commands import (
     time_calls,
     time_ceiling,
     time_compute,
+    time_decoders,
     time_fusions,
     time_layers,
     time_matmuls,
@@ -23,6 +24,7 @@ from bench.commands import (
     verify_models,
     write_page,
 )
+from bench.decoders.engines import SHORT_NAMES, STEPS
 from bench.errors import exit_with
 from bench.layers.runner import Job
 from bench.models import exported_models
@@ -74,6 +76,11 @@ def parse_options() -> argparse.Namespace:
     layers.add_argument("--only", nargs="+", default=[], help="numbers, or parts of descriptions")
     layers.add_argument("--worst", type=positive_integer, help="list so many (20, or every case)")
     layers.add_argument("--save", type=Path, help="write each layer's files under this folder")
+    decoders = commands.add_parser("decoders", parents=[threads], help=time_decoders.__doc__)
+    decoders.add_argument("--rounds", type=positive_integer, default=7, help="of turns (7)")
+    decoders.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)
+    decoders.add_argument("--engines", nargs="+", choices=SHORT_NAMES, default=SHORT_NAMES)
+    decoders.add_argument("--layers", type=positive_integer, default=22, help="of the model (22)")
     for command in (ceiling, tuning, layers):
         command.add_argument("--page", type=Path, help="also write the table into this page")
     return parser.parse_args()
@@ -107,6 +114,12 @@ def main() -> bool:
         job = Job(options.seed, options.threads, options.only, options.save)
         return time_layers.time_layers(
             job, options.count, options.cases, options.worst, options.page
+        )
+    if options.command == "decoders":
+        steps = [name for name in STEPS if name in options.steps]
+        engines = [name for short, name in SHORT_NAMES.items() if short in options.engines]
+        return time_decoders.time_decoders(
+            steps, engines, options.layers, options.threads, options.rounds
         )
     if options.command == "tuning":
         models = exported_models(options.models)
