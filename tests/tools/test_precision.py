@@ -73,6 +73,22 @@ def test_weights_that_branches_share_are_shrunk_once(graphweld, weights, bytes_e
     graphweld("verify", "small.weld", "--source", "merged.onnx")
 
 
+@pytest.mark.parametrize("compute", ["fp32", "int8"])
+def test_int4_keeps_a_copied_embedding_once_and_as_bytes(graphweld, compute):
+    m = Model()
+    table = m.weights(480, 160)
+    x = m.Mul(m.Gather(table, m.feed(np.arange(5), ["n"])), m.weights(160))
+    x = m.MatMul(m.Tanh(m.MatMul(x, m.weights(160, 320) / 13)), m.weights(320, 160))
+    onnx.save(m.proto(m.MatMul(x, table.T.copy())), "copied.onnx")
+    options = ["--weights", "int4", "--compute", compute]
+    graphweld("compile", "copied.onnx", "-o", "small.weld", *options)
+    least = table.size + 2 * 160 * 320 // 2
+    assert least < graphweld.json("inspect", "small.weld")["weight_bytes"] < 1.25 * least
+    for tokens in (1, 40):
+        check = ["--source", "copied.onnx", "--dim", f"n={tokens}", "--max-drift", "0.2"]
+        graphweld("verify", "small.weld", *check)
+
+
 def test_drift_is_the_distance_from_the_original_and_can_be_limited(graphweld, decoder):
     feeds = {"x0": np.arange(5)}
     [want] = peer_results(onnx.load(decoder), feeds).values()
