@@ -182,11 +182,17 @@ bench-tuning: models $(if $(MODELS),,reduced) bench-tools ## Time the table untu
 	$(PYTHON) -m bench tuning $(or $(MODELS),$(TABLE) --page docs/tuning.md) \
 	  --threads $(THREADS) --rounds $(ROUNDS) --seconds $(SECONDS)
 
-.PHONY: bench-decoders decoder-tools
+.PHONY: bench-decoders bench-perplexity decoder-tools
 decoder-tools: build $(PROBE) .venv/decoders.installed
 
 bench-decoders: decoder-tools ## Time a 4-bit TinyLlama beside llama.cpp and ONNX Runtime
 	$(PYTHON) -m bench decoders --threads $(THREADS) $(OPTIONS)
+
+# Go's source package holds the book that is read.
+bench-perplexity: decoder-tools ## Compare the perplexity of --weights with llama.cpp's 4-bit forms
+	@$(INSTALL) time golang-src
+	$(MAKE) models MODELS="smollm2-cached distilgpt2-torchscript"
+	$(PYTHON) -m bench perplexity --threads $(THREADS) $(OPTIONS)
 
 bench-quick: ## Time four models beside the peers
 	$(MAKE) bench MODELS="$(QUICK)"

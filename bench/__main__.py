@@ -7,6 +7,7 @@ from bench.commands import (
     check_embeddings,
     check_generation,
     check_gpu_code,
+    check_perplexity,
     check_transcription,
     time_calls,
     time_ceiling,
@@ -81,6 +82,9 @@ def parse_options() -> argparse.Namespace:
     decoders.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)
     decoders.add_argument("--engines", nargs="+", choices=SHORT_NAMES, default=SHORT_NAMES)
     decoders.add_argument("--layers", type=positive_integer, default=22, help="of the model (22)")
+    perplexity = commands.add_parser("perplexity", parents=[threads], help=check_perplexity.__doc__)
+    perplexity.add_argument("models", nargs="*", help="smollm2 or distilgpt2 (both)")
+    perplexity.add_argument("--tokens", type=positive_integer, default=8192, help="of text (8192)")
     for command in (ceiling, tuning, layers):
         command.add_argument("--page", type=Path, help="also write the table into this page")
     return parser.parse_args()
@@ -121,6 +125,8 @@ def main() -> bool:
         return time_decoders.time_decoders(
             steps, engines, options.layers, options.threads, options.rounds
         )
+    if options.command == "perplexity":
+        return check_perplexity.check_perplexity(options.models, options.tokens, options.threads)
     if options.command == "tuning":
         models = exported_models(options.models)
         method = Method(options.threads, options.rounds, seconds=0.4)
