@@ -21,6 +21,15 @@ gw_status gw_compile_options_set_dim(gw_compile_options* options, const char* na
 gw_status gw_compile_options_set_batch(gw_compile_options* options, int64_t batch);
 /* The tensors that are added replace the model's outputs. */
 gw_status gw_compile_options_add_output(gw_compile_options* options, const char* tensor);
+/* Each run's `output` becomes the next run's `input`, and neither is a port any more. */
+gw_status gw_compile_options_add_state(gw_compile_options* options, const char* input,
+                                       const char* output);
+/* Other than 0, does that for the usual names of caches, such as past_key_values.0.key. */
+gw_status gw_compile_options_set_auto_state(gw_compile_options* options, int use);
+/* "fp16" or "int8", in which to store a state that grows. */
+gw_status gw_compile_options_set_state_type(gw_compile_options* options, const char* type);
+/* The output keeps only the last position of its second axis. */
+gw_status gw_compile_options_add_last(gw_compile_options* options, const char* output);
 /* A GPU's architecture, such as "sm_90" or "gfx942", also picks its API. */
 gw_status gw_compile_options_set_arch(gw_compile_options* options, const char* arch);
 gw_status gw_compile_options_set_split_reduce_size(gw_compile_options* options, int64_t elements);

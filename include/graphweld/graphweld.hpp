@@ -111,6 +111,7 @@ class Program {
 
   std::vector<Port> inputs() const { return ports(gw_program_input_count, gw_program_input); }
   std::vector<Port> outputs() const { return ports(gw_program_output_count, gw_program_output); }
+  std::vector<Port> states() const { return ports(gw_program_state_count, gw_program_state); }
   std::map<std::string, std::string> metadata() const {
     std::map<std::string, std::string> entries;
     for (size_t index = 0; index < gw_program_metadata_count(get()); ++index) {
@@ -149,7 +150,7 @@ class Program {
   std::shared_ptr<gw_program> handle_;
 };
 
-// What one thread needs to run a program.
+// What one thread needs to run a program. For a program with state, it is one stream of runs.
 class Context {
  public:
   explicit Context(const Program& program)
@@ -183,9 +184,36 @@ class Context {
     return {tensor.type, {tensor.sizes, tensor.sizes + tensor.rank}, tensor.data};
   }
 
+  int64_t length() const {
+    int64_t rows = 0;
+    detail::check(gw_context_length(get(), &rows));
+    return rows;
+  }
+  void rewind(int64_t length) { detail::check(gw_context_rewind(get(), length)); }
+  void reorder(const std::vector<int64_t>& rows) {
+    detail::check(gw_context_reorder(get(), rows.data(), rows.size()));
+  }
+  void reset() { detail::check(gw_context_reset(get())); }
+  // It has the same state, and no inputs or outputs set.
+  Context copy() const {
+    return Context(detail::create(gw_context_destroy, gw_context_copy, get()));
+  }
+  // The elements belong to the context until that state is got again.
+  TensorView get_state(const std::string& name) {
+    gw_tensor tensor{};
+    detail::check(gw_context_get_state(get(), name.c_str(), &tensor));
+    return {tensor.type, {tensor.sizes, tensor.sizes + tensor.rank}, tensor.data};
+  }
+  void set_state(const std::string& name, const TensorView& view) {
+    const gw_tensor tensor{view.type, view.sizes.size(), view.sizes.data(), view.data};
+    detail::check(gw_context_set_state(get(), name.c_str(), &tensor));
+  }
+
   gw_context* get() const { return handle_.get(); }
 
  private:
+  explicit Context(detail::Owner<gw_context> handle) : handle_(std::move(handle)) {}
+
   detail::Owner<gw_context> handle_;
 };
 
@@ -204,6 +232,18 @@ class CompileOptions {
   CompileOptions& batch(int64_t size) { return set(gw_compile_options_set_batch, size); }
   CompileOptions& add_output(const std::string& tensor) {
     return set(gw_compile_options_add_output, tensor.c_str());
+  }
+  CompileOptions& add_state(const std::string& input, const std::string& output) {
+    return set(gw_compile_options_add_state, input.c_str(), output.c_str());
+  }
+  CompileOptions& auto_state(bool use = true) {
+    return set(gw_compile_options_set_auto_state, use);
+  }
+  CompileOptions& state_type(const std::string& type) {
+    return set(gw_compile_options_set_state_type, type.c_str());
+  }
+  CompileOptions& add_last(const std::string& output) {
+    return set(gw_compile_options_add_last, output.c_str());
   }
   CompileOptions& arch(const std::string& name) {
     return set(gw_compile_options_set_arch, name.c_str());

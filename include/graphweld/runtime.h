@@ -99,8 +99,11 @@ void gw_program_destroy(gw_program* program);
 size_t gw_program_input_count(const gw_program* program);
 size_t gw_program_output_count(const gw_program* program);
 size_t gw_program_metadata_count(const gw_program* program);
+size_t gw_program_state_count(const gw_program* program);
 gw_status gw_program_input(const gw_program* program, size_t index, gw_port* port);
 gw_status gw_program_output(const gw_program* program, size_t index, gw_port* port);
+/* A state goes by the name of the model's input that it feeds. */
+gw_status gw_program_state(const gw_program* program, size_t index, gw_port* port);
 gw_status gw_program_metadata(const gw_program* program, size_t index, const char** key,
                               const char** value);
 
@@ -121,6 +124,24 @@ gw_status gw_context_run(gw_context* context);
 gw_status gw_context_output(const gw_context* context, const char* name, gw_tensor* tensor);
 /* Makes a run that is in progress return GW_CANCELLED. Any thread may call this. */
 void gw_context_cancel(gw_context* context);
+
+/* A context holds its program's state, which each run that succeeds updates. A call that fails
+ * leaves the state as it was. */
+
+/* The length of the axis along which the state grows, or 0 if there is none. */
+gw_status gw_context_length(gw_context* context, int64_t* length);
+/* Forgets the rows from `length` on. It fails if some state is overwritten by each run. */
+gw_status gw_context_rewind(gw_context* context, int64_t length);
+/* Row i of the batch becomes what row rows[i] was. The batch then has `count` rows. */
+gw_status gw_context_reorder(gw_context* context, const int64_t* rows, size_t count);
+gw_status gw_context_reset(gw_context* context);
+/* A new context with a copy of the state, and with no inputs or outputs set. */
+gw_status gw_context_copy(gw_context* context, gw_context** copy);
+/* A dense copy, in the model's own type. It belongs to the context until that state is got again.
+ */
+gw_status gw_context_get_state(gw_context* context, const char* name, gw_tensor* tensor);
+/* Copies the elements. */
+gw_status gw_context_set_state(gw_context* context, const char* name, const gw_tensor* tensor);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

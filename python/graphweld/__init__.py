@@ -12,6 +12,7 @@ from graphweld import _native
 from graphweld._errors import BrokenAssumptionError, Error, InternalError, ValuesNeededError
 from graphweld._program import Port, Program, compile, explain, load, verify
 from graphweld._reports import Check, Declined, Explanation, Kernel, Verification
+from graphweld._stream import Stream
 
 __version__ = _native.version
 
@@ -25,6 +26,7 @@ __all__ = [
     "Kernel",
     "Port",
     "Program",
+    "Stream",
     "ValuesNeededError",
     "Verification",
     "compile",

@@ -6,7 +6,7 @@ import numbers
 import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Protocol, TypeAlias, TypedDict
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 
 from graphweld._errors import Error
 
@@ -44,6 +44,9 @@ class Keywords(SizeKeywords, total=False):
     compute: str | None
     tune: float | None
     exhaustive_tune: bool
+    state: Mapping[str, str] | Literal["auto"] | None
+    state_type: str | None
+    last: Iterable[str] | None
 
 
 def source_of(model: Model) -> str | memoryview:
@@ -93,6 +96,14 @@ def _names(names: Iterable[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(names or [])
 
 
+def _pairs(state: object) -> dict[str, str]:
+    if state is None or state == "auto":
+        return {}
+    if isinstance(state, Mapping) and all(isinstance(x, str) for x in (*state, *state.values())):
+        return dict(state)
+    raise Error(f"state: expected 'auto' or the outputs' names by input, but found {state!r}")
+
+
 def _feeds(sets: Iterable[Mapping[str, object]]) -> list[dict[str, object]]:
     """Copies, because a generator may fill the same arrays each time."""
     feeds = []
@@ -127,6 +138,9 @@ class Options:
         exhaustive_tune: bool = False,
         flush_subnormals: bool = False,
         compute: str | None = None,
+        state: Mapping[str, str] | Literal["auto"] | None = None,
+        state_type: str | None = None,
+        last: Iterable[str] | None = None,
     ) -> None:
         if target is not None and target not in _TARGETS:
             raise Error(f"target: expected one of {', '.join(_TARGETS)}, but found {target!r}")
@@ -153,6 +167,10 @@ class Options:
         self.flush_subnormals = bool(flush_subnormals)
         self.compute = compute
         self.tune = _tuning_seconds(tune, exhaustive_tune)
+        self.state = _pairs(state)
+        self.auto_state = state == "auto"
+        self.state_type = state_type
+        self.last = _names(last)
         # What a run has shown, when the model is compiled again for it.
         self.examples: dict[str, tuple[int, ...]] = {}
         self.findings: dict[str, int] = {}

@@ -24,6 +24,7 @@ from graphweld._options import (
     whole_number,
 )
 from graphweld._reports import Explanation, Verification
+from graphweld._stream import Stream
 from graphweld._variants import Variants
 
 Arrays = Mapping[str, object]
@@ -49,6 +50,7 @@ class Program:
     Attributes:
         inputs: The inputs, in the model's order.
         outputs: The outputs, in the model's order.
+        states: What passes from run to run of a stream, under the names of the model's inputs.
         metadata: The model's own keys and values, such as class names.
     """
 
@@ -69,6 +71,7 @@ class Program:
         self._source = source
         self.inputs = tuple(Port(*port) for port in runnable.inputs())
         self.outputs = tuple(Port(*port) for port in runnable.outputs())
+        self.states = tuple(Port(*port) for port in runnable.states())
         self.metadata = runnable.metadata()
 
     def run(self, feeds: Arrays, out: Arrays | None = None) -> dict[str, NDArray[Any]]:
@@ -83,6 +86,10 @@ class Program:
         if self._variants is None:
             return self._runnable.run(feeds, out)
         return self._variants.use(feeds, lambda runnable: runnable.run(feeds, out))
+
+    def stream(self) -> Stream:
+        """Starts a sequence of runs with a state of its own. A program with state runs only so."""
+        return Stream(self._runnable, self._variants, self._runnable.stream())
 
     def save(self, path: FilePath) -> None:
         """Writes a self-contained .weld file. A failure leaves an existing file as it was."""
@@ -156,6 +163,10 @@ def compile(model: Model, *, cache: bool = True, **options: Unpack[Keywords]) ->
         tune: Seconds to spend on timing other schedules on this machine, on `threads` threads.
             Winners are remembered, and 0 only uses those. A report goes to standard error.
         exhaustive_tune: Times every schedule, however long that takes.
+        state: By input, the output that is fed back to it at the next run of a stream. "auto"
+            pairs the usual names of caches.
+        state_type: "fp16" or "int8" stores a state that grows smaller, which is lossy.
+        last: Outputs that keep only the last position of their second axis.
     """
     source, checked = source_of(model), Options(**options)
     path = str(Path(source).absolute()) if isinstance(source, str) else None

@@ -147,6 +147,12 @@ ModelOptions options_from(nb::handle given) {
   apply_environment(options.compile);
   if (!given.attr("tune").is_none())
     options.tune = TuneOptions{nb::cast<double>(given.attr("tune"))};
+  for (const auto [input, output] : nb::cast<nb::dict>(given.attr("state")))
+    options.state.pairs.emplace_back(name_from(input), name_from(output));
+  options.state.pairs_usual_names = nb::cast<bool>(given.attr("auto_state"));
+  if (!given.attr("state_type").is_none())
+    options.state.type = parse_state_type("state_type", name_from(given.attr("state_type")));
+  options.last = names_from(given.attr("last"));
   options.precision = {.group_size = number("group_size"),
                        .int8 = nb::cast<bool>(given.attr("int8"))};
   if (!given.attr("weights").is_none())
@@ -274,9 +280,24 @@ void define(nb::module_& module) {
   nb::register_exception_translator(raise_as_error);
   module.attr("version") = GRAPHWELD_VERSION;
 
+  nb::class_<StreamHandle>(module, "Stream")
+      .def("length", [](const StreamHandle& self) { return self.borrow()->length(); })
+      .def("rewind",
+           [](const StreamHandle& self, int64_t length) { self.borrow()->rewind(length); })
+      .def("reset", [](const StreamHandle& self) { self.borrow()->reset(); })
+      .def("has_value", [](const StreamHandle& self,
+                           nb::handle name) { return self.borrow()->has_value(name_from(name)); })
+      .def("reorder", &StreamHandle::reorder)
+      .def("copy", &StreamHandle::copy)
+      .def("get", &StreamHandle::get)
+      .def("set", &StreamHandle::set, "name"_a, "value"_a.none())
+      .def("lend", &StreamHandle::lend);
+
   static const PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(get_image)}, {}};
   nb::class_<Runnable>(module, "Runnable", nb::type_slots(slots))
-      .def("run", &Runnable::run, "feeds"_a.none(), "out"_a.none())
+      .def("run", &Runnable::run, "feeds"_a.none(), "out"_a.none(), "stream"_a.none() = nb::none())
+      .def("stream", &Runnable::stream)
+      .def("states", [](const Runnable& self) { return descriptions(self.states()); })
       .def("draw_with", &Runnable::draw_with)
       .def("set_random_seed", &Runnable::set_random_seed, "seed"_a.none())
       .def("inputs", [](const Runnable& self) { return descriptions(self.inputs()); })

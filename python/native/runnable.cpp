@@ -36,8 +36,9 @@ void refuse_unknown_names(const nb::dict& arrays, const std::vector<Port>& ports
 }  // namespace
 
 Runnable::Runnable(const Program& program)
-    : inputs_(program.plan().inputs.begin(), program.plan().inputs.end()),
-      outputs_(program.plan().outputs.begin(), program.plan().outputs.end()),
+    : inputs_(program.plan().public_inputs().begin(), program.plan().public_inputs().end()),
+      outputs_(program.plan().public_outputs().begin(), program.plan().public_outputs().end()),
+      states_(program.plan().state_ports()),
       metadata_(program.plan().metadata),
       has_assumptions_(!program.plan().assumptions.empty()),
       program_(program) {}
@@ -45,6 +46,7 @@ Runnable::Runnable(const Program& program)
 Runnable::Runnable(const Interpreter& interpreter)
     : inputs_(interpreter.inputs.begin(), interpreter.inputs.end()),
       outputs_(interpreter.outputs.begin(), interpreter.outputs.end()),
+      states_(interpreter.states),
       metadata_(interpreter.metadata),
       has_assumptions_(interpreter.has_assumptions),
       interpreter_(interpreter.run) {}
@@ -81,15 +83,20 @@ Port::Destination Runnable::copied(size_t index, const nb::dict& out, const Tens
 
 // Each run replaces all of the pointers that the one before gave to the context. An output whose
 // sizes depend on values stays the context's own, and is copied.
-Runnable::Destinations Runnable::execute(const std::vector<Array>& arrays, const nb::dict& out) {
+Runnable::Destinations Runnable::execute(const std::vector<Array>& arrays, const nb::dict& out,
+                                         const std::shared_ptr<Stream>& stream) {
   if (idle_contexts_.empty()) {
     idle_contexts_.push_back(std::make_unique<Context>(*program_));
     idle_contexts_.back()->set_progress(check_interruptions);
   }
-  const auto give_back = [this](Context* context) { idle_contexts_.emplace_back(context); };
+  const auto give_back = [this](Context* context) {
+    context->use_stream(nullptr);
+    idle_contexts_.emplace_back(context);
+  };
   const std::unique_ptr<Context, decltype(give_back)> context(idle_contexts_.back().release(),
                                                               give_back);
   idle_contexts_.pop_back();
+  context->use_stream(stream);
 
   for (size_t index = 0; index < arrays.size(); ++index) {
     const Array& array = arrays[index];
@@ -105,10 +112,16 @@ Runnable::Destinations Runnable::execute(const std::vector<Array>& arrays, const
   context->set_random_state(*random_);
   ++random_->run;
   run_watched(*context);
-  for (size_t index = 0; index < outputs_.size(); ++index) {
-    if (context->is_sized_by_input_sizes(index)) continue;
-    results[index] = copied(index, out, context->output(index));
+  try {
+    for (size_t index = 0; index < outputs_.size(); ++index) {
+      if (context->is_sized_by_input_sizes(index)) continue;
+      results[index] = copied(index, out, context->output(index));
+    }
+  } catch (...) {
+    if (stream) stream->undo();
+    throw;
   }
+  if (stream) stream->commit();
   return results;
 }
 
@@ -126,11 +139,15 @@ Runnable::Destinations Runnable::interpret(const std::vector<Array>& arrays,
   return results;
 }
 
-nb::dict Runnable::run(nb::handle feeds, nb::handle out) {
+nb::dict Runnable::run(nb::handle feeds, nb::handle out, const StreamHandle* stream) {
+  if (!stream && !states_.empty())
+    fail("this program has state, so run it through a stream: program.stream().run(feeds)");
   const std::vector<Array> arrays = read_feeds(copy_of(feeds, "feeds"));
   const nb::dict callers = out.is_none() ? nb::dict() : copy_of(out, "out");
   refuse_unknown_names(callers, outputs_, "output");
-  const Destinations results = program_ ? execute(arrays, callers) : interpret(arrays, callers);
+  const Destinations results = program_
+                                   ? execute(arrays, callers, stream ? stream->borrow() : nullptr)
+                                   : interpret(arrays, callers);
   nb::dict named;
   for (size_t index = 0; index < results.size(); ++index) {
     results[index].finish();

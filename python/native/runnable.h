@@ -9,6 +9,7 @@
 
 #include "front/toolchain.h"
 #include "python/native/arrays.h"
+#include "python/native/stream.h"
 #include "runtime/context.h"
 
 namespace gw::python {
@@ -22,6 +23,7 @@ class Runnable {
 
   const std::vector<Port>& inputs() const { return inputs_; }
   const std::vector<Port>& outputs() const { return outputs_; }
+  std::vector<Port> states() const { return {states_.begin(), states_.end()}; }
   const std::map<std::string, std::string>& metadata() const { return metadata_; }
   bool has_assumptions() const { return has_assumptions_; }
   // Throws Error for the interpreter.
@@ -32,8 +34,9 @@ class Runnable {
   // For another form of the same model, so that the two count their runs together.
   void draw_with(const Runnable& other) { random_ = other.random_; }
 
-  // `feeds` is a mapping, and `out` a mapping or None.
-  nb::dict run(nb::handle feeds, nb::handle out);
+  StreamHandle stream() const { return StreamHandle(std::make_shared<Stream>(program())); }
+  // `feeds` is a mapping, and `out` a mapping or None. A model with state needs one of its streams.
+  nb::dict run(nb::handle feeds, nb::handle out, const StreamHandle* stream);
 
  private:
   using Destinations = std::vector<Port::Destination>;
@@ -41,11 +44,13 @@ class Runnable {
   std::vector<Array> read_feeds(const nb::dict& feeds) const;
   Port::Destination destination(size_t index, const nb::dict& out, const Dims& dims) const;
   Port::Destination copied(size_t index, const nb::dict& out, const Tensor& result) const;
-  Destinations execute(const std::vector<Array>& arrays, const nb::dict& out);
+  Destinations execute(const std::vector<Array>& arrays, const nb::dict& out,
+                       const std::shared_ptr<Stream>& stream);
   Destinations interpret(const std::vector<Array>& arrays, const nb::dict& out) const;
 
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
+  std::vector<TensorInfo> states_;
   std::map<std::string, std::string> metadata_;
   bool has_assumptions_;
   std::optional<Program> program_;

@@ -46,10 +46,10 @@ void check_interruptions(std::string_view activity, int64_t done, int64_t total)
 }
 
 void run_watched(Context& context) {
-  if (!current.launches) return without_gil([&] { context.run(); });
+  if (!current.launches) return without_gil([&] { context.run_tentatively(); });
   std::vector<TimedLaunch> timed;
   without_gil([&] {
-    context.run([&](const LaunchEvent& event) {
+    context.run_tentatively([&](const LaunchEvent& event) {
       timed.push_back({event.launch, Clock::now().time_since_epoch() - event.time, event.time});
     });
   });

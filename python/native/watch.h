@@ -17,7 +17,7 @@ nanobind::object watch(nanobind::handle work, nanobind::handle stop, nanobind::h
 // A run's progress callback, which heeds signals too.
 void check_interruptions(std::string_view activity, int64_t done, int64_t total);
 
-// Runs with the GIL released.
+// Runs tentatively, with the GIL released.
 void run_watched(Context& context);
 
 }  // namespace gw::python

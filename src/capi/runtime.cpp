@@ -6,6 +6,7 @@
 #include <cstring>
 #include <deque>
 #include <iterator>
+#include <map>
 
 #include "capi/guard.h"
 #include "runtime/context.h"
@@ -51,6 +52,13 @@ const auto& item_at(const Items& items, size_t index, std::string_view what) {
   return *std::next(items.begin(), static_cast<ptrdiff_t>(index));
 }
 
+gw::DType type_of(const gw_tensor* tensor, std::string_view role, const char* name) {
+  const auto dtype = gw::dtype_from_number(given(tensor, "tensor")->type);
+  if (!dtype) gw::fail("{} '{}': {} is not a known element type", role, name, tensor->type);
+  if (tensor->rank > 0) given(tensor->sizes, "tensor->sizes");
+  return *dtype;
+}
+
 }  // namespace
 
 struct gw_load_options : gw::LoadOptions {};
@@ -58,19 +66,28 @@ struct gw_load_options : gw::LoadOptions {};
 struct gw_program : gw::Program {
   explicit gw_program(const gw::Program& program)
       : gw::Program(program),
-        inputs(plan().inputs.begin(), plan().inputs.end()),
-        outputs(plan().outputs.begin(), plan().outputs.end()) {}
+        inputs(plan().public_inputs().begin(), plan().public_inputs().end()),
+        outputs(plan().public_outputs().begin(), plan().public_outputs().end()),
+        state_infos(plan().state_ports()),
+        states(state_infos.begin(), state_infos.end()) {}
 
   std::deque<Port> inputs;
   std::deque<Port> outputs;
+  std::vector<gw::TensorInfo> state_infos;
+  std::deque<Port> states;
 };
 
 struct gw_context : gw::Context {
   using gw::Context::Context;
+  explicit gw_context(std::shared_ptr<gw::Stream> stream) : gw::Context(stream->program()) {
+    use_stream(std::move(stream));
+  }
 
   size_t output_named(const char* name) const {
-    return find_port(program().plan().outputs, given(name, "name"), "output");
+    return find_port(program().plan().public_outputs(), given(name, "name"), "output");
   }
+
+  std::map<std::string, gw::Tensor> shown_states;
 };
 
 const char* gw_last_error() { return last_error.data(); }
@@ -147,6 +164,10 @@ size_t gw_program_metadata_count(const gw_program* program) {
   return program ? program->plan().metadata.size() : 0;
 }
 
+size_t gw_program_state_count(const gw_program* program) {
+  return program ? program->states.size() : 0;
+}
+
 gw_status gw_program_input(const gw_program* program, size_t index, gw_port* port) {
   return guarded([&] {
     *given(port, "port") = item_at(given(program, "program")->inputs, index, "input").view();
@@ -156,6 +177,12 @@ gw_status gw_program_input(const gw_program* program, size_t index, gw_port* por
 gw_status gw_program_output(const gw_program* program, size_t index, gw_port* port) {
   return guarded([&] {
     *given(port, "port") = item_at(given(program, "program")->outputs, index, "output").view();
+  });
+}
+
+gw_status gw_program_state(const gw_program* program, size_t index, gw_port* port) {
+  return guarded([&] {
+    *given(port, "port") = item_at(given(program, "program")->states, index, "state").view();
   });
 }
 
@@ -177,11 +204,9 @@ void gw_context_destroy(gw_context* context) { delete context; }
 gw_status gw_context_set_input(gw_context* context, const char* name, const gw_tensor* tensor) {
   return guarded([&] {
     const gw::Plan& plan = given(context, "context")->program().plan();
-    const size_t index = find_port(plan.inputs, given(name, "name"), "input");
-    const auto dtype = gw::dtype_from_number(given(tensor, "tensor")->type);
-    if (!dtype) gw::fail("input '{}': {} is not a known element type", name, tensor->type);
-    if (tensor->rank > 0) given(tensor->sizes, "tensor->sizes");
-    context->set_input(index, *dtype, {tensor->sizes, tensor->rank}, tensor->data);
+    const size_t index = find_port(plan.public_inputs(), given(name, "name"), "input");
+    const gw::DType dtype = type_of(tensor, "input", name);
+    context->set_input(index, dtype, {tensor->sizes, tensor->rank}, tensor->data);
   });
 }
 
@@ -213,4 +238,48 @@ gw_status gw_context_output(const gw_context* context, const char* name, gw_tens
 
 void gw_context_cancel(gw_context* context) {
   if (context) context->cancel();
+}
+
+gw_status gw_context_length(gw_context* context, int64_t* length) {
+  return guarded([&] { *given(length, "length") = given(context, "context")->stream().length(); });
+}
+
+gw_status gw_context_rewind(gw_context* context, int64_t length) {
+  return guarded([&] { given(context, "context")->stream().rewind(length); });
+}
+
+gw_status gw_context_reorder(gw_context* context, const int64_t* rows, size_t count) {
+  return guarded(
+      [&] { given(context, "context")->stream().reorder({given(rows, "rows"), count}); });
+}
+
+gw_status gw_context_reset(gw_context* context) {
+  return guarded([&] { given(context, "context")->stream().reset(); });
+}
+
+gw_status gw_context_copy(gw_context* context, gw_context** copy) {
+  const gw_status status =
+      create(copy, "copy", [&] { return gw_context(given(context, "context")->stream().copy()); });
+  if (status == GW_OK) (*copy)->set_random_state(context->random_state());
+  return status;
+}
+
+gw_status gw_context_get_state(gw_context* context, const char* name, gw_tensor* tensor) {
+  return guarded([&] {
+    const gw::Tensor value = given(context, "context")->stream().get(given(name, "name"));
+    const gw::Tensor& kept = context->shown_states[name] = value;
+    *given(tensor, "tensor") = {static_cast<gw_element_type>(kept.dtype()), kept.dims().size(),
+                                kept.dims().data(), kept.data()};
+  });
+}
+
+gw_status gw_context_set_state(gw_context* context, const char* name, const gw_tensor* tensor) {
+  return guarded([&] {
+    const gw::DType dtype = type_of(tensor, "state", given(name, "name"));
+    // A copy needs no alignment of the caller's elements.
+    gw::Tensor value(dtype, {tensor->sizes, tensor->sizes + tensor->rank});
+    if (value.count() > 0)
+      std::memcpy(value.mutable_data(), given(tensor->data, "tensor->data"), value.byte_size());
+    given(context, "context")->stream().set(name, value);
+  });
 }

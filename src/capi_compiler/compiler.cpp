@@ -5,6 +5,7 @@
 
 #include "capi/guard.h"
 #include "front/compile.h"
+#include "tools/model/settings.h"
 
 struct gw_compile_options : gw::ModelOptions {
   bool use_cache = true;
@@ -68,6 +69,28 @@ gw_status gw_compile_options_set_batch(gw_compile_options* options, int64_t batc
 gw_status gw_compile_options_add_output(gw_compile_options* options, const char* tensor) {
   return guarded(
       [&] { given(options, "options")->import.outputs.emplace_back(given(tensor, "tensor")); });
+}
+
+gw_status gw_compile_options_add_state(gw_compile_options* options, const char* input,
+                                       const char* output) {
+  return guarded([&] {
+    given(options, "options")
+        ->state.pairs.emplace_back(given(input, "input"), given(output, "output"));
+  });
+}
+
+gw_status gw_compile_options_set_auto_state(gw_compile_options* options, int use) {
+  return guarded([&] { given(options, "options")->state.pairs_usual_names = use != 0; });
+}
+
+gw_status gw_compile_options_set_state_type(gw_compile_options* options, const char* type) {
+  return guarded([&] {
+    given(options, "options")->state.type = gw::parse_state_type("state type", given(type, "type"));
+  });
+}
+
+gw_status gw_compile_options_add_last(gw_compile_options* options, const char* output) {
+  return guarded([&] { given(options, "options")->last.emplace_back(given(output, "output")); });
 }
 
 gw_status gw_compile_options_set_arch(gw_compile_options* options, const char* arch) {

@@ -67,6 +67,12 @@ class Options {
                               "Time other schedules on this machine, and keep the fastest");
     flag("--exhaustive-tune", to_.exhaustive_tune, "Time all of them, however long that takes")
         ->excludes(tune);
+    heading_ = "State";
+    repeated("--state", "IN=OUT,...|auto", to_.states, "Feed each run's OUT to the next run's IN")
+        ->delimiter(',');
+    value("--state-type", "fp16|int8", to_.state_type, "Store a growing state smaller (lossy)");
+    repeated("--last", "NAME,...", to_.last, "Keep only the last position of these outputs")
+        ->delimiter(',');
     heading_ = "Lower precision (lossy)";
     value("--compute", "fp32|fp16|bf16|int8|model", to_.compute,
           "The least accuracy that products' operands keep");
@@ -172,9 +178,12 @@ void add_verify(CLI::App& app, Arguments& to) {
 void add_perf(CLI::App& app, Arguments& to) {
   Options options(app, to, Command::Perf, "perf", "Measure latency and rate",
                   "  graphweld perf model.weld --threads 2\n"
-                  "  graphweld perf model.onnx --batch 1 --dim sequence=128 --kernels");
+                  "  graphweld perf model.onnx --batch 1 --dim sequence=128 --kernels\n"
+                  "  graphweld perf decoder.onnx --state auto --prompt 512 --past 2048");
   options.value("-n,--iterations", "N", to.iterations, "Timed runs; default about 2 s of them");
   options.flag("--kernels", to.kernels, "Add time, GFLOP/s and GB/s for each kernel");
+  options.value("--prompt", "N", to.prompt, "With a growing state: a prompt's length; default 128");
+  options.value("--past", "N", to.past, "And the length at which it decodes; default 128");
   options.json();
   options.running();
 }

@@ -35,6 +35,10 @@ struct Arguments {
   Word threads;
   Word random_seed;
 
+  Words states;
+  Word state_type;
+  Words last;
+
   Word compute;
   Word weights;
   Word group_size;
@@ -58,6 +62,8 @@ struct Arguments {
 
   Word iterations;
   bool kernels = false;
+  Word prompt;
+  Word past;
 
   Word emit;
 

@@ -1,5 +1,7 @@
 #include "cli/commands.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "cli/options.h"
 #include "format/atomic_file.h"
@@ -7,6 +9,7 @@
 #include "tools/arrays/array_files.h"
 #include "tools/explain/explain_html.h"
 #include "tools/model/settings.h"
+#include "tools/model/steps.h"
 #include "tools/reports/reports.h"
 #include "tools/reports/text.h"
 #include "tools/suite/compare.h"
@@ -72,7 +75,12 @@ Outcome verify_model(Model& model, const Arguments& arguments) {
 
 Outcome time_model(Model& model, const Arguments& arguments) {
   const PerfOptions options = perf_options(arguments);
-  return {report(arguments, perf(model, make_inputs(model, input_options(arguments)), options))};
+  const InputOptions inputs = input_options(arguments);
+  // Inputs that are all given are timed as they are.
+  const auto is_given = [&](const TensorInfo& input) { return inputs.given.contains(input.name); };
+  if (has_growing_state(model) && !std::ranges::all_of(model.inputs(), is_given))
+    return {report(arguments, perf_decoder(model, inputs, options))};
+  return {report(arguments, perf(model, make_inputs(model, inputs), options))};
 }
 
 Outcome explain_model(Model& model, const Arguments& arguments) {

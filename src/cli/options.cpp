@@ -97,6 +97,22 @@ PrecisionOptions precision_options(const Arguments& arguments) {
                                 : std::nullopt};
 }
 
+StateOptions state_options(const Arguments& arguments) {
+  StateOptions options;
+  for (const std::string& word : arguments.states) {
+    const size_t equals = word.find('=');
+    if (word == "auto") {
+      options.pairs_usual_names = true;
+    } else if (equals == std::string::npos) {
+      fail("--state: expected IN=OUT or auto, but found '{}'", word);
+    } else {
+      options.pairs.emplace_back(word.substr(0, equals), word.substr(equals + 1));
+    }
+  }
+  if (arguments.state_type) options.type = parse_state_type("--state-type", *arguments.state_type);
+  return options;
+}
+
 std::optional<TuneOptions> tune_options(const Arguments& arguments) {
   if (!arguments.tune && !arguments.exhaustive_tune) return std::nullopt;
   InputOptions inputs = input_options(arguments);
@@ -121,6 +137,9 @@ void refuse_compile_options(const Arguments& arguments) {
   refuse(!arguments.disable.empty(), "--disable");
   refuse(arguments.flush_subnormals, "--flush-subnormals");
   refuse(arguments.compute.has_value(), "--compute");
+  refuse(!arguments.states.empty(), "--state");
+  refuse(arguments.state_type.has_value(), "--state-type");
+  refuse(!arguments.last.empty(), "--last");
   refuse(arguments.tune.has_value(), "--tune");
   refuse(arguments.exhaustive_tune, "--exhaustive-tune");
   refuse(arguments.weights.has_value(), "--weights");
@@ -148,6 +167,8 @@ ModelOptions model_options(const Arguments& arguments) {
   if (is_weld(arguments.model)) refuse_compile_options(arguments);
   options.precision = precision_options(arguments);
   options.tune = tune_options(arguments);
+  options.state = state_options(arguments);
+  options.last = arguments.last;
   return options;
 }
 
@@ -182,7 +203,10 @@ VerifyOptions verify_options(const Arguments& arguments) {
 }
 
 PerfOptions perf_options(const Arguments& arguments) {
-  return {optional_number<int64_t>("-n", arguments.iterations, 1), arguments.kernels};
+  return {.iterations = optional_number<int64_t>("-n", arguments.iterations, 1),
+          .kernels = arguments.kernels,
+          .prompt = optional_number<int64_t>("--prompt", arguments.prompt, 1),
+          .past = optional_number<int64_t>("--past", arguments.past, 0)};
 }
 
 }  // namespace gw::cli

@@ -17,6 +17,7 @@ Call::Routine routine_of(Value call) {
   if (call.as<Suppress>()) return Call::Routine::Suppress;
   if (const auto* fourier = call.as<Fourier>())
     return fourier->inverse ? Call::Routine::InverseFourier : Call::Routine::Fourier;
+  if (call.as<Scatter>()) return Call::Routine::Scatter;
   if (call.as<ReadSize>()) return Call::Routine::ReadSize;
   return call.as<If>() ? Call::Routine::If : Call::Routine::Loop;
 }
@@ -132,6 +133,7 @@ void Planner::add_call(const Kernel& kernel, const CallStage& stage, std::vector
     call.carried = loop->carried;
     call.joined = loop->joined;
   }
+  if (const auto* scatter = value.as<Scatter>()) call.axis = scatter->axis;
   for (const Plan& body : call.bodies)
     plan.declined.insert(plan.declined.end(), body.declined.begin(), body.declined.end());
 }

@@ -20,6 +20,18 @@ bool has_forms(const Call& call, const std::vector<Form>& operands, Form result,
          matches(call.results[0], result) && call.defines.size() == defined && call.bodies.empty();
 }
 
+bool is_scatter(const Call& call) {
+  if (call.operands.size() < 3 || call.axis < 0) return false;
+  const auto indices = std::span(call.operands).subspan(2);
+  const TensorInfo& data = call.operands[0];
+  if (call.axis + indices.size() > data.shape.size()) return false;
+  const size_t index_rank = indices[0].shape.size();
+  std::vector<Form> operands(call.operands.size(), {DType::I64, index_rank});
+  operands[0] = {data.dtype, data.shape.size()};
+  operands[1] = {data.dtype, data.shape.size() - indices.size() + index_rank};
+  return has_forms(call, operands, operands[0], 0);
+}
+
 bool is_well_formed(const Call& call) {
   using enum DType;
   if (call.operands.empty()) return false;
@@ -39,6 +51,7 @@ bool is_well_formed(const Call& call) {
       return first.rank >= 2 && (first.dtype == F32 || first.dtype == F64) &&
              (has_forms(call, {first}, first, 0) ||
               has_forms(call, {first, {first.dtype, 1}}, first, 0));
+    case Call::Routine::Scatter: return is_scatter(call);
     case Call::Routine::If: return call.bodies.size() == 2;
     case Call::Routine::Loop: return call.bodies.size() == 1;
   }

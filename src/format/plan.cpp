@@ -15,6 +15,26 @@ Shape TensorInfo::named_shape() const {
   return named;
 }
 
+std::span<const TensorInfo> Plan::public_inputs() const {
+  return std::span(inputs).first(inputs.size() - port_count(states));
+}
+
+std::span<const TensorInfo> Plan::public_outputs() const {
+  return std::span(outputs).first(outputs.size() - port_count(states));
+}
+
+std::vector<TensorInfo> Plan::state_ports() const { return gw::state_ports(states, inputs); }
+
+std::vector<TensorInfo> state_ports(std::span<const State> states,
+                                    std::span<const TensorInfo> inputs) {
+  const auto own = inputs.last(port_count(states)).first(states.size());
+  std::vector<TensorInfo> ports(own.begin(), own.end());
+  for (size_t index = 0; index < states.size(); ++index) {
+    if (states[index].update == State::Update::Append) ports[index].shape.pop_back();
+  }
+  return ports;
+}
+
 void name_axes(const AxisNames& names, std::vector<TensorInfo>& inputs,
                std::vector<TensorInfo>& outputs) {
   std::map<Size, std::string, FormOrder> by_size;
@@ -41,6 +61,10 @@ Shape sizes_in(const Plan& plan) {
   add_ports(plan.inputs);
   add_ports(plan.outputs);
   for (const Requirement& requirement : plan.requirements) add({requirement.lhs, requirement.rhs});
+  for (const State& state : plan.states) {
+    add(state.first);
+    sizes.push_back(state.room);
+  }
   for (const Buffer& buffer : plan.buffers) sizes.push_back(buffer.bytes);
   for (const Launch& launch : plan.launches) {
     add(launch.sizes);

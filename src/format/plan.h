@@ -13,6 +13,7 @@
 #include "base/assumptions.h"
 #include "base/dtype.h"
 #include "base/size.h"
+#include "base/state.h"
 
 namespace gw {
 
@@ -62,6 +63,7 @@ struct Call {
     InverseFourier,
     If,
     Loop,
+    Scatter,
   };
   Routine routine;
   // The launch's buffers hold the operands, and then the results.
@@ -71,6 +73,7 @@ struct Call {
   std::vector<Plan> bodies;  // They share the file's weights, and see the sizes around them.
   int carried = 0;
   int joined = 0;
+  int axis = 0;
 };
 
 // Cells of work that the run groups into blocks, as many as suit its threads. No cell's result
@@ -125,7 +128,19 @@ struct Plan {
   Assumptions assumptions;
   bool takes_random_key = false;    // As one more input, after `inputs`.
   bool flushes_subnormals = false;  // In all its kernels, and in those of its bodies.
+  std::vector<State> states;
+  std::vector<std::string> last;  // The outputs that keep only their last position.
+
+  // Those that callers see, which come before the states'.
+  std::span<const TensorInfo> public_inputs() const;
+  std::span<const TensorInfo> public_outputs() const;
+  // Each state, under its input's name, with the type and the sizes that the model gives it.
+  std::vector<TensorInfo> state_ports() const;
 };
+
+// The same, from all the inputs of a graph or a plan.
+std::vector<TensorInfo> state_ports(std::span<const State> states,
+                                    std::span<const TensorInfo> inputs);
 
 // Visits the launches of a plan and of its bodies, each call before its bodies.
 void for_each_launch(const Plan& plan, const std::function<void(const Launch&)>& visit);

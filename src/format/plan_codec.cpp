@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "format/call_check.h"
+#include "format/state_check.h"
 
 namespace gw {
 namespace {
@@ -37,7 +38,7 @@ constexpr Numbering<Buffer::Kind, schema::Storage, 4> storages{{
     {Buffer::Kind::Temporary, schema::Storage::Temporary},
 }};
 
-constexpr Numbering<Call::Routine, schema::Routine, 9> routines{{
+constexpr Numbering<Call::Routine, schema::Routine, 10> routines{{
     {Call::Routine::ReadSize, schema::Routine::ReadSize},
     {Call::Routine::SortAscending, schema::Routine::SortAscending},
     {Call::Routine::SortDescending, schema::Routine::SortDescending},
@@ -47,6 +48,13 @@ constexpr Numbering<Call::Routine, schema::Routine, 9> routines{{
     {Call::Routine::InverseFourier, schema::Routine::InverseFourier},
     {Call::Routine::If, schema::Routine::If},
     {Call::Routine::Loop, schema::Routine::Loop},
+    {Call::Routine::Scatter, schema::Routine::Scatter},
+}};
+constexpr Numbering<State::Update, schema::Update, 4> updates{{
+    {State::Update::Replace, schema::Update::Replace},
+    {State::Update::ReplaceUnlessEmpty, schema::Update::ReplaceUnlessEmpty},
+    {State::Update::Overwrite, schema::Update::Overwrite},
+    {State::Update::Append, schema::Update::Append},
 }};
 
 template <typename Ours, typename Stored, size_t Count>
@@ -97,6 +105,12 @@ class Encoder {
       launch.call ? action.Set(encode_call(launch)) : action.Set(encode(launch));
     }
     for (const auto& [nodes, reason] : plan.declined) append(root_.declined) = {{}, nodes, reason};
+    for (const auto& [update, output, axis, first, buffers, room] : plan.states) {
+      append(root_.states) = {
+          {},         stored(updates, update), output, axis.value_or(-1), indices(first), buffers,
+          index(room)};
+    }
+    root_.last = plan.last;
     return std::move(root_);
   }
 
@@ -144,6 +158,7 @@ class Encoder {
     table.defines = call.defines;
     table.carried = call.carried;
     table.joined = call.joined;
+    table.axis = call.axis;
     for (const TensorInfo& operand : call.operands) encode(operand, append(table.operands));
     for (const TensorInfo& result : call.results) encode(result, append(table.results));
     for (const Plan& body : call.bodies) append(table.bodies) = Encoder().encode(body);
@@ -215,6 +230,13 @@ class Decoder {
     for (const auto& buffer : root.buffers) plan_.buffers.push_back(decode(*buffer));
     for (const auto& step : root.steps) plan_.launches.push_back(decode(*step));
     for (const auto& entry : root.declined) plan_.declined.push_back({entry->nodes, entry->reason});
+    for (const auto& state : root.states) {
+      plan_.states.push_back({restored(updates, state->update), state->output,
+                              state->axis < 0 ? std::nullopt : std::optional(state->axis),
+                              sizes(state->first), state->buffers, size(state->room)});
+    }
+    check_states(plan_);
+    plan_.last = root.last;
     return std::move(plan_);
   }
 
@@ -297,7 +319,8 @@ class Decoder {
     Call call{.routine = restored(routines, table.routine),
               .defines = table.defines,
               .carried = table.carried,
-              .joined = table.joined};
+              .joined = table.joined,
+              .axis = table.axis};
     for (const auto& port : table.operands) call.operands.push_back(decode(*port));
     for (const auto& port : table.results) call.results.push_back(decode(*port));
     for (const auto& body : table.bodies)

@@ -21,6 +21,7 @@ struct Interpreter {
   std::vector<TensorInfo> outputs;
   std::map<std::string, std::string> metadata;
   bool has_assumptions;
+  std::vector<TensorInfo> states;
   Runner run;
 };
 

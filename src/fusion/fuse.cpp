@@ -8,6 +8,7 @@
 #include "fusion/join.h"
 #include "fusion/lower.h"
 #include "fusion/planes.h"
+#include "fusion/split_attention.h"
 #include "fusion/split_reduce.h"
 
 namespace gw {
@@ -88,6 +89,11 @@ void append(Kernel kernel, const FusionOptions& options, FusedGraph& fused) {
       std::ranges::all_of(kernel.results, is_empty))
     return;
   if (!options.split_reduce) return fused.kernels.push_back(std::move(kernel));
+  if (std::holds_alternative<AttentionStage>(kernel.stages.front()) && !options.is_for_gpu) {
+    std::ranges::move(split_attention(std::move(kernel), fused.storages),
+                      std::back_inserter(fused.kernels));
+    return;
+  }
   std::ranges::move(split_reduction(std::move(kernel), options, fused.storages),
                     std::back_inserter(fused.kernels));
 }

@@ -94,6 +94,7 @@ bool is_anchor(Value value) {
 }
 
 bool is_call(Value value) {
+  if (const auto* scatter = value.as<Scatter>()) return scatter->in_place;
   return value.as<Sort>() || value.as<Suppress>() || value.as<Fourier>() || value.as<ReadSize>() ||
          control_of(value.op());
 }

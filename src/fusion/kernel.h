@@ -113,6 +113,17 @@ struct AttentionStage {
   ZeroRows zero_rows;
   Formula epilogue;                   // Over (batch, query, column).
   std::optional<DType> operand_type;  // As both products have it, if they agree.
+
+  // Where the queries may be few, a launch of its own comes first. If they are, it goes through
+  // the keys in chunks. The second launch merges those, or else does all of the work.
+  struct Split {
+    int64_t most_queries;  // So many for each head count as few.
+    Size chunks;
+    // The storage of [batch, query, chunk] times a row's sums, its largest score and its total.
+    int partials;
+    bool is_first;
+  };
+  std::optional<Split> split;
 };
 
 // A running reduction along one axis.

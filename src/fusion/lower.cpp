@@ -199,7 +199,10 @@ class Lowering {
     stage.storages.insert(stage.storages.end(), results.begin(), results.end());
     footprint_.loaded.insert(root.operands().begin(), root.operands().end());
     for (const Value member : group.members) note_whole(member);
-    return finish(std::string(op_name(root.op())), std::move(stage), 0);
+    Lowered lowered = finish(std::string(op_name(root.op())), std::move(stage), 0);
+    if (root.as<Scatter>())
+      lowered.kernel.bytes = 2 * root.operand(1).count() * byte_width(root.dtype());
+    return lowered;
   }
 
  private:
@@ -441,8 +444,8 @@ Lowered lower_anchors(std::span<const int> groups, const Grouping& grouping,
   if (first.attention) return lowering.attention(first);
   if (first.root().as<Reduce>()) return lowering.reduction(first);
   if (first.root().as<Scan>()) return lowering.scan(first);
-  if (first.root().as<Scatter>()) return lowering.scatter(first.root());
   if (is_call(first.root())) return lowering.call(first);
+  if (first.root().as<Scatter>()) return lowering.scatter(first.root());
   if (first.root().as<Conv>()) return lowering.conv(first);
   if (first.root().as<Window>()) return lowering.window(first);
   std::vector<const Group*> siblings;

@@ -74,7 +74,9 @@ std::set<Value> choose_results(Group& group, const Uses& uses, const std::set<Va
       results.insert(member);
   }
 
-  const auto is_concat = [](Value user) { return user.as<Concat>() != nullptr; };
+  const auto needs_it_stored = [](Value user) {
+    return user.as<Concat>() || (user.as<Scatter>() && is_call(user));
+  };
   for (auto member = group.members.rbegin(); member != group.members.rend(); ++member) {
     if (!results.contains(*member)) continue;
     if (!options.is_for_gpu && is_better_left_to_a_loop(group, *member, forced)) {
@@ -84,7 +86,7 @@ std::set<Value> choose_results(Group& group, const Uses& uses, const std::set<Va
       continue;
     }
     if (uses.is_output(*member) || forced.contains(*member) ||
-        std::ranges::any_of(uses.users(*member), is_concat))
+        std::ranges::any_of(uses.users(*member), needs_it_stored))
       continue;
     if (is_view(*member)) {
       // Users read through a view for nothing, and the stores stay contiguous.

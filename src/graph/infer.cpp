@@ -232,6 +232,10 @@ class Inference {
     picks.erase(picks.begin() + 1);
     const Shape picked = infer(Gather{scatter.axis}, picks).type.shape;
     expect_same_dtype(in_[0], in_[1]);
+    const auto is_wide = [](const Type& type) { return type.dtype == DType::I64; };
+    if (scatter.in_place &&
+        (scatter.reduction || !std::all_of(in_.begin() + 2, in_.end(), is_wide)))
+      fail("a scatter in place needs i64 indices and no reduction");
     if (scatter.reduction) expect_accepted(combiner(*scatter.reduction), in_[0].dtype);
     const auto agree = [&](const Size& lhs, const Size& rhs) {
       return can_hold(Kind::Equal, lhs, rhs);

@@ -207,6 +207,9 @@ struct Conv {
 struct Scatter {
   int axis;
   std::optional<Reduction> reduction;
+  // A run may give the result the data's own memory, as nothing needs the old elements afterwards.
+  // The indices are then i64, and there is no reduction.
+  bool in_place = false;
   bool operator==(const Scatter&) const = default;
 };
 

@@ -143,7 +143,8 @@ class Parser {
                     option("accepts") ? std::optional(dtype()) : std::nullopt};
     }
     if (op == "scatter")
-      return Scatter{axis(), option("reduction") ? std::optional(reduction()) : std::nullopt};
+      return Scatter{axis(), option("reduction") ? std::optional(reduction()) : std::nullopt,
+                     flag("in_place")};
     if (op == "sort") {
       const Size whole = last_operand.rank() > 0 ? last_operand.size(-1) : Size(0);
       return Sort{flag("descending"), option("count") ? in_.size() : whole};

@@ -112,7 +112,8 @@ std::string attributes_text(Value value, int64_t most_elements) {
       [](const MatMul& /*op*/) { return std::string(); },
       [](const Scatter& op) {
         return fmt::format(" axis={}", op.axis) +
-               (op.reduction ? fmt::format(" reduction={}", to_string(*op.reduction)) : "");
+               (op.reduction ? fmt::format(" reduction={}", to_string(*op.reduction)) : "") +
+               (op.in_place ? " in_place=1" : "");
       },
       [](const Scan& op) { return fmt::format(" axis={}", op.axis); },
       [&](const Sort& op) {

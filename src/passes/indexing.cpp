@@ -70,6 +70,21 @@ std::optional<Value> drop_empty_concat_operands(Value value) {
   return concat(operands, joined->axis);
 }
 
+// concat(slice(x, 0, 2), slice(x, 2, 3)) -> slice(x, 0, 5)
+std::optional<Value> join_neighbouring_slices(Value value) {
+  const auto* joined = value.as<Concat>();
+  const auto* first = joined ? value.operand(0).as<Slice>() : nullptr;
+  if (!first || first->steps[joined->axis] != 1) return std::nullopt;
+  const Value whole = value.operand(0).operand(0);
+  Slice next = *first;
+  for (const Value operand : value.operands()) {
+    next.shape[joined->axis] = operand.size(joined->axis);
+    if (operand.op() != Op(next) || operand.operand(0) != whole) return std::nullopt;
+    next.starts[joined->axis] += operand.size(joined->axis);
+  }
+  return value.graph().add(Slice{first->starts, value.shape(), first->steps}, {whole});
+}
+
 // The first index, if the indices in row-major order count up by `step`.
 std::optional<Size> first_of_range(Value indices, int64_t step = 1) {
   if (indices.as<Reshape>()) indices = indices.operand(0);
@@ -254,9 +269,9 @@ std::optional<Value> split_wide_concat(Value value) {
 }
 
 std::vector<Rule> indexing_rules() {
-  return {drop_idle_slice_or_pad,     merge_slices,        slice_one_of_concat,
-          drop_empty_concat_operands, gather_to_slice,     gather_inside_broadcast,
-          drop_unit_reduce_axes,      fold_pad_into_window};
+  return {drop_idle_slice_or_pad,     merge_slices,         slice_one_of_concat,
+          drop_empty_concat_operands, gather_to_slice,      gather_inside_broadcast,
+          drop_unit_reduce_axes,      fold_pad_into_window, join_neighbouring_slices};
 }
 
 }  // namespace gw::passes

@@ -13,6 +13,7 @@ std::string to_text(const Recipe& recipe) {
   if (recipe.weights)
     text += fmt::format("weights {} {}\n", to_string(*recipe.weights), recipe.group_size);
   if (recipe.compute) text += fmt::format("compute {}\n", to_string(*recipe.compute));
+  if (recipe.state_type) text += fmt::format("state {}\n", to_string(*recipe.state_type));
   if (!recipe.ranges) return text;
   text += "int8\n";
   for (const auto& [least, most] : *recipe.ranges)
@@ -28,6 +29,8 @@ Recipe parse_recipe(const std::string& text) {
       recipe.weights = parse_dtype(word);
     } else if (word == "compute" && words >> word) {
       recipe.compute = parse_compute("its note on lossy options", word);
+    } else if (word == "state" && words >> word) {
+      recipe.state_type = parse_dtype(word);
     } else if (word == "int8") {
       recipe.ranges.emplace();
     } else if (ValueRange range;

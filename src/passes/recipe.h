@@ -15,7 +15,9 @@ struct Recipe {
   std::optional<DType> weights;
   int64_t group_size = 0;
   std::optional<std::vector<ValueRange>> ranges;
-  std::optional<Compute> compute;  // It leaves the graph's values as they are.
+  // These two leave the graph's values as they are.
+  std::optional<Compute> compute;
+  std::optional<DType> state_type;
 };
 
 std::string to_text(const Recipe& recipe);

@@ -28,10 +28,11 @@ Graph widen_arithmetic(const Graph& graph) {
     if (original.is(Fn::Cast) || (only_moves(original) && are_as_declared)) {
       return to.add(std::move(op), std::move(operands));
     }
+    const auto* scatter = original.as<Scatter>();
+    const bool keeps_types = control_of(op) || (scatter && scatter->in_place);
     for (size_t i = 0; i < operands.size(); ++i) {
       const DType declared = original.operand(i).dtype();
-      if (is_half(declared))
-        operands[i] = cast(operands[i], control_of(op) ? declared : DType::F32);
+      if (is_half(declared)) operands[i] = cast(operands[i], keeps_types ? declared : DType::F32);
     }
     if (is_half(original.dtype())) op = with_operand_type(std::move(op), original.dtype());
     const Value result = to.add(std::move(op), std::move(operands));

@@ -12,8 +12,7 @@
 namespace gw {
 namespace {
 
-const TensorInfo& port_at(const std::vector<TensorInfo>& ports, size_t index,
-                          std::string_view role) {
+const TensorInfo& port_at(std::span<const TensorInfo> ports, size_t index, std::string_view role) {
   if (index >= ports.size()) {
     fail("there is no {0} number {1}: the model's {0}s are: {2}", role, index, describe(ports));
   }
@@ -42,12 +41,12 @@ bool overlap(std::span<const std::byte> lhs, std::span<const std::byte> rhs) {
 Context::Context(const Program& program)
     : resources_(program.require_runnable()),
       execution_(resources_, program.plan()),
-      inputs_(program.plan().inputs.size()),
-      outputs_(program.plan().outputs.size()) {}
+      inputs_(program.plan().public_inputs().size()),
+      outputs_(program.plan().public_outputs().size()) {}
 
 void Context::set_input(size_t index, DType dtype, std::span<const int64_t> dims,
                         const void* data) {
-  const TensorInfo& info = port_at(program().plan().inputs, index, "input");
+  const TensorInfo& info = port_at(program().plan().public_inputs(), index, "input");
   assuming(program().plan().assumptions, [&] { check_input(info, dtype, dims); });
   check_alignment(info, data, "input");
   const size_t bytes = byte_size(dtype, dims);
@@ -67,7 +66,7 @@ void Context::set_input(size_t index, const Tensor& tensor) {
 }
 
 void Context::set_input(std::string_view name, const Tensor& tensor) {
-  set_input(find_port(program().plan().inputs, name, "input"), tensor);
+  set_input(find_port(program().plan().public_inputs(), name, "input"), tensor);
 }
 
 void Context::set_inputs(const NamedTensors& tensors) {
@@ -75,19 +74,29 @@ void Context::set_inputs(const NamedTensors& tensors) {
 }
 
 void Context::set_output(size_t index, void* data, size_t capacity_bytes) {
-  check_alignment(port_at(program().plan().outputs, index, "output"), data, "output");
+  check_alignment(port_at(program().plan().public_outputs(), index, "output"), data, "output");
   outputs_[index].callers = {static_cast<std::byte*>(data), data ? capacity_bytes : 0};
   has_results_ = false;
 }
 
+Stream& Context::stream() {
+  if (!stream_) stream_ = std::make_shared<Stream>(program());
+  return *stream_;
+}
+
 void Context::prepare() try {
-  if (is_prepared_) return;
+  if (is_prepared_ && (!has_state() || stream().signature() == stream_signature_)) return;
+  is_prepared_ = false;
   has_results_ = false;
   const Plan& plan = program().plan();
   SizeBinder binder;
   for (size_t index = 0; index < inputs_.size(); ++index) {
     if (!inputs_[index].is_set) fail_missing_input(plan.inputs[index]);
     binder.bind(plan.inputs[index], inputs_[index].dims);
+  }
+  if (has_state()) {
+    stream().bind(binder);
+    stream_signature_ = stream().signature();
   }
   execution_.bind(binder.bindings());
   is_prepared_ = true;
@@ -148,15 +157,34 @@ void Context::send_inputs() {
   if (program().plan().takes_random_key) {
     random_key_ = random_key(random_);
     ++random_.run;
-    execution_.set_input(inputs_.size(),
+    execution_.set_input(program().plan().inputs.size(),
                          device.send(random_key_.data(), sizeof(random_key_), spare_for_key_));
   }
 }
 
-void Context::run(const LaunchObserver& after_each_launch) try {
+void Context::run(const LaunchObserver& after_each_launch) {
+  run_tentatively(after_each_launch);
+  if (has_state()) stream_->commit();
+}
+
+void Context::run_tentatively(const LaunchObserver& after_each_launch) try {
   resources_.cancelled.store(false, std::memory_order_relaxed);
   has_results_ = false;
   prepare();
+  if (!has_state()) return execute(after_each_launch);
+  resources_.journal = &stream_->start_run(execution_);
+  try {
+    execute(after_each_launch);
+  } catch (...) {
+    resources_.device->wait();
+    stream_->undo();
+    throw;
+  }
+} catch (const SizeError& error) {
+  blame(program().plan().assumptions, error);
+}
+
+void Context::execute(const LaunchObserver& after_each_launch) {
   for (OutputSlot& output : outputs_) output.bytes = 0;
   const AllowForks running;  // A run may be long, and takes no lock.
   const KernelFloatMode mode;
@@ -166,6 +194,7 @@ void Context::run(const LaunchObserver& after_each_launch) try {
   send_inputs();
   execution_.run(
       [this](size_t index, const Dims& dims) {
+        if (index >= outputs_.size()) return stream_->place_output(index - outputs_.size(), dims);
         OutputSlot& output = outputs_[index];
         output.address = place_output(index, dims);
         return output.on_device =
@@ -174,20 +203,19 @@ void Context::run(const LaunchObserver& after_each_launch) try {
       after_each_launch);
   for (const OutputSlot& output : outputs_)
     device->download(output.on_device, output.address, output.bytes);
+  if (has_state()) device->wait();
   has_results_ = true;
-} catch (const SizeError& error) {
-  blame(program().plan().assumptions, error);
 }
 
 const Dims& Context::output_dims(size_t index) const {
-  const TensorInfo& info = port_at(program().plan().outputs, index, "output");
+  const TensorInfo& info = port_at(program().plan().public_outputs(), index, "output");
   if (!has_results_ && !(is_prepared_ && is_sized_by_input_sizes(index)))
     fail("output '{}' has no shape before a run", info.name);
   return execution_.output_dims(index);
 }
 
 const void* Context::output_data(size_t index) const {
-  const TensorInfo& info = port_at(program().plan().outputs, index, "output");
+  const TensorInfo& info = port_at(program().plan().public_outputs(), index, "output");
   if (!has_results_) fail("output '{}' has no value until a run succeeds", info.name);
   return outputs_[index].address;
 }

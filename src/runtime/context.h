@@ -13,11 +13,12 @@
 #include "base/tensor.h"
 #include "runtime/execution.h"
 #include "runtime/signature.h"
+#include "runtime/stream.h"
 
 namespace gw {
 
 // A run whose input sizes are those of the run before allocates nothing. After an Error, the
-// context is still good for another run.
+// context is still good for another run, and its state is as it was.
 class Context {
  public:
   explicit Context(const Program& program);
@@ -35,10 +36,17 @@ class Context {
 
   // Decides what random operators draw in the next run. Each run counts itself.
   void set_random_state(const RandomState& state) { random_ = state; }
+  const RandomState& random_state() const { return random_; }
+
+  // The state that runs read and update. It is the context's own, until it is given another.
+  Stream& stream();
+  void use_stream(std::shared_ptr<Stream> stream) { stream_ = std::move(stream); }
 
   // Works out all sizes from the inputs' sizes. run() does this itself.
   void prepare();
   void run(const LaunchObserver& after_each_launch = {});
+  // The same, but the caller then ends the run on the stream, with its `commit` or `undo`.
+  void run_tentatively(const LaunchObserver& after_each_launch = {});
   // Stops a run in progress before its next launch. Any thread may call this.
   void cancel() { resources_.cancelled = true; }
   // It is called before each launch and each trip of a loop, and stops the run by throwing.
@@ -76,11 +84,15 @@ class Context {
   void check_callers_output(size_t index) const;
   void* place_output(size_t index, const Dims& dims);
   void send_inputs();
+  void execute(const LaunchObserver& after_each_launch);
+  bool has_state() const { return !program().plan().states.empty(); }
 
   Resources resources_;
   Execution execution_;
   std::vector<InputSlot> inputs_;
   std::vector<OutputSlot> outputs_;
+  std::shared_ptr<Stream> stream_;
+  Dims stream_signature_;  // That it is prepared for.
   RandomState random_;
   RandomKey random_key_{};
   DeviceMemory spare_for_key_;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/checked.h"
+#include "runtime/scatter_call.h"
 
 namespace gw {
 namespace {
@@ -47,7 +48,11 @@ ControlFlow::ControlFlow(Resources& resources, const Launch& launch)
       outputs_(call_.bodies[0].outputs.size()),
       stacks_(call_.routine == Call::Routine::Loop ? call_.results.size() - call_.carried : 0),
       results_(call_.results.size()) {
-  for (const Plan& body : call_.bodies) bodies_.emplace_back(resources, body);
+  for (const Plan& plan : call_.bodies) {
+    Body& body = bodies_.emplace_back(resources, plan);
+    for (size_t output = 0; output < plan.outputs.size(); ++output)
+      body.shared.push_back(input_written_in_place(plan, output));
+  }
   has_alike_trips_ =
       call_.routine == Call::Routine::Loop && keeps_sizes(bodies_[0].execution, call_.carried);
 }
@@ -90,6 +95,8 @@ void ControlFlow::run_branch(Body& body, const Bindings& outer) {
     const size_t bytes = byte_size(call_.results[index], dims);
     const bool fits = !destinations_.empty() && destinations_[index].bytes == bytes;
     results_[index].dims = dims;
+    if (const std::optional<size_t> argument = body.shared[index])
+      return results_[index].address = arguments_[*argument].address;
     return results_[index].address = fits ? destinations_[index].address
                                           : outputs_[index].memory[0].extend(device_, bytes);
   };

@@ -50,6 +50,7 @@ class ControlFlow {
     Body(Resources& resources, const Plan& plan) : execution(resources, plan) {}
     Execution execution;
     std::optional<std::vector<Dims>> bound_for;  // The sizes of its arguments.
+    std::vector<std::optional<size_t>> shared;  // For each output, the argument that it overwrites.
   };
 
   // Hands the body all its arguments, and their sizes if those are new to it.

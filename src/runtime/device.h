@@ -66,6 +66,7 @@ class Device {
 
   Address send(const void* from, size_t bytes, DeviceMemory& spare);
   std::byte* fetch(Address from, size_t bytes, std::vector<std::byte>& spare);
+  void clear(Address at, size_t bytes);
   template <typename Scalar>
   Scalar read(Address from) {
     Scalar value{};

@@ -8,6 +8,7 @@
 #include "runtime/arena.h"
 #include "runtime/control_flow.h"
 #include "runtime/host_call.h"
+#include "runtime/scatter_call.h"
 #include "runtime/task_board.h"
 
 namespace gw {
@@ -50,6 +51,8 @@ Execution::Execution(Resources& resources, const Plan& plan)
       steps_[index].kernel = device_.kernel(launch);
     } else if (!launch.call->bodies.empty()) {
       steps_[index].control = std::make_unique<ControlFlow>(resources, launch);
+    } else if (launch.call->routine == Call::Routine::Scatter) {
+      steps_[index].scatter = std::make_unique<ScatterCall>(device_, launch);
     } else if (launch.call->routine != Call::Routine::ReadSize) {
       steps_[index].routine = std::make_unique<HostCall>(resources.program, device_, plan, launch);
     }
@@ -89,6 +92,7 @@ void Execution::plan_phase(size_t number) {
     const Step& step = steps_[index];
     if (step.control) step.control->forget_sizes();
     if (step.routine) step.routine->prepare(bindings_);
+    if (step.scatter) step.scatter->prepare(bindings_);
     if (step.kernel) step.kernel->prepare(bindings_, arena + scratch, stride);
   }
   planned_phases_ = number + 1;
@@ -131,6 +135,7 @@ void Execution::call(const Launch& launch, Step& step, const OutputPlacer& place
     case Call::Routine::InverseFourier:
       define(step.routine->read_operands(addresses_), place_output);
       return step.routine->write_result(addresses_, bindings_);
+    case Call::Routine::Scatter: return step.scatter->run(addresses_, resources_.journal);
     case Call::Routine::If:
     case Call::Routine::Loop:
       // The results get their memory only once their sizes are defined.

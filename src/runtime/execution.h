@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/tensor.h"
 #include "runtime/device.h"
+#include "runtime/journal.h"
 #include "runtime/phase.h"
 #include "runtime/program.h"
 
@@ -43,6 +44,7 @@ struct Resources {
   std::atomic<bool> cancelled = false;
   Progress progress;
   LaunchTimer timer;
+  Journal* journal = nullptr;  // Of the run's stream.
 
   void stop_if_cancelled() const {
     if (progress) progress("running", 0, 0);
@@ -52,6 +54,7 @@ struct Resources {
 
 class ControlFlow;
 class HostCall;
+class ScatterCall;
 
 class Execution {
  public:
@@ -80,6 +83,7 @@ class Execution {
     std::unique_ptr<DeviceKernel> kernel;
     std::unique_ptr<ControlFlow> control;
     std::unique_ptr<HostCall> routine;
+    std::unique_ptr<ScatterCall> scatter;
   };
 
   void plan_phase(size_t phase);

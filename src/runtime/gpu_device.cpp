@@ -36,7 +36,7 @@ class GpuDevice final : public Device {
     if (bytes > 0) driver_.download(queue_.get(), from, {static_cast<std::byte*>(to), bytes});
   }
   void copy(Address from, Address to, size_t bytes) override {
-    if (bytes > 0) driver_.copy(queue_.get(), from, to, bytes);
+    if (bytes > 0 && from != to) driver_.copy(queue_.get(), from, to, bytes);
   }
 
   std::unique_ptr<DeviceKernel> kernel(const Launch& launch) override {

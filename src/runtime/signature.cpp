@@ -62,11 +62,14 @@ void SizeBinder::bind(const std::string& symbol, int64_t value, const std::strin
   }
 }
 
-void SizeBinder::bind(const TensorInfo& input, std::span<const int64_t> dims) {
+void SizeBinder::bind(const TensorInfo& input, std::span<const int64_t> dims,
+                      std::string_view role) {
   for (size_t axis = 0; axis < dims.size(); ++axis) {
-    if (const std::string* symbol = input.shape[axis].as_symbol()) {
-      bind(*symbol, dims[axis], fmt::format("input '{}' (axis {})", input.name, axis));
-    }
+    const std::string* symbol = input.shape[axis].as_symbol();
+    if (!symbol) continue;
+    if (const auto known = bindings_.find(*symbol);
+        known == bindings_.end() || known->second != dims[axis])
+      bind(*symbol, dims[axis], fmt::format("{} '{}' (axis {})", role, input.name, axis));
   }
 }
 

@@ -33,7 +33,8 @@ class SizeBinder {
   // These throw an Error that names both origins if a symbol already has another value.
   void bind(const std::string& symbol, int64_t value, const std::string& origin);
   // `dims` must have passed check_input.
-  void bind(const TensorInfo& input, std::span<const int64_t> dims);
+  void bind(const TensorInfo& input, std::span<const int64_t> dims,
+            std::string_view role = "input");
 
   const Bindings& bindings() const { return bindings_; }
 

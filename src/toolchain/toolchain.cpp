@@ -55,8 +55,11 @@ class Tools : public Toolchain {
   Interpreter interpret(const Source& source, const ModelOptions& options) const override {
     const DelayForks working;
     const auto model = std::make_shared<Model>(source, allowing_forks(options));
-    return {model->inputs(), model->outputs(), model->graph().metadata,
+    return {model->inputs(),
+            model->outputs(),
+            model->graph().metadata,
             !model->assumptions().empty(),
+            model->state_ports(),
             [model, run = model->runner()](const NamedTensors& inputs) {
               const DelayForks running;
               return run(inputs);

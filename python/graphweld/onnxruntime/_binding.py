@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +17,14 @@ from graphweld.onnxruntime._values import OrtValue, contents_of
 
 if TYPE_CHECKING:
     from graphweld.onnxruntime._session import InferenceSession
+
+
+# Smaller states are copied sooner than the model is compiled again for them.
+_LEAST_BYTES_IN_PLACE = 1 << 16
+
+
+def _place_of(array: NDArray[Any]) -> Hashable:
+    return array.ctypes.data, array.shape, array.strides, array.dtype
 
 
 def _array_at(address: int, element_type: int | DTypeLike, shape: Sequence[int]) -> NDArray[Any]:
@@ -104,22 +112,45 @@ class IOBinding:
     def synchronize_outputs(self) -> None:
         """The CPU's memory needs no waiting for."""
 
-    def _direct_destinations(self) -> dict[str, NDArray[Any]]:
+    def _direct_destinations(self, others: Container[str] = ()) -> dict[str, NDArray[Any]]:
         """Memory that is also an input, as a recurrent state's is, is filled after the run."""
         taken = [value for value in self._inputs.values() if isinstance(value, np.ndarray)]
         direct = {}
         for name, array in self._destinations.items():
-            if array is not None and not any(np.may_share_memory(array, x) for x in taken):
+            if array is None or name in others:
+                continue
+            if not any(np.may_share_memory(array, x) for x in taken):
                 direct[name] = array
                 taken.append(array)
         return direct
 
+    def _shared_buffers(self) -> dict[str, str]:
+        """By input, the output that is bound to the very same memory, if those are large."""
+        bound = {name: x for name, x in self._destinations.items() if x is not None}
+        if sum(array.nbytes for array in bound.values()) < _LEAST_BYTES_IN_PLACE:
+            return {}
+        outputs = {_place_of(array): name for name, array in bound.items()}
+        arrays = {name: x for name, x in self._inputs.items() if isinstance(x, np.ndarray)}
+        pairs = {
+            name: output for name, x in arrays.items() if (output := outputs.get(_place_of(x)))
+        }
+        return pairs if sum(arrays[name].nbytes for name in pairs) >= _LEAST_BYTES_IN_PLACE else {}
+
+    def _outputs(self, options: RunOptions | None) -> list[Any]:
+        names = list(self._destinations)
+        if pairs := self._shared_buffers():
+            shared = {output: self._destinations[output] for output in pairs.values()}
+            out = self._direct_destinations(shared)
+            others = self._session._engine.run_in_place(pairs, self._inputs, options, out)
+            if others is not None:
+                return [(shared if name in shared else others)[name] for name in names]
+        return self._session._run(names, self._inputs, options, self._direct_destinations())
+
     def _run(self, options: RunOptions | None) -> None:
         if not self._destinations:
             raise MisuseError("expected at least one output to be bound")
-        names = list(self._destinations)
         try:
-            results = self._session._run(names, self._inputs, options, self._direct_destinations())
+            results = self._outputs(options)
         except Error as error:
             raise MisuseError(*error.args) from error
         for (name, array), result in zip(self._destinations.items(), results, strict=True):

@@ -1,6 +1,6 @@
 """The engine that runs a session on graphweld."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -120,7 +120,7 @@ class CompiledEngine:
         if options is None and self._profile is None:
             outputs = self._run(feeds, out, None)
         else:
-            outputs = self._run_watched(feeds, out, options)
+            outputs = self._watched(partial(self._run, feeds, out, options), options)
         try:
             return [outputs[name] for name in names or self._output_names]
         except KeyError as error:
@@ -128,18 +128,29 @@ class CompiledEngine:
             message = f"the model has no output named {error}. Its outputs are: {known}"
             raise InvalidArgument.because(message) from None
 
-    def _run_watched(
+    def run_in_place(
         self,
-        feeds: Mapping[str, object],
-        out: Mapping[str, object] | None,
+        pairs: Mapping[str, str],
+        feeds: Mapping[str, Any],
         options: RunOptions | None,
-    ) -> _Outputs:
+        out: Mapping[str, NDArray[Any]],
+    ) -> _Outputs | None:
+        program = self._programs.updating(pairs) if self._programs else None
+        if program is None:
+            return None
+        runnable = program._runnable
+        others = {name: value for name, value in feeds.items() if name not in pairs}
+        try:
+            stream = runnable.stream()
+            for name in pairs:
+                stream.lend(name, feeds[name])
+            return self._watched(partial(runnable.run, others, out, stream), options)
+        except graphweld.Error:
+            return None
+
+    def _watched(self, run: Callable[[], _Outputs], options: RunOptions | None) -> _Outputs:
         _stop_if_asked(options)
-        watch = partial(
-            _native.watch,
-            partial(self._run, feeds, out, options),
-            options._stop if options else None,
-        )
+        watch = partial(_native.watch, run, options._stop if options else None)
         profile = self._profile
         return profile.record(watch) if profile else watch(None)
 

@@ -27,3 +27,15 @@ class Engine(Protocol):
         out: Mapping[str, NDArray[Any]] | None,
     ) -> list[Any]:
         """May write outputs into the arrays in `out`, which it then returns in their place."""
+
+    def run_in_place(
+        self,
+        pairs: Mapping[str, str],
+        feeds: Mapping[str, Any],
+        options: RunOptions | None,
+        out: Mapping[str, NDArray[Any]],
+    ) -> dict[str, NDArray[Any]] | None:
+        """Writes outputs over the inputs that they are paired with, and returns the others.
+
+        None means that nothing has changed, and that `run` must do the work or give the error.
+        """

@@ -112,6 +112,9 @@ class RealEngine:
             contents = {name: contents_of(value) for name, value in feeds.items()}
             return list(self._session.run(names, contents, twin))
 
+    def run_in_place(self, *_: object, **__: object) -> None:
+        """The binding copies the real one's results."""
+
     @staticmethod
     @contextlib.contextmanager
     def _run_options(options: RunOptions | None) -> Iterator[Any]:

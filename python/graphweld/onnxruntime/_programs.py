@@ -21,6 +21,8 @@ _MOST_HELD_BYTES = 64 << 20
 class Programs:
     """Compiles for feeds that give an axis, replace an initialiser or aren't the stated scalars.
 
+    It also compiles for caches that are bound as both an input and an output.
+
     Attributes:
         usual: The program for all other feeds, or None if every run has to give an axis.
     """
@@ -36,7 +38,9 @@ class Programs:
             self.usual = graphweld.compile(source, **keywords)
         except graphweld.ValuesNeededError as error:
             self._constant_names = frozenset(error.inputs)
-        is_needed_later = self.usual is None or self._overridable or self._scalars
+        self._in_place: dict[Hashable, graphweld.Program | None] = {}
+        has_cache = any(name.startswith("past") or "cache" in name for name in model.inputs)
+        is_needed_later = self.usual is None or self._overridable or self._scalars or has_cache
         self._hold(source if is_needed_later else b"", model.has_external_data)
 
     def _hold(self, source: str | bytes, has_external_data: bool) -> None:
@@ -51,6 +55,18 @@ class Programs:
 
     def latest(self) -> graphweld.Program | None:
         return next(reversed(list(self._recent.values())), None)
+
+    def updating(self, pairs: Mapping[str, str]) -> graphweld.Program | None:
+        """The program that writes these outputs over their inputs, if there can be one."""
+        key = frozenset(pairs.items())
+        if key not in self._in_place:
+            keywords: dict[str, Any] = self._keywords | {"state": pairs}
+            try:
+                self._require_source()
+                self._in_place[key] = graphweld.compile(self._source, **keywords)
+            except (graphweld.Error, Fail):
+                self._in_place[key] = None
+        return self._in_place[key]
 
     def suiting(self, feeds: Feeds) -> tuple[graphweld.Program, Feeds]:
         """The program for these feeds, and those of them that it takes as inputs."""
@@ -82,12 +98,15 @@ class Programs:
             self._recent.pop(oldest, None)
         return program
 
-    def _compile(self, shapes: Mapping[str, tuple[int, ...]], values: Feeds) -> graphweld.Program:
+    def _require_source(self) -> None:
         if isinstance(self._source, str) and stamp_of(self._source) != self._stamp:
             raise Fail.because(
                 f"{self._source}: these feeds need the model compiled again, "
                 "but its file has changed or gone since the session was made"
             )
+
+    def _compile(self, shapes: Mapping[str, tuple[int, ...]], values: Feeds) -> graphweld.Program:
+        self._require_source()
         constants = {x: value for x, value in self._keywords["values"].items() if x not in shapes}
         # Copies, as a program may keep its options and the caller may fill its arrays again.
         constants |= {name: np.array(value) for name, value in values.items()}

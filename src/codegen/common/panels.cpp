@@ -27,6 +27,8 @@ void write_panels(const std::vector<ConstantView>& views, const PanelLayout& lay
                   std::byte* to) {
   const int64_t unit = layout.unit;
   const int64_t group_width = std::ssize(views[0].columns) / layout.groups;
+  Dims places(unit);
+  for (int64_t row = 0; row < unit; ++row) places[row] = layout.place_in_unit(row).constant();
   int64_t micropanel = 0;
   for (int64_t group = 0; group < layout.groups; ++group) {
     for (int64_t first = 0; first < group_width; first += layout.width) {
@@ -37,7 +39,7 @@ void write_panels(const std::vector<ConstantView>& views, const PanelLayout& lay
         for (int64_t row = 0; row < std::ssize(view.rows); ++row) {
           const int64_t offset = view.rows[row];
           if (offset == ConstantView::zero_row) continue;
-          const int64_t place = micropanel + (row - row % unit) * layout.width + row % unit;
+          const int64_t place = micropanel + (row - row % unit) * layout.width + places[row % unit];
           for (int64_t i = 0; i < count; ++i)
             put<Bits>(from, offset + columns[i], to, place + i * unit);
         }
@@ -134,7 +136,8 @@ Val read_element(const PackedTable& table, const Pointer& weight, const Size& of
   const std::vector<Size> column =
       digits_of(builder, stored[!table.is_transposed], {0, layout.width});
   const Size place = (column[0] * layout.matrices + table.matrix) * layout.rows * layout.width +
-                     (row[0] * layout.width + column[1]) * layout.unit + row[1];
+                     (row[0] * layout.width + column[1]) * layout.unit +
+                     layout.place_in_unit(row[1]);
   if (layout.element_bits() != 4) return load(weight + place);
   const std::vector<Size> half = digits_of(builder, place, {0, 2});
   const Val pair = load(as_bytes(weight) + half[0]);

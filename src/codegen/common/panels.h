@@ -23,6 +23,12 @@ struct PanelLayout {
   int64_t matrices = 1;
 
   int element_bits() const { return unit > 1 ? bit_width(dtype) : 8 * byte_width(dtype); }
+  // Where a row lies in its unit. A word of eight nibbles has its first four rows in the bytes'
+  // lower halves, so that a mask gives four neighbouring rows as bytes.
+  Size place_in_unit(const Size& row) const {
+    const bool is_split = element_bits() == 4 && unit == 8;
+    return is_split ? floor_mod(row, 4) * 2 + floor_div(row, 4) : row;
+  }
   // Of whole units of one micropanel.
   Size bytes(const Size& some_rows) const {
     return floor_div(some_rows * width * element_bits(), 8);

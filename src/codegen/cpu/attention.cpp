@@ -3,21 +3,21 @@
 #include <limits>
 #include <numeric>
 
-#include "codegen/common/attention.h"
 #include "codegen/cpu/attention_codes.h"
+#include "codegen/cpu/attention_few.h"
+#include "codegen/cpu/attention_rows.h"
 #include "codegen/cpu/emitters.h"
 #include "codegen/cpu/tile.h"
 #include "codegen/ir/loops.h"
 #include "codegen/maths/arithmetic.h"
 #include "codegen/maths/transcendental.h"
-#include "schedule/cpu/attention.h"
+#include "fusion/split_attention.h"
 
 namespace gw::codegen {
 namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-// Batches that share their keys and values count as one, with the queries of each in turn.
 class AttentionEmitter {
  public:
   AttentionEmitter(Frame& frame, const AttentionStage& stage,
@@ -26,9 +26,8 @@ class AttentionEmitter {
         builder_(frame.builder),
         stage_(stage),
         schedule_(schedule),
-        heads_(cpu::heads_together(stage)),
-        head_queries_(stage.score.extent(row_coordinate)),
-        queries_(heads_ * head_queries_),
+        heads_(heads_together(stage)),
+        queries_(heads_ * stage.score.extent(row_coordinate)),
         keys_(stage.score.extent(column_coordinate)),
         depth_(stage.queries.extent(column_coordinate)),
         columns_(stage.values.extent(column_coordinate)),
@@ -40,15 +39,11 @@ class AttentionEmitter {
         block_queries_(blocks_.rows().most),
         block_keys_(schedule.block_keys),
         row_tiles_(tile_, exactly(queries_)),
-        sums_pitch_(round_up(columns_, panel_)),
+        rows_(frame, stage, tile_, block_queries_ + row_tiles_.spare_rows(), depth_),
         scores_pitch_(block_keys_ + panel_),
-        packed_queries_(scratch((block_queries_ + row_tiles_.spare_rows()) * depth_)),
         packed_keys_(scratch(block_keys_ * depth_)),
-        packed_values_(scratch(block_keys_ * sums_pitch_)),
+        packed_values_(scratch(block_keys_ * rows_.sums_pitch)),
         scores_(scratch(tile_.rows * scores_pitch_)),
-        sums_(scratch((block_queries_ + row_tiles_.spare_rows()) * sums_pitch_)),
-        maxima_(scratch(block_queries_)),
-        totals_(scratch(block_queries_)),
         query_bounds_(scratch(blocks_.most_cells())) {
     if (schedule.codes)
       codes_.emplace(frame, schedule, block_queries_ + row_tiles_.spare_rows(),
@@ -59,29 +54,24 @@ class AttentionEmitter {
     const Size batches = floor_div(stage_.score.extent(batch_coordinate), heads_);
     builder_.loop(builder_.first_task(), builder_.end_task(), [&](const Size& task) {
       const std::vector<Size> digits = digits_of(builder_, task, {batches, blocks_.count()});
-      batch_ = digits[0] * heads_;
       own_tiles_ = blocks_.cells_of(digits[1]);
-      const Size first = first_query(own_tiles_.first);
-      rows_ = {first, builder_.let(first_query(own_tiles_.end()) - first)};
-      emit_task();
+      first_row_ = first_query(own_tiles_.first);
+      rows_.start(digits[0] * heads_,
+                  {first_row_, builder_.let(first_query(own_tiles_.end()) - first_row_)});
+      builder_.when(
+          stage_.split ? builder_.equal(has_few_queries(stage_), 1) : Condition{false, {}},
+          [&] { rows_.merge_partials(); }, [&] { meet_all_keys(); });
+      rows_.finish();
     });
-    return batches * blocks_.fixed_count();
+    const Size tasks = batches * blocks_.fixed_count();
+    if (!stage_.split) return tasks;
+    // The first launch finishes a single chunk itself.
+    return tasks * kept_small(min(1 - has_few_queries(stage_) + stage_.split->chunks - 1, 1));
   }
 
  private:
   Pointer scratch(const Size& count) { return frame_.scratch(DType::F32, count); }
   Val real(double value) { return builder_.real(DType::F32, value); }
-  Point in_batch(const Formula& formula) {
-    return frame_.point(formula).at(batch_coordinate, batch_);
-  }
-  // `row` counts from the task's first.
-  Point at_query(const Formula& formula, const Size& row) {
-    if (heads_ == 1) return in_batch(formula).at(row_coordinate, rows_.first + row);
-    const std::vector<Size> place = digits_of(builder_, rows_.first + row, {heads_, head_queries_});
-    return frame_.point(formula)
-        .at(batch_coordinate, batch_ + place[0])
-        .at(row_coordinate, place[1]);
-  }
   bool can_skip() const { return stage_.score.values.size() > 1; }
 
   // A tile's queries decide which keys it skips, so they mustn't depend on the blocks.
@@ -95,23 +85,20 @@ class AttentionEmitter {
       const Size count = builder_.is_multiple(queries_, tile_.rows)
                              ? Size(tile_.rows)
                              : builder_.let(first_query(own_tiles_.first + number + 1) - first);
-      body(number, {builder_.let(first - rows_.first), count});
+      body(number, {builder_.let(first - first_row_), count});
     });
   }
 
-  void emit_task() {
-    pack_queries();
+  void meet_all_keys() {
+    rows_.pack_queries();
     const Condition makes_codes =
         codes_ ? builder_.less(schedule_.codes->least_queries, queries_) : Condition{false, {}};
-    builder_.when(makes_codes, [&] { codes_->encode_queries(packed_queries_, rows_.count); });
-    fill(maxima_, rows_.count, real(-infinity), lanes_.width);
-    fill(totals_, rows_.count, real(0), lanes_.width);
-    fill(sums_, rows_.count * sums_pitch_, real(0), lanes_.width);
+    builder_.when(makes_codes, [&] { codes_->encode_queries(rows_.queries, rows_.count()); });
     if (can_skip()) {
       for_each_tile([&](const Size& number, const Range& tile) {
         // The margin covers the rounding of the products and of this bound.
         const Val largest =
-            largest_magnitude(packed_queries_ + tile.first * depth_, tile.count * depth_);
+            largest_magnitude(rows_.queries + tile.first * depth_, tile.count * depth_);
         store(largest * cast(builder_.index(2 * depth_), DType::F32), query_bounds_ + number);
       });
     }
@@ -138,23 +125,11 @@ class AttentionEmitter {
         });
       });
     });
-    builder_.loop(0, rows_.count, [&](const Size& row) { finish_row(row); });
-  }
-
-  void pack_queries() {
-    const auto pack = [&](const Size& head, const Size& first, const Size& last) {
-      pack_block(frame_.point(stage_.queries).at(batch_coordinate, batch_ + head),
-                 {first, last - first}, {0, depth_},
-                 packed_queries_ + (head * head_queries_ + first - rows_.first) * depth_, depth_,
-                 lanes_.width);
-    };
-    if (heads_ == 1) return pack(0, rows_.first, rows_.end());
-    for_each_run(builder_, rows_.first, rows_.end(), head_queries_, pack);
   }
 
   void pack_keys_and_values(const Range& keys) {
     const Point all_keys =
-        in_batch(stage_.keys)
+        rows_.in_batch(stage_.keys)
             .fetching_ahead(column_coordinate, schedule_.prefetch_keys, Cache::Second);
     for_each_block(builder_, 0, keys.count, panel_, [&](const Size& key, const Size& count) {
       const Pointer panel = packed_keys_ + key * depth_;
@@ -163,7 +138,7 @@ class AttentionEmitter {
       pack_block(all_keys, {0, depth_}, {keys.first + key, count}, panel, panel_, lanes_.width);
     });
     const Point all_values =
-        in_batch(stage_.values)
+        rows_.in_batch(stage_.values)
             .fetching_ahead(row_coordinate, schedule_.prefetch_keys, Cache::Second);
     for_each_block(builder_, 0, columns_, panel_, [&](const Size& column, const Size& count) {
       pack_block(all_values, keys, {column, count}, packed_values_ + column * block_keys_, panel_,
@@ -187,10 +162,10 @@ class AttentionEmitter {
     const Variable visible = builder_.variable(zeros(builder_, DType::Bool, lanes_.width));
     builder_.loop(tile.first, tile.end(), [&](const Size& row) {
       // Twice the distance that gives a weight of 0, so that rounding here can't matter.
-      const Val maximum = load(maxima_ + row);
+      const Val maximum = load(rows_.maxima + row);
       const Val reference = select(compare("oeq", maximum, real(-infinity)),
                                    real(std::numeric_limits<float>::lowest()), maximum);
-      at_query(stage_.score, row)
+      rows_.at_query(stage_.score, row)
           .sweep(column_coordinate, keys.first, keys.end(), lanes_.width,
                  [&](Point& point, const Size&) {
                    point.anchor_results = {bound};
@@ -259,15 +234,15 @@ class AttentionEmitter {
           });
         },
         [&] {
-          score(tile_, floats(settle(packed_queries_ + tile.first * depth_), depth_, depth_,
+          score(tile_, floats(settle(rows_.queries + tile.first * depth_), depth_, depth_,
                               packed_keys_, depth_));
         });
     builder_.loop(0, tile.count, [&](const Size& row) {
-      weigh(tile.first + row, keys, settle(scores_ + row * scores_pitch_));
+      rows_.weigh(tile.first + row, keys, settle(scores_ + row * scores_pitch_));
     });
     const auto sum = [&](const Tile& shape, const Operands& operands) {
-      multiply(shape, tile, operands, columns_, settle(sums_ + tile.first * sums_pitch_),
-               sums_pitch_, true);
+      multiply(shape, tile, operands, columns_, settle(rows_.sums + tile.first * rows_.sums_pitch),
+               rows_.sums_pitch, true);
     };
     builder_.when(
         takes_codes,
@@ -284,62 +259,11 @@ class AttentionEmitter {
         });
   }
 
-  // Turns a row's products into weights, and rescales what the row has summed to its new maximum.
-  void weigh(const Size& row, const Range& keys, const Pointer& scores) {
-    const Val old_maximum = load(maxima_ + row);
-    const Variable largest = builder_.variable(splat(old_maximum, lanes_.width));
-    at_query(stage_.score, row)
-        .sweep(column_coordinate, keys.first, keys.end(), lanes_.width,
-               [&](Point& point, const Size& key) {
-                 const Pointer place = scores + (key - keys.first);
-                 point.anchor_results = {load(place, lanes_)};
-                 store(point.value(), place, point.lanes());
-                 // A NaN is passed over here, and reaches the row's total through its own weight.
-                 largest.set(larger(only_active(point.value(), point.lanes(), real(-infinity)),
-                                    largest.get()));
-               });
-    const Val maximum = reduce_lanes(Fn::Max, largest.get());
-    const Val shift = select(compare("oeq", maximum, real(-infinity)), real(0), maximum);
-
-    const Variable total = builder_.variable(zeros(builder_, DType::F32, lanes_.width));
-    for_each_vector(
-        builder_, 0, keys.count, lanes_.width, [&](const Size& key, const Lanes& lanes) {
-          const Val weight = only_active(
-              exponential_of_nonpositive(load(scores + key, lanes_) - shift), lanes, real(0));
-          store(weight, scores + key, lanes_);
-          total.set(total.get() + weight);
-        });
-
-    const Val decay = exponential_of_nonpositive(old_maximum - shift);
-    store(maximum, maxima_ + row);
-    store(multiply_add(load(totals_ + row), decay, reduce_lanes(Fn::Add, total.get())),
-          totals_ + row);
-    builder_.when(builder_.less(0, keys.first), [&] {
-      builder_.loop(0, sums_pitch_, lanes_.width, [&](const Size& column) {
-        const Pointer place = sums_ + (row * sums_pitch_ + column);
-        store(load(place, lanes_) * decay, place, lanes_);
-      });
-    });
-  }
-
-  void finish_row(const Size& row) {
-    const Val total = load(totals_ + row);
-    const Val is_zero = is_zero_row(stage_, total);
-    const Val scale = real(1) / total;
-    at_query(stage_.epilogue, row)
-        .sweep(column_coordinate, 0, columns_, lanes_.width, [&](Point& point, const Size& column) {
-          point.anchor_results = {
-              select(is_zero, real(0), load(sums_ + (row * sums_pitch_ + column), lanes_) * scale)};
-          point.store_all();
-        });
-  }
-
   Frame& frame_;
   Builder& builder_;
   const AttentionStage& stage_;
   const cpu::AttentionSchedule& schedule_;
   int64_t heads_;
-  Size head_queries_;
   Size queries_;
   Size keys_;
   Size depth_;
@@ -352,30 +276,25 @@ class AttentionEmitter {
   Size block_queries_;
   int64_t block_keys_;
   RowTiles row_tiles_;
-  Size sums_pitch_;
+  AttentionRows rows_;
   int64_t scores_pitch_;
 
-  Pointer packed_queries_;
   Pointer packed_keys_;
   Pointer packed_values_;
   Pointer scores_;
-  // For each query: its weighted sum of values, its largest score, and its sum of weights.
-  Pointer sums_;
-  Pointer maxima_;
-  Pointer totals_;
   Pointer query_bounds_;  // For each tile.
 
   std::optional<AttentionCodes> codes_;
 
   // The current task's.
-  Size batch_;
   Range own_tiles_;
-  Range rows_;
+  Size first_row_;
 };
 
 }  // namespace
 
 Size emit(Frame& frame, const AttentionStage& stage, const cpu::AttentionSchedule& schedule) {
+  if (stage.split && stage.split->is_first) return emit_few_queries(frame, stage, schedule);
   return AttentionEmitter(frame, stage, schedule).emit();
 }
 

@@ -52,15 +52,15 @@ class MatMulEmitter {
       parts_.emplace_back(frame, stage.parts[i], schedule.parts[i], depth, 1, block_rows,
                           total_rows);
     if (!in_place_) packed_ = frame.scratch(dtype, block_rows.most * pitch_);
+    if (schedule.nibbles) nibbles_.emplace(frame, *schedule.nibbles, block_rows);
   }
 
   // Evaluates some rows of the left operand, unless they are read in place.
   void pack(const Size& batch, const Range& rows) {
-    if (in_place_) return;
     const Point lhs = frame_.point(stage_.lhs).at(batch_coordinate, batch);
-    if (scaled_) return pack_codes(lhs, rows);
-    pack_block(lhs, rows, {0, stage_.lhs.extent(column_coordinate)}, packed_, pitch_,
-               frame_.target.lanes(packed_.dtype));
+    frame_.builder.when(
+        streams_nibbles(), [&] { nibbles_.value().encode(lhs, rows); },
+        [&] { pack_for_tiles(lhs, rows); });
   }
 
   // The panels count through all the parts.
@@ -76,6 +76,22 @@ class MatMulEmitter {
       block.outliers = scaled_->outliers();
       block.floats = [&](const Size& row) { return floats_ + row * float_pitch_; };
     }
+    frame_.builder.when(
+        streams_nibbles(),
+        [&] {
+          multiply_parts({.batch = batch, .rows = rows, .nibbles = &nibbles_.value()}, first_panel,
+                         end_panel);
+        },
+        [&] { multiply_parts(block, first_panel, end_panel); });
+  }
+
+ private:
+  Condition streams_nibbles() const {
+    if (!nibbles_) return {false, {}};
+    return frame_.builder.less(total_rows_, cpu::NibbleStreaming::most_rows + 1);
+  }
+
+  void multiply_parts(const RowBlock& block, const Size& first_panel, const Size& end_panel) {
     Size before;
     for (ProductsEmitter& part : parts_) {
       const auto within = [&](const Size& panel) {
@@ -88,7 +104,13 @@ class MatMulEmitter {
     }
   }
 
- private:
+  void pack_for_tiles(const Point& lhs, const Range& rows) {
+    if (in_place_) return;
+    if (scaled_) return pack_codes(lhs, rows);
+    pack_block(lhs, rows, {0, stage_.lhs.extent(column_coordinate)}, packed_, pitch_,
+               frame_.target.lanes(packed_.dtype));
+  }
+
   void pack_codes(const Point& lhs, const Range& rows) {
     Builder& builder = frame_.builder;
     const Load* floats = streams_ ? nullptr : contiguous_load(stage_.lhs);
@@ -128,6 +150,8 @@ class MatMulEmitter {
   int float_rows_ = 0;
   Pointer floats_;
   Size float_pitch_;
+
+  std::optional<NibbleRows> nibbles_;
 };
 
 }  // namespace

@@ -112,6 +112,7 @@ void ProductsEmitter::emit(const RowBlock& block, const Size& first_panel, const
 }
 
 void ProductsEmitter::emit_group(const RowBlock& block, const PanelGroup& panels) {
+  if (block.nibbles) return emit_nibbles(block, panels);
   const auto in_blocks = [&] {
     builder_.loop(0, depth_blocks_, [&](const Size& number) {
       emit_depth_block(block, panels, depth_block(number));
@@ -138,6 +139,17 @@ void ProductsEmitter::emit_few_rows(const RowBlock& block, const PanelGroup& pan
     });
   }
   emit_epilogue(block, panels, {0, block.rows.count}, sums_);
+}
+
+void ProductsEmitter::emit_nibbles(const RowBlock& block, const PanelGroup& panels) {
+  const Pointer sums =
+      frame_.scratch(DType::F32, NibbleRows::most_sums(block.nibbles->streaming()) * sums_pitch_);
+  builder_.loop(0, panels.range.count * matrices_, [&](const Size& micropanel) {
+    block.nibbles->multiply(block.rows.count, *weights_,
+                            builder_.let(first_micropanel(panels) + micropanel), tile_.vectors,
+                            settle(place_of_sums(sums, micropanel)), sums_pitch_);
+  });
+  emit_epilogue(block, panels, {0, block.rows.count}, sums);
 }
 
 Size ProductsEmitter::first_micropanel(const PanelGroup& panels) const {
@@ -269,7 +281,8 @@ void ProductsEmitter::emit_epilogue(const RowBlock& block, const PanelGroup& pan
   if (schedule_.fetches_next_results)
     origin = origin.fetching_ahead(row_coordinate, tile_.rows, Cache::Second);
   // Which of two NaNs a sum keeps differs between heights of tile, and those follow the threads.
-  const bool has_one_nan = is_float(tile_.dtype) && row_tiles_.has_several_heights();
+  const bool has_one_nan =
+      is_float(tile_.dtype) && (row_tiles_.has_several_heights() || block.nibbles);
   builder_.loop(0, tile.count, [&](const Size& row) {
     const Pointer line = settle(sums + (row * sums_pitch_ - panels.columns.first));
     origin.at(row_coordinate, block.rows.first + tile.first + row)

@@ -2,7 +2,7 @@
 // operand times some panels of the right ones, and the epilogue.
 #pragma once
 
-#include "codegen/cpu/weights.h"
+#include "codegen/cpu/nibble_rows.h"
 
 namespace gw::codegen {
 
@@ -24,6 +24,7 @@ struct RowBlock {
   // Where the rows are codes: their outliers, and where the few that are streamed lie as floats.
   std::optional<Pointer> outliers;
   std::function<Pointer(const Size& row_in_block)> floats;
+  const NibbleRows* nibbles = nullptr;  // If set, it has the rows, and multiplies them.
 };
 
 class ProductsEmitter {
@@ -56,6 +57,7 @@ class ProductsEmitter {
   void with_stacked_matrix(const Size& batch, const std::function<void(const Size&)>& body);
   void emit_group(const RowBlock& block, const PanelGroup& panels);
   void emit_few_rows(const RowBlock& block, const PanelGroup& panels);
+  void emit_nibbles(const RowBlock& block, const PanelGroup& panels);
   Size first_micropanel(const PanelGroup& panels) const;
   Pointer place_of_sums(const Pointer& sums, const Size& micropanel);
   // Otherwise narrow weights are decoded in a pass of their own, which can start in mid-octet.

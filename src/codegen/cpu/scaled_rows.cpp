@@ -14,11 +14,11 @@ namespace {
 // Turns one block of floats into codes, and takes out its largest elements until the rest allow it.
 class BlockEncoder {
  public:
-  BlockEncoder(const cpu::Tile& tile, int64_t length, const Pointer& floats, const Pointer& codes,
-               const Pointer& outliers, const Size& first_outlier)
+  BlockEncoder(const Instruction::Codes& form, int lanes, int64_t length, const Pointer& floats,
+               const Pointer& codes, const Pointer& outliers, const Size& first_outlier)
       : builder_(*floats.builder),
-        form_(tile.instruction->facts.codes.value()),
-        lanes_(tile.lanes),
+        form_(form),
+        lanes_(lanes),
         length_(length),
         floats_(floats),
         codes_(codes),
@@ -160,12 +160,14 @@ BlockTrailer::BlockTrailer(const Pointer& end_of_codes)
       outlier_count(start + 2) {}
 
 ScaledRows::ScaledRows(Frame& frame, const cpu::Tile& tile, const cpu::Scaling& scaling,
-                       const Size& most_rows)
+                       const Size& most_rows, std::optional<int> right_offset)
     : frame_(frame),
       tile_(tile),
       scaling_(scaling),
+      form_(tile.instruction->facts.codes.value()),
       block_(frame.scratch(DType::F32, scaling.length)),
       outliers_(frame.scratch(DType::I32, most_rows * 2 * scaling.blocks * scaling.length)) {
+  form_.right_offset = right_offset.value_or(form_.right_offset);
   if (scaling.factors) factors_ = frame.weight(packed_factors(scaling), DType::F32);
 }
 
@@ -191,8 +193,9 @@ void ScaledRows::write(const Pointer& floats, const Size& number, const Pointer&
       const Val x = load(from + (first + at), lanes);
       store(factors ? x * load(*factors + (first + at), lanes) : x, block + at, lanes);
     });
-    BlockEncoder(tile_, length, block, settle(codes + place * block_pitch(tile_, scaling_)),
-                 outliers, (first_block + place) * length)
+    BlockEncoder(form_, tile_.lanes, length, block,
+                 settle(codes + place * block_pitch(tile_, scaling_)), outliers,
+                 (first_block + place) * length)
         .emit();
   });
   function.call();

@@ -28,9 +28,10 @@ Val with_element(const Val& balance, const Val& x, const Val& near_largest, int 
 
 class ScaledRows {
  public:
-  // For up to `most_rows` rows at a time, which are numbered from 0.
+  // For up to `most_rows` rows at a time, which are numbered from 0. The offset replaces the
+  // instruction's own.
   ScaledRows(Frame& frame, const cpu::Tile& tile, const cpu::Scaling& scaling,
-             const Size& most_rows);
+             const Size& most_rows, std::optional<int> right_offset = std::nullopt);
 
   // Both count in codes.
   static int64_t block_pitch(const cpu::Tile& tile, const cpu::Scaling& scaling) {
@@ -48,6 +49,7 @@ class ScaledRows {
   Frame& frame_;
   const cpu::Tile& tile_;
   const cpu::Scaling& scaling_;
+  Instruction::Codes form_;
   std::optional<Pointer> factors_;
   Pointer block_;
   Pointer outliers_;

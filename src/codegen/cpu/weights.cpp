@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "codegen/cpu/half_scales.h"
 #include "codegen/cpu/scaled_weights.h"
 #include "codegen/maths/arithmetic.h"
 #include "schedule/cpu/weights.h"
@@ -75,7 +76,11 @@ Weights::Weights(Frame& frame, std::span<const Formula> matrices,
     for (const ConstantView& view : views) period = std::gcd(period, view.period());
     for (ConstantView& view : views)
       view = view.first_of_each(period > 0 ? period : std::ssize(view.rows));
-    return pack_part(views, 1, period);
+    const std::optional<DType> half = period > 0 ? exact_half_type(views, target_) : std::nullopt;
+    if (!half) return pack_part(views, 1, period);
+    const PanelLayout layout{*half,  std::ssize(views[0].rows), tile_.panel_width(), 1,
+                             groups, std::ssize(views)};
+    return Part{frame.weight(pack_as_halves(views, layout), *half), layout, period};
   };
   for (ConstantView& view : weights.codes) {
     view = is_stored ? view.padded(segments, tile_.unit()) : view.padded(1, octet);
@@ -86,7 +91,8 @@ Weights::Weights(Frame& frame, std::span<const Formula> matrices,
                      : is_stored           ? tile_.unit()
                                            : 1,
                      0);
-  if (weights.are_nibbles() && target_.has("avx512f")) table_zero_ = common_number(weights.zeros);
+  if (weights.are_nibbles()) common_zero_ = common_number(weights.zeros);
+  if (target_.has("avx512f")) table_zero_ = common_zero_;
   if (!table_zero_) zeros_ = pack_blocks(weights.zeros);
   scales_ = pack_blocks(weights.scales);
 }
@@ -131,8 +137,7 @@ Weights::Block Weights::block(const Size& micropanel, const Size& row) const {
   block.zeros.resize(tile_.vectors, builder.real(DType::F32, 0));
   block.scales.resize(tile_.vectors, builder.real(DType::F32, 1));
   for (Val& zero : block.zeros) {
-    const Val whole = convert("arith.fptosi", zero, DType::I32) +
-                      number(codes_.layout.dtype == DType::I4 ? 8 : 0);
+    const Val whole = convert("arith.fptosi", zero, DType::I32) + number(nibble_offset());
     const Val bytes = reinterpret(splat(whole, tile_.lanes), DType::U8);
     std::vector<int> lowest_of_each_word(bytes.lanes);
     for (int i = 0; i < bytes.lanes; ++i) lowest_of_each_word[i] = i / 4 * 4;
@@ -171,20 +176,51 @@ Val Weights::centred(const Pointer& codes, int row, int vector, const Block& blo
   }
   Builder& builder = *codes.builder;
   const auto number = [&](int64_t bits) { return builder.integer(DType::U32, bits); };
-  Val words = load(column, lanes);
   if (table_zero_) {
-    return look_up_nibbles(elementwise("arith.shrui", {words, number(int64_t{4} * row)}),
+    const Val shift = number(4 * codes_.layout.place_in_unit(row).constant());
+    return look_up_nibbles(elementwise("arith.shrui", {load(column, lanes), shift}),
                            codes_.layout.dtype, *table_zero_);
   }
-  // Flipping a signed code's top bit adds 8 to it.
-  if (codes_.layout.dtype == DType::I4) words = apply(Fn::Xor, {words, number(0x8888'8888)});
-  if (row % 2 != 0) words = elementwise("arith.shrui", {words, number(4)});
-  const Val bytes =
-      reinterpret(apply(Fn::And, {words, number(0x0F0F'0F0F)}), DType::U8) - block.zeros[vector];
+  const Val bytes = nibbles_as_bytes(codes, row / 4, vector) - block.zeros[vector];
   std::vector<int> picks(bytes.lanes, bytes.lanes);
-  for (int word = 0; word < bytes.lanes; word += 4) picks[word + 3] = word + row / 2;
+  for (int word = 0; word < bytes.lanes; word += 4) picks[word + 3] = word + row % 4;
   const Val on_top = pick_lanes(bytes, zeros(builder, DType::U8, bytes.lanes), picks);
   return convert("arith.sitofp", reinterpret(on_top, DType::I32), DType::F32);
+}
+
+Val Weights::unsigned_nibbles(const Pointer& words) const {
+  const Val loaded = load(words, {tile_.lanes});
+  if (nibble_offset() == 0) return loaded;
+  return apply(Fn::Xor, {loaded, words.builder->integer(DType::U32, 0x8888'8888)});
+}
+
+Val Weights::nibbles_as_bytes(const Pointer& codes, int half, int vector) const {
+  const auto number = [&](int64_t bits) { return codes.builder->integer(DType::U32, bits); };
+  Val words = unsigned_nibbles(codes + vector * tile_.lanes);
+  if (half != 0) words = elementwise("arith.shrui", {words, number(4)});
+  return reinterpret(apply(Fn::And, {words, number(0x0F0F'0F0F)}), DType::U8);
+}
+
+Val Weights::nibbles_of_row(const Size& micropanel, const Size& row, int vector) const {
+  Builder& builder = *codes_.start.builder;
+  const Size place = codes_.layout.place_in_unit(builder.let(floor_mod(row, octet)));
+  const Val lowest =
+      elementwise("arith.shrui", {unsigned_nibbles(codes(micropanel, row) + vector * tile_.lanes),
+                                  cast(builder.index(4 * place), DType::U32)});
+  return cast(apply(Fn::And, {lowest, builder.integer(DType::U32, 0xF)}), DType::F32);
+}
+
+std::optional<double> Weights::nibbles_zero() const {
+  return common_zero_ ? std::optional(*common_zero_ + nibble_offset()) : std::nullopt;
+}
+
+Weights::Block Weights::nibbles_block(const Size& micropanel, const Size& row) const {
+  Block block;
+  if (!common_zero_) block.zeros = load_row(zeros_.value(), micropanel, row);
+  for (Val& zero : block.zeros)
+    zero = nibble_offset() == 0 ? zero : zero + real_like(zero, nibble_offset());
+  if (scales_) block.scales = load_row(*scales_, micropanel, row);
+  return block;
 }
 
 PanelRows Weights::decoded_rows(const Size& micropanel, const Size& first_row) const {

@@ -39,6 +39,15 @@ class Weights {
   // code - zero, for a row of the octet at `codes`, in the unit that the block's scales are for.
   Val centred(const Pointer& codes, int row, int vector, const Block& block) const;
 
+  // Nibbles can be multiplied as they are, from 0 to 15. These are the rows 0 to 3 or 4 to 7 of the
+  // octet at `codes`, as the bytes of a word for each column.
+  Val nibbles_as_bytes(const Pointer& codes, int half, int vector) const;
+  // One row of those, as a float.
+  Val nibbles_of_row(const Size& micropanel, const Size& row, int vector) const;
+  // The zero point of them all, if they have only one. Otherwise their block has it.
+  std::optional<double> nibbles_zero() const;
+  Block nibbles_block(const Size& micropanel, const Size& row) const;
+
   // How many rows share their codes' words, zero points or scales.
   int rows_together() const { return rows_together_; }
   // For a tile that starts at `first_row`, which is a multiple of that.
@@ -57,6 +66,9 @@ class Weights {
   static Pointer row_of(const Part& part, const Size& micropanel, const Size& row);
   std::vector<Val> load_row(const Part& part, const Size& micropanel, const Size& row) const;
   void prefetch_bytes(const Pointer& start, int64_t bytes, Cache into) const;
+  // Flipping a signed code's top bit adds this to it.
+  int nibble_offset() const { return codes_.layout.dtype == DType::I4 ? 8 : 0; }
+  Val unsigned_nibbles(const Pointer& words) const;
   PanelRows decoded_rows(const Size& micropanel, const Size& first_row) const;
 
   const Target& target_;
@@ -68,8 +80,8 @@ class Weights {
   std::optional<Part> zeros_;
   std::optional<Part> scales_;
   std::optional<Pointer> code_scales_;  // Those of the blocks that `encode` makes.
-  // The zero point of all the nibbles, if they have only one and the target can look them up.
-  std::optional<double> table_zero_;
+  std::optional<double> common_zero_;   // Of all the nibbles, if they have only one.
+  std::optional<double> table_zero_;    // The same, if the target can look them up.
 };
 
 }  // namespace gw::codegen

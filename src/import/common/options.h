@@ -25,6 +25,9 @@ struct ImportOptions {
   std::vector<std::string> outputs;
   // These inputs become constants, and are no inputs of the graph.
   std::map<std::string, Tensor> values;
+  // Operators write into their caches as into shared buffers: rows that hold no position stay as
+  // they are, where they would become zeros.
+  bool keeps_caches = false;
   // These fix nothing, but settle what would otherwise be assumed: the shapes of some inputs in a
   // run that must work, and what that run found in place of earlier assumptions.
   std::map<std::string, Dims> examples;

@@ -105,7 +105,8 @@ Graph translate(const Model& model, const ImportOptions& options) {
 
   const auto build = [&](Graph& whole, const std::vector<Input>& inputs, Guesses& guesses) {
     const std::vector<std::string>& symbols = guesses.inputs().symbols;
-    Translation translation{model, {symbols.begin(), symbols.end()}, options.progress, guesses};
+    Translation translation{
+        model, {symbols.begin(), symbols.end()}, options.progress, guesses, options.keeps_caches};
     KnownValues known;
     Scope scope(translation, whole, known);
     for (const Input& input : inputs) scope.define(input.name, whole.add(input));

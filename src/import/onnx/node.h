@@ -27,6 +27,7 @@ class OnnxNode {
   KnownValues& known() const { return scope_.known(); }
   ops::Symbols& symbols() const { return scope_.symbols(); }
   Guesses& guesses() const { return scope_.guesses(); }
+  bool keeps_caches() const { return scope_.keeps_caches(); }  // See ImportOptions.
   Value random_stream(std::optional<uint64_t> seed) const { return scope_.random_stream(seed); }
   size_t output_count() const { return source_.outputs.size(); }
   bool has_output(size_t position) const {

@@ -23,6 +23,7 @@ struct Translation {
   std::set<std::string> size_names;
   const Progress& progress;
   Guesses& guesses;
+  bool keeps_caches = false;
   int64_t nodes = 0;
 };
 
@@ -36,6 +37,7 @@ class Scope {
   KnownValues& known() const { return known_; }
   ops::Symbols& symbols() { return symbols_; }
   Guesses& guesses() const { return translation_.guesses; }
+  bool keeps_caches() const { return translation_.keeps_caches; }
   // Whether the graph's inputs are the model's.
   bool is_outermost() const { return is_outermost_; }
 

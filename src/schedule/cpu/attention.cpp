@@ -1,10 +1,8 @@
 // Schedules of attention.
-#include "schedule/cpu/attention.h"
-
 #include <algorithm>
-#include <numeric>
 #include <set>
 
+#include "fusion/split_attention.h"
 #include "schedule/cpu/cost.h"
 #include "schedule/cpu/scaling.h"
 #include "schedule/cpu/tiles.h"
@@ -41,20 +39,34 @@ std::optional<Scaling> scaling_of(const AttentionStage& stage, const ScheduleCon
   return Scaling{depth.constant(), 1, depth.constant()};
 }
 
-int64_t sharing_batches(Formula matrix) {
-  const Axis& inner = matrix.lane_axis(batch_coordinate);
-  bool is_used = false;
-  for_each_size(matrix, [&](Size& size) { is_used = is_used || mentions(size, inner.index); });
-  return is_used || !inner.extent.is_constant() ? 1 : std::max<int64_t>(inner.extent.constant(), 1);
+// Few queries have no choice of blocks, and their tiles only sum the values.
+Candidates for_few_queries(const AttentionStage& stage, const StageContext& context) {
+  constexpr int most_tile_rows = 4;
+  constexpr int64_t block_keys = 256;
+  constexpr int64_t step_keys = 32;
+  const int64_t rows = heads_together(stage) * std::min(likely(stage.score.extent(row_coordinate)),
+                                                        stage.split.value().most_queries);
+  const double steps = static_cast<double>(rows) * likely(stage.score.extent(column_coordinate));
+  Candidates found;
+  for (auto [tile, step] :
+       tiles(*float_instructions(context).at(0), DType::F32, stage.values.extent(column_coordinate),
+             most_tile_rows, context.target)) {
+    tile.prefetch_bytes = 0;  // A step's values have only just been written.
+    const AttentionSchedule schedule{.tile = tile,
+                                     .blocking = {rows, rows},
+                                     .block_keys = block_keys,
+                                     .prefetch_keys = 2 * prefetch_keys,
+                                     .step_keys = step_keys};
+    found.push_back({schedule, steps * step});
+  }
+  return found;
 }
 
 }  // namespace
 
-int64_t heads_together(const AttentionStage& stage) {
-  return std::gcd(sharing_batches(stage.keys), sharing_batches(stage.values));
-}
-
 Candidates candidates(const AttentionStage& stage, const StageContext& context) {
+  if (stage.split && (stage.split->is_first || has_few_queries(stage) == 1))
+    return for_few_queries(stage, context);
   const int64_t heads = heads_together(stage);
   const Size queries = heads * stage.score.extent(row_coordinate);
   const Size columns = stage.values.extent(column_coordinate);

@@ -56,9 +56,11 @@ std::string text_of(const ScatterSchedule& scatter) {
 std::string text_of(const MatMulSchedule& matmul) {
   std::string text = "algorithm matmul";
   for (const ProductSchedule& part : matmul.parts) text += ", " + text_of(part);
-  return fmt::format("{}, {}, left {}{}", text, text_of(matmul.blocking),
-                     matmul.packs_left ? "packed" : "in-place",
-                     matmul.is_serial ? ", threads 1" : "");
+  return fmt::format(
+      "{}, {}, left {}{}{}", text, text_of(matmul.blocking),
+      matmul.packs_left ? "packed" : "in-place",
+      matmul.nibbles ? fmt::format(", few rows {}", matmul.nibbles->instruction->facts.name) : "",
+      matmul.is_serial ? ", threads 1" : "");
 }
 
 std::string text_of(const DirectConvSchedule& conv) {
@@ -88,6 +90,10 @@ std::string text_of(const PlanarSchedule& planar) {
 }
 
 std::string text_of(const AttentionSchedule& attention) {
+  if (attention.step_keys > 0) {
+    return fmt::format("algorithm few-queries, {}, block keys {}", text_of(attention.tile),
+                       attention.block_keys);
+  }
   return fmt::format("algorithm attention, {}, {}, block keys {}",
                      text_of(attention.codes ? attention.codes->tile : attention.tile),
                      text_of(attention.blocking), attention.block_keys);

@@ -1,5 +1,6 @@
 // Schedules of matrix products.
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "fusion/cost.h"
@@ -140,16 +141,61 @@ class MatMulChoices {
   std::vector<ProductChoices> parts_;
 };
 
+// Where the rows may be few and may be rounded to bytes, and all the weights have 4 bits.
+std::optional<NibbleStreaming> nibble_streaming(const MatMulStage& stage,
+                                                const StageContext& context) {
+  constexpr int64_t longest_block = 32;
+  constexpr int most_tile_rows = 4;
+  if (context.line_rows || stage.parts[0].has_many_rows ||
+      provably_at_most(NibbleStreaming::most_rows + 1, stage.lhs.extent(row_coordinate)))
+    return std::nullopt;
+  const int64_t depth = stage.lhs.extent(column_coordinate).constant();
+  int64_t length = std::gcd(depth, longest_block);
+  for (const Products& part : stage.parts) {
+    const ConstantWeights weights = constant_weights(part.rhs, context.storages).value();
+    if (!weights.are_nibbles()) return std::nullopt;
+    for (const auto* views : {&weights.zeros, &weights.scales}) {
+      for (const ConstantView& view : *views) length = std::gcd(length, view.period());
+    }
+  }
+  std::vector<const Instruction*> usable = float_instructions(context, DType::I8);
+  std::erase_if(usable, [](const Instruction* instruction) {
+    return instruction->facts.left != DType::I8 || instruction->facts.is_square;
+  });
+  if (usable.empty() || length % block_unit != 0) return std::nullopt;
+  const auto slots = [](const Instruction* instruction) { return instruction->facts.slots; };
+  return NibbleStreaming{std::ranges::min(usable, {}, slots),
+                         most_tile_rows,
+                         {depth, depth / length, length, true},
+                         streaming_far_bytes,
+                         streaming_near_bytes};
+}
+
 }  // namespace
 
 Candidates candidates(const MatMulStage& stage, const StageContext& context) {
   ScalingChoices scalings(stage.parts, 1, 1, context);
+  const std::optional<NibbleStreaming> nibbles =
+      scalings.operand_type() == DType::I8 ? nibble_streaming(stage, context) : std::nullopt;
+  // Then the tiles never run, and only give the panels their width.
+  const bool only_streams =
+      nibbles && provably_at_most(stage.lhs.extent(row_coordinate), NibbleStreaming::most_rows);
   Candidates found;
   for (const Instruction* instruction :
        instructions_for(stage.parts, 1, scalings.operand_type(), context)) {
     const std::optional<Instruction::Codes>& codes = instruction->facts.codes;
-    const std::optional<Scaling> scaling = codes ? scalings.with(*codes) : std::nullopt;
+    const std::optional<Scaling> scaling =
+        codes && !only_streams ? scalings.with(*codes) : std::nullopt;
     if (!codes || scaling) MatMulChoices(stage, context, scaling).add(*instruction, found);
+  }
+  if (!nibbles) return found;
+  for (auto& candidate : found) {
+    auto& matmul = std::get<MatMulSchedule>(candidate.schedule);
+    matmul.nibbles = nibbles;
+    for (ProductSchedule& part : matmul.parts) {
+      part.streaming.reset();
+      matmul.nibbles->tile_rows = std::min(matmul.nibbles->tile_rows, part.tile.rows);
+    }
   }
   return found;
 }

@@ -27,10 +27,10 @@ constexpr double single_panel_gain = 0.97;
 constexpr float rows_for_a_decoding = 6;
 constexpr int decode_prefetch_bytes = 1024;
 
-// The instructions that decode narrow weights fill the core's queues, so that its own loads don't
-// run far enough ahead to keep the memory busy.
-constexpr Streaming streaming{
-    .block_depth = 256, .least_sums = 6, .far_bytes = 16'384, .near_bytes = 4096};
+constexpr Streaming streaming{.block_depth = 256,
+                              .least_sums = 6,
+                              .far_bytes = streaming_far_bytes,
+                              .near_bytes = streaming_near_bytes};
 
 }  // namespace
 

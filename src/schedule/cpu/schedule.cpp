@@ -164,6 +164,7 @@ std::optional<DType> operand_type_of(const CpuSchedule& schedule) {
     const auto* attention = std::get_if<AttentionSchedule>(&stage);
     if (attention && attention->codes) return DType::F16;
     if (!matmul && !conv) continue;
+    if (matmul && matmul->nibbles) coarsest = DType::I8;
     const Instruction::Facts& facts =
         (conv ? conv->product : matmul->parts[0]).tile.instruction->facts;
     if (!facts.left || coarsest == DType::I8) continue;

@@ -133,11 +133,23 @@ struct ProductSchedule {
   bool fetches_next_results = false;  // An epilogue fetches what the next tile's reads and writes.
 };
 
+// A few rows become bytes, and multiply 4-bit weights as those lie in the file.
+struct NibbleStreaming {
+  static constexpr int most_rows = 16;
+
+  const Instruction* instruction;
+  int tile_rows;
+  Scaling scaling;    // Each of its blocks lies within one of the weights' own.
+  int64_t far_bytes;  // These two are as a Streaming's.
+  int64_t near_bytes;
+};
+
 struct MatMulSchedule {
   std::vector<ProductSchedule> parts;
   Blocking blocking;
   bool packs_left;  // Otherwise the left operand is read where it lies.
   bool is_serial;
+  std::optional<NibbleStreaming> nibbles;
 };
 
 struct DirectConvSchedule {
@@ -201,6 +213,8 @@ struct AttentionSchedule {
     int64_t least_queries;  // Fewer aren't worth making codes of the keys for.
   };
   std::optional<Codes> codes;
+  // For the first launch of a split: so many keys or values are read, and then used at once.
+  int64_t step_keys = 0;
 };
 
 using StageSchedule =

@@ -22,8 +22,8 @@ namespace fs = std::filesystem;
 
 // The bindings name every field, so that a new option doesn't build until it has been considered.
 std::string options_text(const ModelOptions& options) {
-  const auto& [shapes, dims, batch, outputs, values, examples, findings, before_reading,
-               import_progress] = options.import;
+  const auto& [shapes, dims, batch, outputs, values, keeps_caches, examples, findings,
+               before_reading, import_progress] = options.import;
   const auto& [arch, split_reduce_size, disable, flush_subnormals, compute, keep_listings, progress,
                pick_schedule, joins_all_stages] = options.compile;
   std::string text;
@@ -44,6 +44,15 @@ std::string options_text(const ModelOptions& options) {
   if (batch) add("batch", "", *batch);
   for (const std::string& name : outputs) add("output", name, "");
   add_tensors("value", values);
+  if (keeps_caches) add("caches", "", "");
+  const auto& [pairs, pairs_usual_names, state_type] = options.state;
+  for (const auto& [input, output] : pairs) {
+    add("state", input, "");
+    add("from", output, "");
+  }
+  if (pairs_usual_names) add("usual states", "", "");
+  if (state_type) add("state type", to_string(*state_type), "");
+  for (const std::string& name : options.last) add("last", name, "");
   const Target target = find_target(arch);
   add("arch", target.name, target.tune_for_host ? "native " + host_cpu_model() : "");
   if (split_reduce_size) add("split", "", *split_reduce_size);

@@ -1,5 +1,7 @@
 #include "tools/explain/explain.h"
 
+#include <algorithm>
+
 #include "format/tasks.h"
 #include "format/threads.h"
 #include "graph/text.h"
@@ -23,6 +25,28 @@ void list_kernels(const Plan& plan, const ExplainedKernel& place, const Bindings
   }
 }
 
+// Gives the states the sizes of a stream's first run, once the inputs' are known.
+void bind_first_run(const Plan& plan, Bindings& bindings) {
+  const auto is_sized = [&](const TensorInfo& port) {
+    return size_names({port}, bindings).empty();
+  };
+  if (!std::ranges::all_of(plan.public_inputs(), is_sized)) return;
+  const auto bind = [&](const Size& size, const Size& value) {
+    if (size.as_symbol() && is_known(value, bindings))
+      bindings.emplace(*size.as_symbol(), evaluate(value, bindings));
+  };
+  const auto ports = std::span(plan.inputs).last(port_count(plan.states));
+  for (size_t index = 0; index < plan.states.size(); ++index) {
+    const Shape& first = plan.states[index].first;
+    for (size_t axis = 0; axis < first.size(); ++axis) bind(ports[index].shape[axis], first[axis]);
+  }
+  size_t buffer = plan.states.size();
+  for (const State& state : plan.states) {
+    if (state.buffers > 0) bind(ports[buffer].shape[state.axis.value()], state.room);
+    buffer += state.buffers;
+  }
+}
+
 }  // namespace
 
 std::optional<int64_t> count_tasks(Launch launch, const Bindings& bindings, int threads) {
@@ -43,6 +67,7 @@ std::optional<int64_t> count_tasks(Launch launch, const Bindings& bindings, int 
 Explanation explain(Model& model) {
   const Plan& plan = model.plan();
   Bindings bindings = spread_by_name(plan.inputs, model.chosen_sizes().bindings());
+  bind_first_run(plan, bindings);
   Explanation explanation{.declined = plan.declined, .weight_bytes = model.weight_bytes()};
   const int threads = model.options().load.threads;
   explanation.threads = threads > 0 ? threads : default_thread_count();
@@ -54,7 +79,8 @@ Explanation explain(Model& model) {
     kernel.flops = with_values(kernel.flops);
     kernel.bytes = with_values(kernel.bytes);
   }
-  explanation.open_sizes = size_names(plan.inputs, bindings);
+  explanation.open_sizes = size_names(model.inputs(), bindings);
+  if (explanation.open_sizes.empty()) explanation.open_sizes = size_names(plan.inputs, bindings);
   if (explanation.open_sizes.empty()) {
     const Phase first = phases_of(plan).front();
     enter(first, bindings);

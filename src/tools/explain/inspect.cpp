@@ -20,13 +20,19 @@ ModelSummary::Port port_of(const TensorInfo& info) {
 Inspection inspect(const std::filesystem::path& path) {
   if (!is_weld(path)) return {.summary = summarise_model(path)};
   const WeldFile file = read_weld(path);
-  ModelSummary summary{.size_names = size_names(file.plan.inputs), .metadata = file.plan.metadata};
-  for (const TensorInfo& input : file.plan.inputs) summary.inputs.push_back(port_of(input));
-  for (const TensorInfo& output : file.plan.outputs) summary.outputs.push_back(port_of(output));
+  const std::span inputs = file.plan.public_inputs();
+  ModelSummary summary{.size_names = size_names(std::vector(inputs.begin(), inputs.end())),
+                       .metadata = file.plan.metadata};
+  for (const TensorInfo& input : inputs) summary.inputs.push_back(port_of(input));
+  for (const TensorInfo& output : file.plan.public_outputs())
+    summary.outputs.push_back(port_of(output));
   for (const auto weight : file.weights) summary.weight_bytes += std::ssize(weight);
   Inspection::Code code{file.machine, file.features};
   for_each_launch(file.plan, [&](const Launch& launch) { ++code.kernel_counts[launch.kind]; });
-  return {summary, code};
+  Inspection inspection{summary, code};
+  for (const TensorInfo& state : file.plan.state_ports())
+    inspection.states.push_back(port_of(state));
+  return inspection;
 }
 
 }  // namespace gw

@@ -18,6 +18,7 @@ struct Inspection {
   };
   ModelSummary summary;
   std::optional<Code> code;  // Of a .weld.
+  std::vector<ModelSummary::Port> states;
 };
 
 Inspection inspect(const std::filesystem::path& path);

@@ -108,23 +108,8 @@ void draw_integers(const TensorInfo& input, uint64_t seed, const Runner& run,
   inputs[input.name] = zeros;
 }
 
-Bindings bind_given(const Model& model, const InputOptions& options) {
-  const std::vector<TensorInfo>& declared = model.inputs();
-  for (const auto& [name, text] : options.fills) {
-    find_port(declared, name, "input");
-    if (options.given.contains(name)) fail("input '{}' is both given and filled", name);
-  }
-  SizeBinder binder = model.chosen_sizes();
-  for (const auto& [name, tensor] : options.given) {
-    const TensorInfo& input = declared[find_port(declared, name, "input")];
-    check_input(input, tensor.dtype(), tensor.dims());
-    binder.bind(input, tensor.dims());
-  }
-  return spread_by_name(declared, binder.bindings());
-}
-
 NamedTensors completed(Model& model, const InputOptions& options) {
-  const Bindings bindings = bind_given(model, options);
+  const Bindings bindings = given_sizes(model, options);
   if (model.is_source()) check_requirements(model.graph(), bindings);
   NamedTensors inputs = options.given;
   std::vector<TensorInfo> integers;
@@ -138,13 +123,11 @@ NamedTensors completed(Model& model, const InputOptions& options) {
           input.name, describe_type(input.dtype, input.named_shape()));
     }
     const Dims dims = dims_to_make(model, input, bindings);
-    if (fill != options.fills.end()) {
-      inputs[input.name] = filled(input, dims, fill->second);
-    } else if (is_integer(input.dtype)) {
+    if (fill == options.fills.end() && is_integer(input.dtype)) {
       inputs[input.name] = Tensor(input.dtype, dims);
       integers.push_back(input);
     } else {
-      inputs[input.name] = drawn(input, dims, *options.seed, 2);
+      inputs[input.name] = made_up(input, dims, options);
     }
   }
   for (const TensorInfo& input : integers) {
@@ -155,6 +138,28 @@ NamedTensors completed(Model& model, const InputOptions& options) {
 }
 
 }  // namespace
+
+Bindings given_sizes(const Model& model, const InputOptions& options) {
+  std::vector<TensorInfo> declared = model.inputs();
+  for (const auto& [name, text] : options.fills) {
+    find_port(declared, name, "input");
+    if (options.given.contains(name)) fail("input '{}' is both given and filled", name);
+  }
+  std::ranges::copy(model.state_ports(), std::back_inserter(declared));
+  SizeBinder binder = model.chosen_sizes();
+  for (const auto& [name, tensor] : options.given) {
+    const TensorInfo& input = declared[find_port(declared, name, "input")];
+    check_input(input, tensor.dtype(), tensor.dims());
+    binder.bind(input, tensor.dims());
+  }
+  return spread_by_name(declared, binder.bindings());
+}
+
+Tensor made_up(const TensorInfo& input, const Dims& dims, const InputOptions& options) {
+  const auto fill = options.fills.find(input.name);
+  return fill == options.fills.end() ? drawn(input, dims, options.seed.value_or(0), 2)
+                                     : filled(input, dims, fill->second);
+}
 
 NamedTensors make_inputs(Model& model, const InputOptions& options) {
   while (true) {

@@ -23,4 +23,9 @@ struct InputOptions {
 // the inputs break one of its assumptions.
 NamedTensors make_inputs(Model& model, const InputOptions& options);
 
+// The sizes that the options, and the inputs and states that they give, settle.
+Bindings given_sizes(const Model& model, const InputOptions& options);
+// One input, filled as the options say or else drawn, without a trial run.
+Tensor made_up(const TensorInfo& input, const Dims& dims, const InputOptions& options);
+
 }  // namespace gw

@@ -8,12 +8,44 @@
 #include <utility>
 
 #include "base/error.h"
+#include "passes/last_positions.h"
 #include "reference/interpreter.h"
 #include "runtime/context.h"
 #include "tools/model/importers.h"
+#include "tools/model/steps.h"
 #include "tools/tune/tune.h"
 
 namespace gw {
+namespace {
+
+std::vector<TensorInfo> inputs_of(const Graph& graph) {
+  std::vector<TensorInfo> inputs;
+  for (const Value input : graph.inputs()) {
+    const std::string& name = input.as<Input>()->name;
+    if (name != random_key_name) inputs.push_back({name, input.dtype(), input.shape()});
+  }
+  return inputs;
+}
+
+// The outputs that states are fed from are needed, whichever others are chosen.
+void prepare_import(ModelOptions& options) {
+  if (options.state.type && !options.state.is_given())
+    fail("a state type has no use without state");
+  options.import.keeps_caches = options.import.keeps_caches || options.state.is_given();
+  if (options.import.outputs.empty()) return;
+  for (const auto& [input, output] : options.state.pairs) options.import.outputs.push_back(output);
+}
+
+}  // namespace
+
+void feed(Context& context, const NamedTensors& tensors) {
+  const bool has_state = !context.program().plan().states.empty();
+  for (const auto& [name, tensor] : tensors) {
+    const bool is_state =
+        has_state && std::ranges::count(context.stream().ports(), name, &TensorInfo::name) > 0;
+    is_state ? context.stream().set(name, tensor) : context.set_input(name, tensor);
+  }
+}
 
 NamedTensors name_outputs(const Model& model, const std::vector<Tensor>& outputs) {
   NamedTensors tensors;
@@ -27,6 +59,7 @@ Model::Model(const Source& source, ModelOptions options)
     adopt(source.read_weld(options_.load.check_weights));
   } else {
     check(options_.precision);
+    prepare_import(options_);
     options_.import.progress = progress();
     Graph graph = imported();
     // Calibrating runs the graph, which must therefore suit the samples.
@@ -80,26 +113,61 @@ void Model::reconsider(const NamedTensors& inputs, const BrokenAssumption& broke
     if (broken.cause.finding.assumption.empty()) throw Error(broken.cause.what());
     throw;
   }
-  inputs_.clear();
-  outputs_.clear();
   compilation_.reset();
   program_.reset();
   adopt(std::move(graph));
 }
 
 void Model::adopt(Graph graph) {
-  for (const Value input : graph.inputs()) {
-    const std::string& name = input.as<Input>()->name;
-    if (name != random_key_name) inputs_.push_back({name, input.dtype(), input.shape()});
+  graph_ = options_.last.empty() ? std::move(graph) : with_last_positions(graph, options_.last);
+  if (options_.precision.is_given()) {
+    check(options_.precision);
+    apply(make_recipe(*graph_, options_.precision, options_.load.threads, progress()));
   }
-  for (const auto& [name, value] : graph.outputs()) {
+  find_ports();
+}
+
+void Model::find_ports() {
+  if (options_.state.is_given()) {
+    StatefulGraph stateful = with_state(graph(), options_.state);
+    stateful_ = std::move(stateful.graph);
+    states_ = std::move(stateful.states);
+  }
+  const Graph& compiled = stateful_ ? *stateful_ : graph();
+  inputs_ = inputs_of(compiled);
+  outputs_.clear();
+  for (const auto& [name, value] : compiled.outputs())
     outputs_.push_back({name, value.dtype(), value.shape()});
+  name_axes(compiled.axis_names, inputs_, outputs_);
+  state_ports_ = gw::state_ports(states_, inputs_);
+  inputs_.resize(inputs_.size() - port_count(states_));
+  outputs_.resize(outputs_.size() - port_count(states_));
+}
+
+Bindings Model::bind(const NamedTensors& tensors) const {
+  std::vector<TensorInfo> ports = inputs_;
+  std::ranges::copy_if(state_ports_, std::back_inserter(ports),
+                       [&](const TensorInfo& state) { return tensors.contains(state.name); });
+  return bind_inputs(ports, tensors);
+}
+
+NamedTensors Model::with_states(NamedTensors inputs) const {
+  const Bindings sizes = bind(inputs);
+  for (size_t index = 0; index < states_.size(); ++index) {
+    const TensorInfo& port = state_ports_[index];
+    if (!inputs.contains(port.name))
+      inputs[port.name] = Tensor(port.dtype, first_dims(states_[index], port, sizes));
   }
-  name_axes(graph.axis_names, inputs_, outputs_);
-  graph_ = std::move(graph);
-  if (!options_.precision.is_given()) return;
-  check(options_.precision);
-  apply(make_recipe(*graph_, options_.precision, options_.load.threads, progress()));
+  return inputs;
+}
+
+std::vector<Tensor> Model::without_states(const std::vector<Tensor>& results) const {
+  std::vector<Tensor> outputs;
+  for (size_t index = 0; index < results.size(); ++index) {
+    if (std::ranges::count(states_, graph().outputs()[index].name, &State::output) == 0)
+      outputs.push_back(results[index]);
+  }
+  return outputs;
 }
 
 void Model::apply(const Recipe& recipe) {
@@ -110,8 +178,10 @@ void Model::apply(const Recipe& recipe) {
 
 void Model::adopt(WeldFile file) {
   if (options_.backend == Backend::Reference) require_source("--target reference");
-  inputs_ = file.plan.inputs;
-  outputs_ = file.plan.outputs;
+  std::ranges::copy(file.plan.public_inputs(), std::back_inserter(inputs_));
+  std::ranges::copy(file.plan.public_outputs(), std::back_inserter(outputs_));
+  states_ = file.plan.states;
+  state_ports_ = file.plan.state_ports();
   chosen_sizes_ = choose_sizes(inputs_, options_.import);
   file_ = std::move(file);
 }
@@ -131,16 +201,24 @@ const Compilation& Model::compilation() {
     fail("--target reference interprets the graph, so it has no compiled code or kernels");
   }
   try {
-    if (!compilation_) {
-      compilation_ =
-          options_.tune ? compile_tuned(*graph_, options_) : compile(*graph_, options_.compile);
+    const Graph& compiled = stateful_ ? *stateful_ : *graph_;
+    if (!compilation_ && options_.tune) {
+      ModelOptions options = options_;
+      // The tuner takes the states' ports for plain ones.
+      if (stateful_) options.tune->given = inputs_to_tune_on(*this, inputs_of(compiled));
+      compilation_ = compile_tuned(compiled, options);
     }
+    if (!compilation_) compilation_ = compile(compiled, options_.compile);
   } catch (const BrokenAssumption&) {
     throw;  // By the inputs that it is tuned on. The caller may reconsider.
   } catch (const Error& error) {
     fail("{}: {}", name_, error.what());
   }
-  compilation_->package.plan.lossy = to_text({.compute = options_.compile.compute}) + recipe_;
+  Plan& plan = compilation_->package.plan;
+  plan.lossy =
+      to_text({.compute = options_.compile.compute, .state_type = options_.state.type}) + recipe_;
+  plan.states = states_;
+  plan.last = options_.last;
   return *compilation_;
 }
 
@@ -171,13 +249,18 @@ Runner Model::runner(const RandomState& first) {
   if (options_.backend == Backend::Reference) {
     return [this, next](const NamedTensors& inputs) {
       return assuming(assumptions(), [&] {
-        bind_inputs(inputs_, inputs);
-        return interpret(graph(), inputs, {.progress = progress(), .random = next()});
+        return without_states(
+            interpret(graph(), with_states(inputs), {.progress = progress(), .random = next()}));
       });
     };
   }
   return [this, next, program = program()](const NamedTensors& inputs) {
-    return run(program, inputs, progress(), next());
+    Context context(program);
+    context.set_progress(progress());
+    context.set_random_state(next());
+    feed(context, inputs);
+    context.run();
+    return context.outputs();
   };
 }
 

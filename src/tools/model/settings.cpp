@@ -4,6 +4,12 @@
 
 namespace gw {
 
+DType parse_state_type(std::string_view setting, std::string_view text) {
+  if (text != "fp16" && text != "int8")
+    fail("{}: expected fp16 or int8, but found '{}'", setting, text);
+  return text == "fp16" ? DType::F16 : DType::I8;
+}
+
 std::optional<std::string> environment_variable(const char* name) {
   const char* text = std::getenv(name);
   if (!text || *text == '\0') return std::nullopt;

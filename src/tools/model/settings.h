@@ -24,6 +24,8 @@ Number parse_number(std::string_view setting, std::string_view text, Number leas
   return value;
 }
 
+DType parse_state_type(std::string_view setting, std::string_view text);
+
 // Nothing for a variable that is unset or empty.
 std::optional<std::string> environment_variable(const char* name);
 

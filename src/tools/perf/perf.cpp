@@ -6,19 +6,28 @@
 
 #include "runtime/context.h"
 #include "tools/explain/explain.h"
+#include "tools/model/steps.h"
 
 namespace gw {
 namespace {
 
 using Milliseconds = std::chrono::duration<double, std::milli>;
-using Action = std::function<void()>;
 
+struct Action {
+  std::function<void()> timed;
+  std::function<void()> before = [] {};
+};
+
+constexpr int64_t usual_length = 128;
+// A decoder's sizes change at each step, which costs time. After so many it starts again.
+constexpr int64_t steps_in_a_row = 8;
 constexpr double warm_up_ms = 100;
 constexpr int64_t most_kernel_runs = 200;
 
 double time_ms(const Action& action) {
+  action.before();
   const auto start = std::chrono::steady_clock::now();
-  action();
+  action.timed();
   return Milliseconds(std::chrono::steady_clock::now() - start).count();
 }
 
@@ -28,7 +37,7 @@ double median_of_sorted(const std::vector<double>& samples) {
 
 // Returns the time of a warm run. The first run plans memory and faults it in, so it doesn't count.
 double warm_up(const Action& run) {
-  run();
+  time_ms(run);
   double total_ms = 0;
   int64_t count = 0;
   for (; total_ms < warm_up_ms; ++count) total_ms += time_ms(run);
@@ -70,7 +79,8 @@ void add_timings(const Plan& plan, Tallies& tallies, std::vector<KernelTiming>& 
   }
 }
 
-std::vector<KernelTiming> time_kernels(Context& context, int64_t runs, const Progress& progress) {
+std::vector<KernelTiming> time_kernels(Context& context, const Action& action, int64_t runs,
+                                       const Progress& progress) {
   const Plan& plan = context.program().plan();
   Tallies tallies;
   for_each_launch(plan, [&](const Launch& launch) { tallies[&launch].samples_ms.resize(runs); });
@@ -82,13 +92,13 @@ std::vector<KernelTiming> time_kernels(Context& context, int64_t runs, const Pro
     if (tally.launches++ == 0)
       tally.tasks = count_tasks(launch, sizes, context.program().threads());
   });
-  context.run();
+  time_ms(action);
   for (int64_t run = 0; run < runs; ++run) {
     progress("timing kernels", run, runs);
     context.set_timer([&](const Launch& launch, auto time, const Bindings& /*sizes*/) {
       tallies.at(&launch).samples_ms[run] += Milliseconds(time).count();
     });
-    context.run();
+    time_ms(action);
   }
   context.set_timer({});
   std::vector<KernelTiming> kernels;
@@ -103,31 +113,76 @@ int64_t batch_of(const Model& model, const NamedTensors& inputs) {
   return 1;
 }
 
+void check(const PerfOptions& options) {
+  if (options.iterations && *options.iterations < 1)
+    fail("expected at least 1 iteration, but found {}", *options.iterations);
+}
+
+Timing measure(Model& model, Context& context, const Action& action, int64_t batch,
+               const PerfOptions& options) {
+  Timing timing{sample(action, options, model.progress()), batch, model.program().threads()};
+  if (options.kernels) {
+    const int64_t runs = std::min(std::ssize(timing.samples_ms), most_kernel_runs);
+    timing.kernels = time_kernels(context, action, runs, model.progress());
+  }
+  return timing;
+}
+
 }  // namespace
 
 double Timing::median_ms() const { return median_of_sorted(samples_ms); }
 double Timing::p99_ms() const { return samples_ms[(samples_ms.size() * 99 + 99) / 100 - 1]; }
 
 Timing perf(Model& model, const NamedTensors& inputs, const PerfOptions& options) {
-  if (options.iterations && *options.iterations < 1) {
-    fail("expected at least 1 iteration, but found {}", *options.iterations);
-  }
-  bind_inputs(model.inputs(), inputs);
-  Timing timing{.batch = batch_of(model, inputs), .threads = 1};
+  check(options);
+  if (options.prompt || options.past)
+    fail("--prompt and --past need a state that grows, and some inputs left to make up");
+  model.bind(inputs);
   if (model.options().backend == Backend::Reference && !options.kernels) {
     const Runner run = model.runner();
-    timing.samples_ms = sample([&] { run(inputs); }, options, ignore_progress);
-    return timing;
+    return {sample({[&] { run(inputs); }}, options, ignore_progress), batch_of(model, inputs), 1};
   }
   Context context(model.program());
   context.set_random_state({model.options().random_seed});
-  context.set_inputs(inputs);
-  timing.threads = model.program().threads();
-  timing.samples_ms = sample([&] { context.run(); }, options, model.progress());
-  if (options.kernels) {
-    const int64_t runs = std::min(std::ssize(timing.samples_ms), most_kernel_runs);
-    timing.kernels = time_kernels(context, runs, model.progress());
+  feed(context, inputs);
+  Action action{[&] { context.run(); }};
+  if (has_growing_state(model)) {
+    action.before = [&, start = std::shared_ptr(context.stream().copy())] {
+      context.use_stream(start->copy());
+    };
   }
+  return measure(model, context, action, batch_of(model, inputs), options);
+}
+
+Timing perf_decoder(Model& model, const InputOptions& inputs, const PerfOptions& options) {
+  check(options);
+  const int64_t prompt = options.prompt.value_or(usual_length);
+  const int64_t past = options.past.value_or(usual_length);
+  Context context(model.program());
+  context.set_random_state({model.options().random_seed});
+  const auto run = [&] { context.run(); };
+  const auto set_step = [&](const Step& step) { feed(context, step_inputs(model, inputs, step)); };
+  const auto start = [&](const Step& step) {
+    context.stream().reset();
+    set_step(step);
+  };
+  const double prompt_ms =
+      median_of_sorted(sample({run, [&] { start({0, prompt}); }}, options, model.progress()));
+
+  context.stream().reset();
+  for (int64_t filled = 0; filled < past; filled += usual_length) {
+    model.progress()("filling the state", filled, past);
+    set_step({filled, std::min(usual_length, past - filled)});
+    run();
+  }
+  const std::unique_ptr<Stream> filled = context.stream().copy();
+  const auto next_step = [&, count = int64_t{0}]() mutable {
+    if (count % steps_in_a_row == 0) context.use_stream(filled->copy());
+    set_step({past + count++ % steps_in_a_row, 1});
+  };
+  const int64_t batch = batch_of(model, step_inputs(model, inputs, {past, 1}));
+  Timing timing = measure(model, context, {run, next_step}, batch, options);
+  timing.decoding = {past, prompt, prompt_ms};
   return timing;
 }
 

@@ -76,7 +76,7 @@ Json bisection_json(const Bisection& bisection) {
 }  // namespace
 
 std::string json_report(const Inspection& inspection) {
-  const auto& [summary, code] = inspection;
+  const auto& [summary, code, states] = inspection;
   const bool is_onnx = summary.format == ModelFormat::Onnx;
   const char* source_format = is_onnx ? "onnx" : "tensorflow";
   Json json{{"format", code ? "weld" : source_format},
@@ -89,6 +89,7 @@ std::string json_report(const Inspection& inspection) {
     json.update({{"machine", code->machine},
                  {"cpu_features", code->features},
                  {"kernels", code->kernel_counts}});
+    if (!states.empty()) json["states"] = array_of(states, port_json);
   } else {
     json.update({{"producer", summary.producer},
                  {is_onnx ? "opset" : "version", summary.opset},
@@ -116,6 +117,13 @@ std::string json_report(const Timing& timing) {
             {"iterations", timing.samples_ms.size()},
             {"threads", timing.threads},
             {"batch", timing.batch}};
+  if (const auto& decoding = timing.decoding) {
+    json.update({{"prompt", decoding->prompt},
+                 {"prompt_ms", decoding->prompt_ms},
+                 {"prompt_tokens_per_s", timing.prompt_rate()},
+                 {"past", decoding->past},
+                 {"decode_tokens_per_s", timing.rate()}});
+  }
   if (!timing.kernels.empty()) json["kernels"] = array_of(timing.kernels, timed_kernel_json);
   return dump(json);
 }

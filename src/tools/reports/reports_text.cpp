@@ -147,7 +147,7 @@ std::string describe_needs(const std::string& machine, const std::vector<std::st
 }
 
 std::string text_report(const Inspection& inspection) {
-  const auto& [summary, code] = inspection;
+  const auto& [summary, code, states] = inspection;
   std::vector<Row> facts;
   if (code) facts.push_back({"needs", describe_needs(code->machine, code->features)});
   const bool is_onnx = summary.format == ModelFormat::Onnx;
@@ -164,7 +164,7 @@ std::string text_report(const Inspection& inspection) {
   return (code ? "Compiled model\n" : source_title) + table("<<", facts) +
          section("Inputs", "<<", port_rows(summary.inputs)) +
          section("Outputs", "<<", port_rows(summary.outputs)) +
-         section("Metadata", "<<", metadata) +
+         section("States", "<<", port_rows(states)) + section("Metadata", "<<", metadata) +
          section(code ? "Kernels" : "Operators", "<>",
                  count_rows(code ? code->kernel_counts : summary.operator_counts)) +
          section("Unsupported operators", "<", unsupported);
@@ -187,14 +187,22 @@ std::string text_report(const Verification& verification) {
 }
 
 std::string text_report(const Timing& timing) {
-  return kernel_timings(timing.kernels) +
-         table("<<", {{"median", figure(timing.median_ms()) + " ms"},
-                      {"min", figure(timing.samples_ms.front()) + " ms"},
-                      {"p99", figure(timing.p99_ms()) + " ms"},
-                      {"rate",
-                       fmt::format("{} a second at batch {}", figure(timing.rate()), timing.batch)},
-                      {"over", fmt::format("{} on {}", counted(timing.samples_ms.size(), "run"),
-                                           counted(timing.threads, "thread"))}});
+  std::vector<Row> rows{
+      {"median", figure(timing.median_ms()) + " ms"},
+      {"min", figure(timing.samples_ms.front()) + " ms"},
+      {"p99", figure(timing.p99_ms()) + " ms"},
+      {"rate", fmt::format("{} a second at batch {}", figure(timing.rate()), timing.batch)},
+      {"over", fmt::format("{} on {}", counted(timing.samples_ms.size(), "run"),
+                           counted(timing.threads, "thread"))}};
+  if (const auto& decoding = timing.decoding) {
+    rows.insert(rows.begin(),
+                {{"prompt", fmt::format("{} tokens a second, for a prompt of {} in {} ms",
+                                        figure(timing.prompt_rate()), decoding->prompt,
+                                        figure(decoding->prompt_ms))},
+                 {"decode", fmt::format("{} tokens a second, after a past of {}. One step:",
+                                        figure(timing.rate()), decoding->past)}});
+  }
+  return kernel_timings(timing.kernels) + table("<<", std::move(rows));
 }
 
 std::string text_report(const Explanation& explanation) {

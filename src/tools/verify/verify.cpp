@@ -30,7 +30,7 @@ Recipe recipe_of(Model& model) {
 }
 
 // The coarsest arithmetic that the option `compute` has led to, if it has rounded anything.
-std::optional<Compute> rounding_of(Model& model) {
+std::optional<Compute> product_rounding_of(Model& model) {
   const std::optional<Compute> asked = recipe_of(model).compute;
   if (!asked) return std::nullopt;
   Compute coarsest = Compute::Fp32;
@@ -42,27 +42,37 @@ std::optional<Compute> rounding_of(Model& model) {
   return coarsest == Compute::Fp32 ? std::nullopt : std::optional(coarsest);
 }
 
+// A state that is stored smaller rounds attention's operands much as that option does.
+std::optional<Compute> rounding_of(Model& model) {
+  const std::optional<DType> stored = recipe_of(model).state_type;
+  return std::max(product_rounding_of(model),
+                  stored ? std::optional(compute_of(stored)) : std::nullopt);
+}
+
 struct Wanted {
   NamedTensors outputs;
   NamedTensors original;  // Those without the lossy options, if there are any.
   NamedTensors rounded;   // Those with the products' operands rounded, if they may be.
 };
 
-Wanted interpreted(const Model& source, const NamedTensors& inputs, Model& compiled) {
+Wanted interpreted(const Model& source, const NamedTensors& given, Model& compiled) {
   const Graph& graph = source.graph();
-  Wanted wanted{name_outputs(
-      source, interpret(graph, inputs, following_roundings(graph, inputs, source.options())))};
+  const NamedTensors inputs = source.with_states(given);
+  const auto outputs_by = [&](const Graph& form, const InterpretOptions& options) {
+    return name_outputs(source, source.without_states(interpret(form, inputs, options)));
+  };
+  Wanted wanted{outputs_by(graph, following_roundings(graph, inputs, source.options()))};
   const InterpretOptions plain{.progress = source.progress(),
                                .random = source.options().random_state_for_checks()};
-  const std::optional<Compute> compute = recipe_of(compiled).compute;
+  const Recipe recipe = recipe_of(compiled);
   if (const Graph* original = source.original_graph()) {
-    wanted.original = name_outputs(source, interpret(*original, inputs, plain));
-  } else if (compute) {
+    wanted.original = outputs_by(*original, plain);
+  } else if (recipe.compute || recipe.state_type) {
     wanted.original = wanted.outputs;
   }
-  if (rounding_of(compiled)) {
-    const Graph rounded = with_rounded_operands(optimise(graph, source.progress()), *compute);
-    wanted.rounded = name_outputs(source, interpret(rounded, inputs, plain));
+  if (product_rounding_of(compiled)) {
+    wanted.rounded = outputs_by(
+        with_rounded_operands(optimise(graph, source.progress()), recipe.compute.value()), plain);
   }
   return wanted;
 }
@@ -87,11 +97,18 @@ Wanted reference_outputs(Model& model, const NamedTensors& inputs, const VerifyO
                           .compile = {.progress = model.progress()},
                           .load = model.options().load,
                           .random_seed = model.options().random_seed};
-  for (const auto& [name, tensor] : inputs) like_model.import.shapes[name] = tensor.dims();
+  // The source has no states, so that it takes all of its inputs' sizes as fixed.
+  const NamedTensors all = model.with_states(inputs);
+  for (const auto& [name, tensor] : all) like_model.import.shapes[name] = tensor.dims();
+  for (const State& state : model.states()) like_model.import.outputs.push_back(state.output);
+  like_model.import.keeps_caches = !model.states().empty();
+  like_model.last = model.is_source() ? model.options().last : model.plan().last;
   Model source(*options.source, like_model);
-  make_inputs(source, {.given = inputs});  // This settles the ranks that depend on values.
+  make_inputs(source, {.given = all});  // This settles the ranks that depend on values.
   if (const Recipe recipe = recipe_of(model); recipe.weights || recipe.ranges) source.apply(recipe);
-  return interpreted(source, inputs, model);
+  Wanted wanted = interpreted(source, all, model);
+  for (const State& state : model.states()) wanted.outputs.erase(state.output);
+  return wanted;
 }
 
 // Elements that are equal, or both NaN, add nothing.
@@ -116,10 +133,12 @@ std::vector<std::string> add_inner_tensors(const Model& model, const NamedTensor
                                            const NamedTensors& expected, NamedTensors& got) {
   ModelOptions options = model.options();
   options.tune.reset();
+  options.state = {};
+  std::erase_if(options.last, [&](const std::string& name) { return !expected.contains(name); });
   options.import.outputs.clear();
   for (const auto& [name, tensor] : expected) options.import.outputs.push_back(name);
   Model opened(model.source(), options);
-  got.merge(outputs_of(opened, inputs));
+  got.merge(outputs_of(opened, model.with_states(inputs)));
 
   std::vector<Output> outputs = opened.graph().outputs();
   std::ranges::sort(outputs, {}, [](const Output& output) { return output.value.id(); });
@@ -139,7 +158,9 @@ const Verification::Check* Verification::first_failure() const {
 Verification verify(Model& model, const NamedTensors& inputs, const VerifyOptions& options) {
   if (options.bisect) model.require_source("--bisect");
   if (options.expected && options.expected->empty()) fail("--expect: the file holds no arrays");
-  bind_inputs(model.inputs(), inputs);
+  if (options.bisect && !model.states().empty())
+    fail("--bisect compares kernels with the model's own graph, so leave out --state");
+  model.bind(inputs);
   const auto [want, original, rounded] =
       options.expected ? Wanted{*options.expected} : reference_outputs(model, inputs, options);
   if (options.max_drift && original.empty()) {

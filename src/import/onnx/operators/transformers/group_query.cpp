@@ -101,6 +101,8 @@ struct Layout {
   Value count;    // Of the fresh keys, or null for all.
   Value evicted;  // The position of the first row, or null for 0.
   Value kept;     // The rows that the present cache holds, or null for all.
+  // Whether the fresh keys are all that is written, and the queries meet only the rows in use.
+  bool is_in_place = false;
 };
 
 // A sliding cache that is full drops all the rows that the next window leaves out.
@@ -131,6 +133,7 @@ Layout layout_of(OnnxNode& node, const Fresh& fresh, const Size& total, Value le
   layout.start = start_of(lengths, valid ? valid : ops::size_value(node.graph(), keys));
   if (node.flag("sliding_window_cache")) return sliding(node, layout, lengths, keys);
   layout.rows = max(total, node.optional_input(3) ? node.input_of_rank(3, 4).size(2) : 0);
+  layout.is_in_place = node.keeps_caches() && node.optional_input(3) && !layout.count;
   return layout;
 }
 
@@ -139,12 +142,14 @@ Value updated_cache(OnnxNode& node, size_t port, Value fresh, const Layout& layo
   const Value zero = scalar_like(fresh, 0);
   Value cache = broadcast_to(zero, {fresh.size(0), fresh.size(1), layout.rows, fresh.size(3)});
   if (node.optional_input(port)) {
-    const Size& rows = node.input_of_rank(port, 4).size(2);
+    // In place, the values have as many rows as the keys.
+    const Size& rows = node.input_of_rank(layout.is_in_place ? 3 : port, 4).size(2);
     const Value past = node.shaped(port, {fresh.size(0), fresh.size(1), rows, fresh.size(3)});
     if (past.dtype() != fresh.dtype())
       fail("expected a cache of {}, but got {}", long_name(fresh.dtype()), long_name(past.dtype()));
-    cache = ops::select(ops::less(query_positions(cache), layout.start),
-                        ops::pad_axis(past, 2, 0, layout.rows - rows, zero), cache);
+    const Value padded = ops::pad_axis(past, 2, 0, layout.rows - rows, zero);
+    if (layout.is_in_place) return scattered(padded, fresh, layout.start);
+    cache = ops::select(ops::less(query_positions(cache), layout.start), padded, cache);
   }
   // There must be a row to read, also where none counts.
   if (layout.count) fresh = ops::pad_axis(fresh, 2, 0, 1, zero);
@@ -207,7 +212,7 @@ std::vector<Value> group_query_attention(OnnxNode& node) {
     const CacheFormat format(node, kind, scale, x);
     const Value cache = updated_cache(node, past, format.stored(x), layout);
     results.push_back(layout.kept ? rows_at(cache, layout.kept) : cache);
-    x = format.loaded(cache);
+    x = format.loaded(layout.is_in_place ? slice(cache, 2, 0, total) : cache);
     return sink ? ops::pad_axis(x, 2, 0, 1, scalar_like(x, 0)) : x;
   };
   const Value keys = cached(fresh.keys, 3, "k_quant_type", 12);
@@ -221,7 +226,7 @@ std::vector<Value> group_query_attention(OnnxNode& node) {
   const Value allowed = keys_in_reach(node, key, places, lengths);
   Value scores = ops::masked(biased, allowed);
   if (sink) {
-    scores = ops::select(ops::equal(row, ops::size_value(graph, layout.rows)),
+    scores = ops::select(ops::equal(row, ops::size_value(graph, scores.size(3) - 1)),
                          cast(sink, scores.dtype()), scores);
   }
   const Value weights = ops::attention_weights(scores);
@@ -259,8 +264,12 @@ std::vector<Value> sparse_attention(OnnxNode& node) {
   const Value start = start_of(lengths, ops::size_value(graph, fresh.queries.size(2)));
   const Value places = start + query_positions(fresh.queries);
   fresh = with_rotation(node, fresh, 9, ops::squeeze(places, {1, 3}));
-  const Value keys = written(node.input_of_rank(3, 4), fresh.keys, start);
-  const Value values = written(node.input_of_rank(4, 4), fresh.values, start);
+  const auto updated = [&](size_t port, Value rows) {
+    const Value past = node.input_of_rank(port, 4);
+    return node.keeps_caches() ? scattered(past, rows, start) : written(past, rows, start);
+  };
+  const Value keys = updated(3, fresh.keys);
+  const Value values = updated(4, fresh.values);
   const Size total = node.size(7);
   const Value scores =
       ops::attention_scores(fresh.queries, slice(keys, 2, 0, total), nonzero_scale(node));

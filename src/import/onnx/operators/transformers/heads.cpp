@@ -43,6 +43,12 @@ Value written(Value cache, Value fresh, Value start, Value count) {
   return ops::select(is_fresh, broadcast_to(rows_at(fresh, index), cache.shape()), cache);
 }
 
+Value scattered(Value cache, Value fresh, Value start) {
+  const Shape rows = {cache.size(0), cache.size(1), fresh.size(2)};
+  const auto along = [&](int axis) { return ops::positions(cache.graph(), rows, axis); };
+  return ops::scatter(cache, 0, {along(0), along(1), along(2) + ops::squeeze(start, {3})}, fresh);
+}
+
 Value rows_at(Value cache, Value places) {
   const Shape heads = {cache.size(0), cache.size(1), 1};
   return ops::gather(cache, 0,

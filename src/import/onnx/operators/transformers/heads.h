@@ -27,6 +27,8 @@ Value padded_keys(Value mask, const Size& keys, double fill);
 Value after_past(Value past, Value fresh);
 // The cache with fresh rows from `start` on: all, or else `count`. Both are for each item.
 Value written(Value cache, Value fresh, Value start, Value count = {});
+// The same for all the fresh rows, which must fit, in the form that can be done in place.
+Value scattered(Value cache, Value fresh, Value start);
 // The rows of a cache at `places`, which is [batch or 1, 1, positions, 1].
 Value rows_at(Value cache, Value places);
 

@@ -186,8 +186,9 @@ std::vector<Value> cached_attention(OnnxNode& node, const Ports& ports, bool sha
     if (!node.optional_input(port)) return attended;
     const Value past = node.input_of_rank(port, 4);
     if (!shares_buffer) return attended = after_past(past, attended);
+    const Value start = for_each_item(reshape(node.scalar(ports.past_length), {1}));
     const Value present =
-        written(past, attended, for_each_item(reshape(node.scalar(ports.past_length), {1})));
+        node.keeps_caches() ? scattered(past, attended, start) : written(past, attended, start);
     attended = slice(present, 2, 0, operands.past + attended.size(2));
     if (has_beams)
       attended =
