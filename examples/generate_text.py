@@ -1,7 +1,7 @@
 """Continues a text greedily, with a decoder that takes a KV cache, such as DistilGPT-2.
 
-The model is compiled once. That one program reads the prompt, with an empty cache, and then makes
-each further token.
+The model is compiled once, with its cache as state. A stream of that one program reads the prompt,
+and then makes each further token.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import sys
 from collections.abc import Container, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -16,37 +17,30 @@ from tokenizers.decoders import DecodeStream
 
 import graphweld
 
-PAST = "past_key_values."
-PRESENT = "present."
+
+def compile_decoder(model: Path, **options: Any) -> graphweld.Program:
+    """Only the last position's logits choose a token, so no others are computed."""
+    return graphweld.compile(model, state="auto", last=["logits"], **options)
 
 
 def generate(
     decoder: graphweld.Program, prompt: Sequence[int], stop: Container[int] = ()
 ) -> Iterator[int]:
     """The likeliest next token, again and again, until it is one of `stop`."""
-    shapes = {port.name: port.shape for port in decoder.inputs}
-    # The axes of a cache are batch, head, position and channel.
-    cache = {
-        name: np.empty((1, int(shape[1]), 0, int(shape[3])), np.float32)
-        for name, shape in shapes.items()
-        if name.startswith(PAST)
-    }
-    fresh, past = list(prompt), 0
+    stream, fresh = decoder.stream(), list(prompt)
     while True:
-        total = past + len(fresh)
+        total = stream.length + len(fresh)
         feeds = {
             "input_ids": np.array([fresh], np.int64),
             "attention_mask": np.ones((1, total), np.int64),
-            "position_ids": np.arange(past, total, dtype=np.int64)[None],
-            **cache,
+            "position_ids": np.arange(stream.length, total, dtype=np.int64)[None],
         }
-        outputs = decoder.run({name: array for name, array in feeds.items() if name in shapes})
+        outputs = stream.run({port.name: feeds[port.name] for port in decoder.inputs})
         token = int(outputs["logits"][0, -1].argmax())
         if token in stop:
             return
         yield token
-        cache = {name: outputs[name.replace(PAST, PRESENT)] for name in cache}
-        fresh, past = [token], total
+        fresh = [token]
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -61,9 +55,7 @@ def main(arguments: Sequence[str]) -> None:
     prompt = tokenizer.encode(options.prompt).ids
     if not prompt:
         parser.error("the prompt is empty")
-    decoder = graphweld.compile(options.model, batch=1)
-    if not any(port.name.startswith(PAST) for port in decoder.inputs):
-        parser.error(f"{options.model} takes no KV cache: no input is named {PAST}*")
+    decoder = compile_decoder(options.model, batch=1)
     stop = {token for token, added in tokenizer.get_added_tokens_decoder().items() if added.special}
 
     print(options.prompt, end="", flush=True)

@@ -8,6 +8,7 @@ import argparse
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
@@ -24,8 +25,6 @@ WINDOW = 400
 HOP = 160
 BANDS = 80
 MOST_TOKENS = 448
-PAST = "past_key_values."
-PRESENT = "present."
 
 
 def read_audio(path: Path) -> Floats:
@@ -56,33 +55,30 @@ def log_mel(piece: Floats) -> Floats:
     return np.asarray((np.maximum(level, level.max() - 8) + 4) / 4, np.float32)
 
 
+def compile_decoder(model: Path, **options: Any) -> graphweld.Program:
+    """With its caches as state, if it has any."""
+    try:
+        return graphweld.compile(model, state="auto", last=["logits"], **options)
+    except graphweld.Error:
+        return graphweld.compile(model, last=["logits"], **options)
+
+
 def decode(
     decoder: graphweld.Program, audio: Floats, prompt: Sequence[int], end: int
 ) -> Iterator[int]:
     """The likeliest next token, again and again, until it is `end` or the text is full."""
-    # The axes of a cache are batch, head, position and channel.
-    cache = {
-        port.name: np.empty((1, int(port.shape[1]), 0, int(port.shape[3])), np.float32)
-        for port in decoder.inputs
-        if port.name.startswith(PAST)
-    }
-    tokens, past = list(prompt), 0
+    stream, tokens = decoder.stream(), list(prompt)
     while len(tokens) < MOST_TOKENS:
-        feeds = {"input_ids": np.array([tokens[past:]], np.int64), "encoder_hidden_states": audio}
-        if cache:
-            feeds |= {**cache, "use_cache_branch": np.array([past > 0])}
-        outputs = decoder.run(feeds)
+        # A plain decoder has no state, so its stream's length stays 0.
+        fresh = np.array([tokens[stream.length :]], np.int64)
+        feeds = {"input_ids": fresh, "encoder_hidden_states": audio}
+        if decoder.states:
+            feeds["use_cache_branch"] = np.array([stream.length > 0])
         # The tokens after `end` are languages, tasks and timestamps, not text.
-        token = int(outputs["logits"][0, -1, : end + 1].argmax())
+        token = int(stream.run(feeds)["logits"][0, -1, : end + 1].argmax())
         if token == end:
             return
         yield token
-        for name in cache:
-            # Only the first step makes the keys and values of the audio, which never change.
-            if past == 0 or ".decoder." in name:
-                cache[name] = outputs[name.replace(PAST, PRESENT)]
-        if cache:
-            past = len(tokens)
         tokens.append(token)
 
 
@@ -108,7 +104,7 @@ def main(arguments: Sequence[str]) -> None:
 
     shapes = {"input_features": (1, BANDS, PIECE // HOP)}
     encoder = graphweld.compile(options.encoder, shapes=shapes, outputs=["last_hidden_state"])
-    decoder = graphweld.compile(options.decoder)
+    decoder = compile_decoder(options.decoder)
     for start in range(0, len(sound), PIECE):
         features = log_mel(sound[start : start + PIECE])
         audio = encoder.run({"input_features": features[None]})["last_hidden_state"]

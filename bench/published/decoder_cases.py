@@ -10,12 +10,14 @@ from bench.models import Arrays, Cases
 from bench.published.samples import SENTENCES, speech
 from bench.published.text_cases import tokens_and_mask
 from bench.worker import load_as_published
-from examples.transcribe_speech import PAST, PRESENT, log_mel
+from examples.transcribe_speech import log_mel
 
 ENCODER = "encoder_model.onnx"
 DECODER = "decoder_model_merged.onnx"
 WHISPER_PROMPT = "<|startoftranscript|><|en|><|transcribe|><|notimestamps|>"
 HEAD_WIDTH = 64
+PAST = "past_key_values."
+PRESENT = "present."
 
 
 def whisper_features(_: Path) -> Cases:

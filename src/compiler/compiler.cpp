@@ -116,7 +116,8 @@ Graph lossy_graph(const Graph& imported, const Recipe& recipe, const Progress& p
   Graph graph = optimise(imported, progress, /*keeps_products=*/true);
   progress("quantising", 0, 0);
   if (recipe.ranges) graph = quantise_products(graph, *recipe.ranges);
-  if (recipe.weights) graph = shrink_weights(graph, *recipe.weights, recipe.group_size);
+  if (recipe.weights)
+    graph = shrink_weights(graph, *recipe.weights, recipe.group_size, recipe.fits_weights);
   graph.axis_names = imported.axis_names;
   graph.assumptions = imported.assumptions;
   return graph;

@@ -12,6 +12,12 @@ namespace {
 // More would crowd a shared left operand out of the cache.
 constexpr size_t most_accumulators = 8;
 
+// Matrices that share tiles are packed together, which needs them stored alike.
+DType stored_type(Value matrix) {
+  while (is_view(matrix) || matrix.as<Pointwise>()) matrix = matrix.operand(0);
+  return matrix.dtype();
+}
+
 class Grouper {
  public:
   Grouper(const Graph& graph, const FusionOptions& options, std::vector<Refusal>& refusals)
@@ -120,7 +126,10 @@ class Grouper {
                         value.operand(1).rank() == groups[siblings[0]].root().operand(1).rank();
     if (!shares) siblings.clear();
     for (const int group : siblings) {
-      if (groups[group].root().shape() == value.shape()) return join(group, value);
+      const Value root = groups[group].root();
+      if (root.shape() == value.shape() &&
+          stored_type(root.operand(1)) == stored_type(value.operand(1)))
+        return join(group, value);
     }
     start_group(value, shares ? groups[siblings[0]].time : next_time_++);
     siblings.push_back(static_cast<int>(groups.size()) - 1);

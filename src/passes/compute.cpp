@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "base/error.h"
 #include "passes/quantised_weights.h"
@@ -22,6 +23,22 @@ std::optional<DType> asked_type(Value product, Compute compute) {
     case Compute::Model: break;
   }
   return matmul && matmul->accepted_type ? matmul->accepted_type : operand_type_of(product.op());
+}
+
+// The codes come first in the form that weights have been brought to.
+Value stored_elements(Value value) {
+  while (is_view(value) || value.as<Pointwise>()) value = value.operand(0);
+  return value;
+}
+
+std::set<Value> gathered_bytes(const Graph& graph) {
+  std::set<Value> tables;
+  for (const Value value : graph.values()) {
+    if (!value.as<Gather>()) continue;
+    const Value table = stored_elements(value.operand(0));
+    if (table.as<Constant>() && bit_width(table.dtype()) == 8) tables.insert(table);
+  }
+  return tables;
 }
 
 }  // namespace
@@ -52,8 +69,13 @@ std::optional<DType> allowed_type(Value product, Compute compute, bool has_byte_
 }
 
 Graph with_operand_types(const Graph& graph, Compute compute, bool has_byte_products) {
+  const std::set<Value> tables = gathered_bytes(graph);
   const auto retype = [&](Graph& to, Value original, Op op, std::vector<Value> operands) {
-    const std::optional<DType> type = allowed_type(original, compute, has_byte_products);
+    // A product of bytes would store a tied table a second time. One of 16 bits reads it as it is.
+    const bool is_tied =
+        original.as<MatMul>() && tables.contains(stored_elements(original.operand(1)));
+    const std::optional<DType> type =
+        allowed_type(original, compute, has_byte_products && !is_tied);
     return to.add(with_operand_type(std::move(op), type), std::move(operands));
   };
   return passes::translate(graph, retype, [&](const Graph& body) {

@@ -11,7 +11,8 @@ namespace gw {
 // Stores the weights of products, and the tables of gathers, as F16, BF16, I8 or U4. Integers get
 // a scale for each `group_size` elements along the axis that is summed. Weights that are small, or
 // that the type can't hold, stay. Under U4, the few that are most sensitive get I8.
-Graph shrink_weights(const Graph& graph, DType dtype, int64_t group_size);
+// Unless it `fits` them, each group's codes just span its range, as those of older files do.
+Graph shrink_weights(const Graph& graph, DType dtype, int64_t group_size, bool fits = true);
 
 struct ValueRange {
   double least = 0;

@@ -18,6 +18,7 @@ struct Recipe {
   // These two leave the graph's values as they are.
   std::optional<Compute> compute;
   std::optional<DType> state_type;
+  bool fits_weights = true;  // See shrink_weights.
 };
 
 std::string to_text(const Recipe& recipe);

@@ -29,7 +29,8 @@ bool all_within(std::span<const float> numbers, double limit) {
 
 class Shrinker {
  public:
-  Shrinker(DType dtype, int64_t group_size) : dtype_(dtype), group_size_(group_size) {}
+  Shrinker(DType dtype, int64_t group_size, bool fits)
+      : dtype_(dtype), group_size_(group_size), fits_(fits) {}
 
   Graph shrink(const Graph& graph);
 
@@ -46,6 +47,7 @@ class Shrinker {
 
   DType dtype_;
   int64_t group_size_;
+  bool fits_;
   // Branches and loops have their own nodes for the weights that they share.
   std::map<std::tuple<const std::byte*, DType, Dims>, Small> converted_;
 };
@@ -59,9 +61,10 @@ std::optional<Shrinker::Small> Shrinker::convert(const Tensor& stored, const Wei
   if (!all_within(weights.elements<float>(), largest)) return std::nullopt;
   if (is_float(dtype_)) return Small{{.codes = fold(Pointwise{Fn::Cast, dtype_}, {&weights, 1})}};
 
-  const bool is_widened = dtype_ == DType::U4 && use.is_sensitive;
+  const bool is_widened = fits_ && dtype_ == DType::U4 && use.is_sensitive;
   const DType dtype = is_widened ? DType::I8 : dtype_;
   const int64_t group = std::min(is_widened ? widened_group : group_size_, stored.dims()[*axis]);
+  if (!fits_) return Small{span_groups(weights, *axis, group, dtype), *axis, group};
   std::vector<float> importance;
   if (dtype == DType::U4 && use.input) importance = channel_importance(use.input);
   return Small{quantise_groups(weights, *axis, group, dtype, importance), *axis, group};
@@ -95,7 +98,7 @@ Graph Shrinker::shrink(const Graph& graph) {
   // What replaces a 16-bit weight is f32, as its users' casts would have made it.
   const auto replace = [&](Graph& to, Value original, Op op, std::vector<Value> operands) {
     if (const auto found = weights.find(original); found != weights.end()) {
-      const Value twin = found->second.transposed_twin;
+      const Value twin = fits_ ? found->second.transposed_twin : Value();
       if (const Value small = made_for(to, twin ? twin : original)) {
         return twin ? transpose(small, {1, 0}) : small;
       }
@@ -112,8 +115,8 @@ Graph Shrinker::shrink(const Graph& graph) {
 
 }  // namespace
 
-Graph shrink_weights(const Graph& graph, DType dtype, int64_t group_size) {
-  return Shrinker(dtype, group_size).shrink(graph);
+Graph shrink_weights(const Graph& graph, DType dtype, int64_t group_size, bool fits) {
+  return Shrinker(dtype, group_size, fits).shrink(graph);
 }
 
 }  // namespace gw

@@ -21,4 +21,7 @@ struct Groups {
 Groups quantise_groups(const Tensor& weights, int axis, int64_t group_size, DType dtype,
                        std::span<const float> importance = {});
 
+// The rounding of files whose recipe isn't fitted, which `verify` must be able to repeat.
+Groups span_groups(const Tensor& weights, int axis, int64_t group_size, DType dtype);
+
 }  // namespace gw::passes

@@ -1,4 +1,5 @@
-from itertools import islice
+import io
+from itertools import islice, takewhile
 
 import numpy as np
 import onnxruntime
@@ -6,7 +7,8 @@ import pytest
 import tiny_decoders
 
 import graphweld
-from examples.generate_text import generate, main
+from examples import chat
+from examples.generate_text import compile_decoder, generate, main
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +18,7 @@ def model(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def program(model):
-    return graphweld.compile(model, cache=False)
+    return compile_decoder(model, cache=False)
 
 
 def without_a_cache(model, prompt, count):
@@ -52,15 +54,28 @@ def test_the_command_prints_the_text_up_to_a_special_token(model, tmp_path, caps
     assert capsys.readouterr().out.split() == [f"w{token}" for token in want]
 
 
-@pytest.mark.parametrize(
-    ("make_model", "prompt", "message"),
-    [
-        (tiny_decoders.language_model, "", "the prompt is empty"),
-        (tiny_decoders.plain_whisper_decoder, "w1", "model.onnx takes no KV cache"),
-    ],
-)
-def test_the_command_refuses_what_it_cannot_continue(make_model, prompt, message, tmp_path, capsys):
-    files = [make_model(tmp_path / "model.onnx"), tiny_decoders.tokenizer(tmp_path / "t.json", {})]
+def test_a_chat_goes_on_from_its_turns_until_they_are_undone(model, tmp_path, capsys, monkeypatch):
+    start, end, unknown = 37, 38, 39
+    path = tiny_decoders.tokenizer(tmp_path / "t.json", {start: chat.START, end: chat.END}, unknown)
+    monkeypatch.setattr("sys.stdin", io.StringIO("w3 w5\nw7\n/undo\nw9\n"))
+    with pytest.raises(EOFError):
+        chat.main([str(model), str(path), "--tokens", "4"])
+
+    def turn(history, question):
+        asked = [*history, start, unknown, *question, end, start, unknown]
+        answer = list(takewhile(lambda token: token != end, without_a_cache(model, asked, 4)))
+        return [*asked, *answer, end], [f"w{token}" for token in answer if token != start]
+
+    history, first = turn([start, *[unknown] * 6, end], [3, 5])
+    want = [first, turn(history, [7])[1], turn(history, [9])[1]]
+    got = [line.replace(chat.START, "").split() for line in capsys.readouterr().out.splitlines()]
+    assert got == want
+
+
+def test_the_command_refuses_what_it_cannot_continue(model, tmp_path, capsys):
+    tokenizer = str(tiny_decoders.tokenizer(tmp_path / "t.json", {}))
+    with pytest.raises(graphweld.Error, match="no input is named like 'past_key_values"):
+        main([str(tiny_decoders.plain_whisper_decoder(tmp_path / "model.onnx")), tokenizer, "w1"])
     with pytest.raises(SystemExit):
-        main([*map(str, files), prompt])
-    assert message in capsys.readouterr().err
+        main([str(model), tokenizer, ""])
+    assert "the prompt is empty" in capsys.readouterr().err

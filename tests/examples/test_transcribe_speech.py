@@ -4,8 +4,15 @@ import pytest
 import soundfile
 import tiny_decoders
 
-import graphweld
-from examples.transcribe_speech import MOST_TOKENS, RATE, decode, log_mel, main, read_audio
+from examples.transcribe_speech import (
+    MOST_TOKENS,
+    RATE,
+    compile_decoder,
+    decode,
+    log_mel,
+    main,
+    read_audio,
+)
 
 END = 35
 MARKS = ["endoftext", "startoftranscript", "en", "transcribe", "notimestamps"]
@@ -31,7 +38,8 @@ def tone(hertz, rate, seconds=1):
     "make_decoder", [tiny_decoders.plain_whisper_decoder, tiny_decoders.merged_whisper_decoder]
 )
 def test_decoding_gives_onnx_runtimes_tokens(make_decoder, tmp_path):
-    decoder = graphweld.compile(make_decoder(tmp_path / "decoder.onnx"), cache=False)
+    decoder = compile_decoder(make_decoder(tmp_path / "decoder.onnx"), cache=False)
+    assert bool(decoder.states) == (make_decoder is tiny_decoders.merged_whisper_decoder)
     for frames in (5, 30):
         audio = np.random.default_rng(frames).standard_normal((1, frames, 16), "f4")
         want = without_a_cache(tmp_path, audio)

@@ -162,10 +162,10 @@ def whisper_encoder(path):
     )
 
 
-def tokenizer(path, special):
+def tokenizer(path, special, unknown=0):
     """Token n is the word `wn`, unless `special` gives it another spelling."""
     vocabulary = {special.get(token, f"w{token}"): token for token in range(WORDS)}
-    result = Tokenizer(models.WordLevel(vocabulary))
+    result = Tokenizer(models.WordLevel(vocabulary, special.get(unknown, f"w{unknown}")))
     result.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     result.add_special_tokens(list(special.values()))
     result.save(str(path))
