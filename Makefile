@@ -161,7 +161,7 @@ ifdef MODELS
 	$(MAKE) models
 	$(PYTHON) -m bench time $(MODELS) --threads $(THREADS) --rounds $(ROUNDS) $(OPTIONS)
 else
-	$(MAKE) models MODELS="$(FP32) $(TIMED_ONLY_IN_FP16)"
+	$(MAKE) decoder-tools models MODELS="$(FP32) $(TIMED_ONLY_IN_FP16)"
 	$(MAKE) reduced
 	$(PYTHON) -m bench page $(TABLE) --threads $(THREADS) --rounds $(ROUNDS) $(OPTIONS)
 	$(PYTHON) -m bench ceiling --page docs/tuning.md

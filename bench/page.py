@@ -27,6 +27,7 @@ SECTIONS = {
     "fusions": ["--quick"],
     "compute": [],
     "precisions": [],
+    "decoders": [],
 }
 
 

@@ -66,12 +66,12 @@ def _peer_tokens(
 def _compare(model: Model, threads: int) -> dict[str, Comparison]:
     # Imported here, as the other commands need only the `graphweld` program.
     import graphweld
-    from examples.generate_text import generate
+    from examples.generate_text import compile_decoder, generate
 
     tokenizer = Tokenizer.from_file(str(model.tokenizer))
     prompts = {name: tokenizer.encode(text).ids for name, text in PROMPTS.items()}
     try:
-        program = graphweld.compile(model.onnx, threads=threads, cache=False)
+        program = compile_decoder(model.onnx, threads=threads, cache=False)
         ours = {name: list(islice(generate(program, ids), TOKENS)) for name, ids in prompts.items()}
     except graphweld.Error as error:
         raise BenchError(str(error)) from None

@@ -117,6 +117,8 @@ Runnable::Destinations Runnable::execute(const std::vector<Array>& arrays, const
       if (context->is_sized_by_input_sizes(index)) continue;
       results[index] = copied(index, out, context->output(index));
     }
+    // Python would raise a pending interrupt once the state had moved on.
+    if (stream && PyErr_CheckSignals() != 0) throw nb::python_error();
   } catch (...) {
     if (stream) stream->undo();
     throw;

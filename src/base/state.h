@@ -29,6 +29,8 @@ struct State {
   // each of which serves a whole line along the last axis.
   int buffers = 0;
   Size room;  // The most rows that it can have after a run.
+  // Where it is replaced unless empty: whether a new value may depend on the old one.
+  bool follows_from_itself = false;
 };
 
 inline size_t port_count(std::span<const State> states) {

@@ -16,7 +16,7 @@ namespace gw::weld {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::array<char, 8> magic{'\x89', 'W', 'E', 'L', 'D', '\r', '\n', '\x1a'};
-constexpr uint64_t format_version = 3;
+constexpr uint64_t format_version = 4;
 
 struct Section {
   uint64_t offset;

@@ -1,5 +1,7 @@
 #include "format/plan.h"
 
+#include <algorithm>
+
 namespace gw {
 
 const std::string* TensorInfo::axis_name(size_t axis) const {
@@ -52,6 +54,18 @@ void name_axes(const AxisNames& names, std::vector<TensorInfo>& inputs,
   }
 }
 
+Shape sizes_in(const Launch& launch) {
+  Shape sizes = launch.sizes;
+  sizes.insert(sizes.end(), {launch.tasks, launch.scratch_bytes, launch.flops, launch.bytes});
+  if (const std::optional<Grid>& grid = launch.grid)
+    sizes.insert(sizes.end(), {grid->cells, grid->least_blocks, grid->most_blocks, grid->panels});
+  if (!launch.call) return sizes;
+  for (const auto* ports : {&launch.call->operands, &launch.call->results}) {
+    for (const TensorInfo& port : *ports) std::ranges::copy(port.shape, std::back_inserter(sizes));
+  }
+  return sizes;
+}
+
 Shape sizes_in(const Plan& plan) {
   Shape sizes;
   const auto add = [&](const Shape& more) { sizes.insert(sizes.end(), more.begin(), more.end()); };
@@ -66,16 +80,7 @@ Shape sizes_in(const Plan& plan) {
     sizes.push_back(state.room);
   }
   for (const Buffer& buffer : plan.buffers) sizes.push_back(buffer.bytes);
-  for (const Launch& launch : plan.launches) {
-    add(launch.sizes);
-    add({launch.tasks, launch.scratch_bytes, launch.flops, launch.bytes});
-    if (launch.grid)
-      add({launch.grid->cells, launch.grid->least_blocks, launch.grid->most_blocks,
-           launch.grid->panels});
-    if (!launch.call) continue;
-    add_ports(launch.call->operands);
-    add_ports(launch.call->results);
-  }
+  for (const Launch& launch : plan.launches) add(sizes_in(launch));
   return sizes;
 }
 

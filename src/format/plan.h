@@ -151,6 +151,7 @@ void name_axes(const AxisNames& names, std::vector<TensorInfo>& inputs,
 
 // Every size that the plan itself holds, without those of its bodies.
 Shape sizes_in(const Plan& plan);
+Shape sizes_in(const Launch& launch);
 
 // A weight that is produced straight into the file, so that no second copy of it is held.
 struct Weight {

@@ -105,10 +105,15 @@ class Encoder {
       launch.call ? action.Set(encode_call(launch)) : action.Set(encode(launch));
     }
     for (const auto& [nodes, reason] : plan.declined) append(root_.declined) = {{}, nodes, reason};
-    for (const auto& [update, output, axis, first, buffers, room] : plan.states) {
-      append(root_.states) = {
-          {},         stored(updates, update), output, axis.value_or(-1), indices(first), buffers,
-          index(room)};
+    for (const auto& [update, output, axis, first, buffers, room, follows] : plan.states) {
+      append(root_.states) = {{},
+                              stored(updates, update),
+                              output,
+                              axis.value_or(-1),
+                              indices(first),
+                              buffers,
+                              index(room),
+                              follows};
     }
     root_.last = plan.last;
     return std::move(root_);
@@ -233,7 +238,8 @@ class Decoder {
     for (const auto& state : root.states) {
       plan_.states.push_back({restored(updates, state->update), state->output,
                               state->axis < 0 ? std::nullopt : std::optional(state->axis),
-                              sizes(state->first), state->buffers, size(state->room)});
+                              sizes(state->first), state->buffers, size(state->room),
+                              state->follows_from_itself});
     }
     check_states(plan_);
     plan_.last = root.last;

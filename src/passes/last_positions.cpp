@@ -81,6 +81,7 @@ Graph narrowed(const Graph& graph, const std::set<size_t>& outputs) {
 Graph with_last_positions(const Graph& graph, std::span<const std::string> outputs) {
   const std::vector<Output>& all = graph.outputs();
   std::set<size_t> chosen;
+  Graph whole = rewrite(graph, {});
   for (const std::string& name : outputs) {
     const auto found = std::ranges::find(all, name, &Output::name);
     if (found == all.end()) {
@@ -94,8 +95,12 @@ Graph with_last_positions(const Graph& graph, std::span<const std::string> outpu
            to_string(found->value.shape()));
     }
     chosen.insert(found - all.begin());
+    if (const Size& positions = found->value.size(position_axis); positions.as_symbol()) {
+      whole.require({Requirement::Kind::AtMost, 1, positions,
+                     fmt::format("the last position of '{}' needs one at least", name)});
+    }
   }
-  Graph result = narrowed(rewrite(graph, {}), chosen);
+  Graph result = narrowed(whole, chosen);
   result.axis_names = graph.axis_names;
   result.assumptions = graph.assumptions;
   return result;

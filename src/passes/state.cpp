@@ -61,12 +61,14 @@ Graph with_states_last(const Graph& graph, std::span<const Pair> pairs,
 }
 
 Buffered buffered(Value past, const Pair& pair, const Growth& growth, std::optional<DType> type,
-                  std::set<std::string>& symbols) {
-  std::string capacity = past.as<Input>()->name + "_room";
-  while (!symbols.insert(capacity).second) capacity += '_';
-  Buffered state{pair, growth, Size::symbol(capacity), past.dtype(), false};
-  if (!type || !growth.axis || !is_float(past.dtype()) || byte_width(past.dtype()) == 1)
-    return state;
+                  const std::set<std::string>& symbols) {
+  Buffered state{pair, growth, 0, past.dtype(), false};
+  if (!growth.axis) return state;
+  // States of one length have one capacity, which leaves a run fewer sizes to work out.
+  std::string capacity = "room for " + *past.size(*growth.axis).as_symbol();
+  while (symbols.contains(capacity)) capacity += '\x1f';
+  state.capacity = Size::symbol(capacity);
+  if (!type || !is_float(past.dtype()) || byte_width(past.dtype()) == 1) return state;
   // A scale for each line would be for one element, where the lines themselves grow.
   state.has_scales = type == DType::I8 && *growth.axis + 1 < past.rank();
   if (state.has_scales || byte_width(past.dtype()) > 2)
@@ -85,7 +87,6 @@ StatefulGraph with_state(const Graph& source, const StateOptions& options) {
   }
 
   const FirstSizes first_sizes(graph, source.axis_names, pairs);
-  std::set<std::string> symbols = known;
   std::vector<State> states;
   std::vector<Buffered> in_place;
   for (const Pair& pair : pairs) {
@@ -94,9 +95,9 @@ StatefulGraph with_state(const Graph& source, const StateOptions& options) {
     const auto is_dummy = [](Value result) { return result.count() == 0; };
     if (std::ranges::any_of(alternatives(present), is_dummy)) {
       state.update = Update::ReplaceUnlessEmpty;
+      state.follows_from_itself = may_follow_from_input(graph, pair);
     } else if (const std::optional<Growth> growth = find_growth(graph, pair, known)) {
-      in_place.push_back(
-          buffered(graph.inputs()[pair.input], pair, *growth, options.type, symbols));
+      in_place.push_back(buffered(graph.inputs()[pair.input], pair, *growth, options.type, known));
       state.update = growth->axis ? Update::Append : Update::Overwrite;
       state.axis = growth->axis;
       state.buffers = in_place.back().buffers();

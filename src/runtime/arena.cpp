@@ -9,11 +9,6 @@
 namespace gw {
 namespace {
 
-int64_t padded_bytes(const Size& size, const Bindings& bindings) {
-  constexpr auto line = static_cast<int64_t>(cache_line_bytes);
-  return checked_add(std::max<int64_t>(evaluate(size, bindings), 0), line - 1) / line * line;
-}
-
 class Allocator {
  public:
   int64_t top() const { return top_; }
@@ -90,10 +85,16 @@ Lifetimes lifetimes_of(const Plan& plan, const Phase& phase) {
 
 }  // namespace
 
+int64_t padded_bytes(const Size& size, const Bindings& bindings) {
+  constexpr auto line = static_cast<int64_t>(cache_line_bytes);
+  return checked_add(std::max<int64_t>(evaluate(size, bindings), 0), line - 1) / line * line;
+}
+
 ArenaLayout plan_arena(const Plan& plan, const Phase& phase, const Bindings& bindings) {
   const auto [born, dead] = lifetimes_of(plan, phase);
-  ArenaLayout layout{.offsets = std::vector<int64_t>(plan.buffers.size())};
-  std::vector<int64_t> bytes(plan.buffers.size());
+  ArenaLayout layout{.offsets = std::vector<int64_t>(plan.buffers.size()),
+                     .sizes = std::vector<int64_t>(plan.buffers.size())};
+  std::vector<int64_t>& bytes = layout.sizes;
   Allocator allocator;
   for (size_t time = 0; time < plan.launches.size(); ++time) {
     for (const int buffer : born[time]) {

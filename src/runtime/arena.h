@@ -12,8 +12,12 @@ namespace gw {
 struct ArenaLayout {
   std::vector<int64_t> offsets;  // For each buffer. Only those of temporaries mean anything.
   int64_t bytes = 0;
-  int64_t scratch_bytes = 0;  // What each thread needs besides.
+  int64_t scratch_bytes = 0;   // What each thread needs besides.
+  std::vector<int64_t> sizes;  // For each buffer, as `padded_bytes` gives them.
 };
+
+// In whole cache lines.
+int64_t padded_bytes(const Size& size, const Bindings& bindings);
 
 // Places the temporaries of one phase.
 // Prefers the memory that was freed last, which is the most likely to be in cache.

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/checked.h"
-#include "runtime/arena.h"
 #include "runtime/control_flow.h"
 #include "runtime/host_call.h"
 #include "runtime/scatter_call.h"
@@ -62,6 +61,7 @@ Execution::Execution(Resources& resources, const Plan& plan)
 Execution::~Execution() = default;
 
 void Execution::bind(Bindings bindings) {
+  if (!watch_ && arenas_[0].layout) start_watching();
   bindings_ = std::move(bindings);
   plan_phase(0);
 }
@@ -74,27 +74,61 @@ bool Execution::is_sized_on_entry(size_t output) const {
   return std::ranges::binary_search(phases_[0].outputs, output);
 }
 
+void Execution::start_watching() {
+  SizeWatch watch;
+  buffer_sizes_.clear();
+  for (const Buffer& buffer : plan_.buffers) buffer_sizes_.push_back(watch.add({buffer.bytes}));
+  for (size_t index = 0; index < steps_.size(); ++index)
+    steps_[index].sizes = watch.add(sizes_in(plan_.launches[index]));
+  watch_ = std::move(watch);
+}
+
+bool Execution::still_fits(const Phase& phase, const ArenaLayout& layout) {
+  for (const int buffer : phase.temporaries) {
+    if (!is_stale(buffer_sizes_[buffer])) continue;
+    if (padded_bytes(plan_.buffers[buffer].bytes, bindings_) != layout.sizes[buffer]) return false;
+    watch_.value().mark_done(buffer_sizes_[buffer]);
+  }
+  for (size_t index = phase.first_launch; index < phase.end_launch; ++index) {
+    if (is_stale(steps_[index].sizes) &&
+        padded_bytes(plan_.launches[index].scratch_bytes, bindings_) > layout.scratch_bytes)
+      return false;
+  }
+  return true;
+}
+
 void Execution::plan_phase(size_t number) {
   planned_phases_ = number;
   const Phase& phase = phases_[number];
   enter(phase, bindings_);
   for (const size_t output : phase.outputs)
     output_dims_[output] = evaluate(plan_.outputs[output].shape, bindings_);
+  if (watch_) watch_->update(bindings_);
 
-  const ArenaLayout layout = plan_arena(plan_, phase, bindings_);
-  const int64_t scratch = apart(layout.bytes);
-  const int64_t stride = apart(layout.scratch_bytes);
-  const Address arena = arenas_[number].reserve(
-      device_, checked_add(scratch, checked_mul(stride, device_.scratch_threads())));
-  for (const int buffer : phase.temporaries) addresses_[buffer] = arena + layout.offsets[buffer];
+  // A failure leaves no layout, so that the next run starts afresh.
+  Arena& arena = arenas_[number];
+  std::optional<ArenaLayout> layout = std::exchange(arena.layout, std::nullopt);
+  const bool is_new = !layout || !watch_ || !still_fits(phase, *layout);
+  if (is_new) {
+    layout = plan_arena(plan_, phase, bindings_);
+    const int64_t scratch = apart(layout->bytes);
+    arena.stride = apart(layout->scratch_bytes);
+    const Address start = arena.memory.reserve(
+        device_, checked_add(scratch, checked_mul(arena.stride, device_.scratch_threads())));
+    arena.scratch = start + scratch;
+    for (const int buffer : phase.temporaries) addresses_[buffer] = start + layout->offsets[buffer];
+  }
 
   for (size_t index = phase.first_launch; index < phase.end_launch; ++index) {
-    const Step& step = steps_[index];
+    Step& step = steps_[index];
     if (step.control) step.control->forget_sizes();
+    if (!is_new && !is_stale(step.sizes)) continue;
     if (step.routine) step.routine->prepare(bindings_);
     if (step.scatter) step.scatter->prepare(bindings_);
-    if (step.kernel) step.kernel->prepare(bindings_, arena + scratch, stride);
+    if (step.kernel) step.kernel->prepare(bindings_, arena.scratch, arena.stride);
+    if (watch_) watch_->mark_done(step.sizes);
   }
+  arena.layout = std::move(layout);
   planned_phases_ = number + 1;
 }
 

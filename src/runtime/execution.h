@@ -11,10 +11,12 @@
 
 #include "base/error.h"
 #include "base/tensor.h"
+#include "runtime/arena.h"
 #include "runtime/device.h"
 #include "runtime/journal.h"
 #include "runtime/phase.h"
 #include "runtime/program.h"
+#include "runtime/size_watch.h"
 
 namespace gw {
 
@@ -84,8 +86,18 @@ class Execution {
     std::unique_ptr<ControlFlow> control;
     std::unique_ptr<HostCall> routine;
     std::unique_ptr<ScatterCall> scatter;
+    SizeWatch::User sizes;
+  };
+  struct Arena {
+    DeviceMemory memory;
+    std::optional<ArenaLayout> layout;
+    Address scratch;
+    int64_t stride = 0;  // From one thread's scratch to the next.
   };
 
+  void start_watching();
+  bool is_stale(const SizeWatch::User& user) const { return !watch_ || watch_->is_stale(user); }
+  bool still_fits(const Phase& phase, const ArenaLayout& layout);
   void plan_phase(size_t phase);
   void place_outputs(size_t phase, const OutputPlacer& place_output);
   // Starts the next phase, with values for its new sizes.
@@ -99,7 +111,10 @@ class Execution {
   Device& device_;
   const Plan& plan_;
   std::vector<Phase> phases_;
-  std::vector<DeviceMemory> arenas_;  // For each phase.
+  std::vector<Arena> arenas_;  // For each phase.
+  // Only from the second set of sizes on, as many plans never see another.
+  std::optional<SizeWatch> watch_;
+  std::vector<SizeWatch::User> buffer_sizes_;
   size_t planned_phases_ = 0;
   size_t phase_ = 0;
   Bindings bindings_;

@@ -151,10 +151,13 @@ Tensor StateMemory::get() const {
   return parts() > 1 ? from_codes(stored[0], stored[1], dtype_) : converted(stored[0], dtype_);
 }
 
-void StateMemory::make_room(int64_t rows) {
-  if (rows <= capacity_ || lent_) return;
+int64_t StateMemory::capacity_for(int64_t rows) const {
   // The first rows are often a prompt, after which the state grows on.
-  const int64_t capacity = std::max(least_capacity, checked_mul(rows, 2));
+  return rows <= capacity_ || lent_ ? capacity_ : std::max(least_capacity, checked_mul(rows, 2));
+}
+
+void StateMemory::set_capacity(int64_t capacity) {
+  if (capacity == capacity_ || lent_) return;
   reserve_next(dims_, capacity);
   for (size_t part = 0; part < parts(); ++part)
     copy_rows(part, {next_[part].address(), with_capacity(part, dims_, capacity)});

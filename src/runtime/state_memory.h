@@ -31,8 +31,9 @@ class StateMemory {
   void lend(const Dims& dims, void* data);
   Tensor get() const;
 
-  // For a state that is appended to. Growing takes amortised time.
-  void make_room(int64_t rows);
+  // For a state that is appended to. A capacity that has to grow doubles, to amortise the copies.
+  int64_t capacity_for(int64_t rows) const;
+  void set_capacity(int64_t capacity);
   // Those after the ones in use, up to `rows`.
   void clear_next_rows(int64_t rows);
   void set_length(int64_t rows) { dims_[state_.axis.value()] = rows; }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 namespace gw {
 
@@ -49,7 +50,8 @@ void Stream::rewind(int64_t length) {
   const int64_t whole = this->length();
   for (size_t index = 0; index < held_.size(); ++index) {
     const State& state = states()[index];
-    if (state.update == Update::Replace || state.update == Update::Overwrite) {
+    if (state.update == Update::Replace || state.update == Update::Overwrite ||
+        state.follows_from_itself) {
       fail("can't rewind, as each run overwrites the state '{}'. Keep a copy of the stream instead",
            ports_[index].name);
     }
@@ -69,23 +71,44 @@ void Stream::rewind(int64_t length) {
   }
 }
 
-// It is the first open one. Where all are fixed, the batch keeps its size, which shows its axis.
-int Stream::batch_axis(size_t index, int64_t rows) const {
+// A fixed batch keeps its size, which the inputs have too.
+bool Stream::could_be_fixed_batch(const Shape& shape, int axis, int64_t rows) const {
+  // A cache has [batch, heads, length, width], after an axis that stacks keys and values.
+  const bool is_in_place = shape.size() >= 4 ? axis == std::ssize(shape) - 4 : axis < 2;
+  const auto starts_with_it = [&](const TensorInfo& input) {
+    return std::ranges::count(input.shape | std::views::take(2), Size(rows)) > 0;
+  };
+  return is_in_place && shape[axis] == rows &&
+         std::ranges::any_of(program_.plan().public_inputs(), starts_with_it);
+}
+
+Stream::Batch Stream::batch_of(size_t index, int64_t rows) const {
   const TensorInfo& port = ports_[index];
-  const std::optional<int> growing = states()[index].axis;
-  std::vector<int> alike;
-  for (int axis = 0; axis < std::ssize(port.shape); ++axis) {
+  const Shape& first = states()[index].first;
+  const auto refuse = [&](std::string_view reason) {
+    fail("can't pick {} rows of the state '{}' {}, as {}", rows, port.name,
+         describe_type(port.dtype, port.named_shape()), reason);
+  };
+  std::vector<int> fixed;
+  for (int axis = 0; axis < std::ssize(first); ++axis) {
+    if (could_be_fixed_batch(port.shape, axis, rows)) fixed.push_back(axis);
     // An open size after the heads is a length, as a cross-attention cache has.
-    const bool is_length = port.shape.size() == 4 && axis == 2;
-    if (axis == growing || is_length) continue;
-    if (!port.shape[axis].is_constant()) return axis;
-    if (port.shape[axis] == rows) alike.push_back(axis);
+    if (first[axis].is_constant() || (first.size() == 4 && axis == 2)) continue;
+    Bindings ones;
+    std::set<std::string> fed;
+    for (const TensorInfo& input : program_.plan().public_inputs()) {
+      for (const Size& size : input.shape) collect_symbols(size, fed);
+    }
+    for (const std::string& symbol : fed) ones[symbol] = 1;
+    if (is_known(first[axis], ones))
+      return {axis, std::max<int64_t>(evaluate(first[axis], ones), 1)};
+    if (held_[index].memory.dims()[axis] != rows)
+      refuse("nothing ties its open size to the inputs' batch, so that size has to stay");
+    return {axis, 1};
   }
-  const bool is_cache = port.shape.size() == 4 && !alike.empty() && alike[0] == 0;
-  if (alike.size() == 1 || is_cache || (!alike.empty() && rows == 1)) return alike[0];
-  fail("can't pick {} rows of the state '{}' {}, as {} of its fixed axes could be such a batch",
-       rows, port.name, describe_type(port.dtype, port.named_shape()),
-       alike.empty() ? "none" : "several");
+  if (fixed.empty()) refuse("none of its fixed axes could be such a batch");
+  if (fixed.size() > 1 && rows > 1) refuse("several of its fixed axes could be such a batch");
+  return {fixed[0], 1};
 }
 
 void Stream::reorder(std::span<const int64_t> rows) {
@@ -93,13 +116,17 @@ void Stream::reorder(std::span<const int64_t> rows) {
   for (size_t index = 0; index < held_.size(); ++index) {
     Held& own = held_[index];
     if (own.stage != Stage::Set) fail("state '{}' has no rows before a run", ports_[index].name);
-    const int axis = batch_axis(index, std::ssize(rows));
-    const int64_t count = own.memory.dims()[axis];
+    const auto [axis, lines] = batch_of(index, std::ssize(rows));
+    const int64_t count = own.memory.dims()[axis] / lines;
+    std::vector<int64_t> picked;
     for (const int64_t row : rows) {
-      if (row >= 0 && row < count) continue;
-      fail("can't pick row {}: the batch of the state '{}' has {}", row, ports_[index].name, count);
+      if (row < 0 || row >= count) {
+        fail("can't pick row {}: the batch of the state '{}' has {}", row, ports_[index].name,
+             count);
+      }
+      for (int64_t line = 0; line < lines; ++line) picked.push_back(row * lines + line);
     }
-    own.memory.pick_for_next(axis, rows);
+    own.memory.pick_for_next(axis, picked);
   }
   device_->wait();
   for (Held& own : held_) own.memory.take_next();
@@ -171,12 +198,21 @@ void Stream::bind(SizeBinder& binder) {
       binder.bind(ports_[index], own.memory.dims(), "state");
     }
   }
-  for (size_t index = 0; index < held_.size(); ++index) {
-    const State& state = states()[index];
-    if (state.update != Update::Append) continue;
-    StateMemory& memory = held_[index].memory;
-    memory.make_room(evaluate(state.room, binder.bindings()));
-    binder.bind(hidden[held_[index].first_buffer], memory.buffer_dims(0), "state");
+  std::map<Size, int64_t, FormOrder> capacities;  // Several states may share one.
+  for (const bool is_settled : {false, true}) {
+    for (size_t index = 0; index < held_.size(); ++index) {
+      const State& state = states()[index];
+      if (state.update != Update::Append) continue;
+      StateMemory& memory = held_[index].memory;
+      const TensorInfo& buffer = hidden[held_[index].first_buffer];
+      int64_t& capacity = capacities[buffer.shape[state.axis.value()]];
+      if (is_settled) {
+        memory.set_capacity(capacity);
+        binder.bind(buffer, memory.buffer_dims(0), "state");
+      } else {
+        capacity = std::max(capacity, memory.capacity_for(evaluate(state.room, binder.bindings())));
+      }
+    }
   }
 }
 
@@ -190,7 +226,8 @@ Journal& Stream::start_run(Execution& execution) {
     execution.set_input(first + index, memory.address(0));
     if (state.update == Update::Append) {
       // Items of a batch may differ in length, and then a run leaves gaps.
-      memory.clear_next_rows(evaluate(state.room, execution.bindings()));
+      held_[index].room = evaluate(state.room, execution.bindings());
+      memory.clear_next_rows(held_[index].room);
       for (size_t part = 0; part < memory.parts(); ++part) {
         buffers_.push_back(memory.address(part));
         execution.set_input(first + held_[index].first_buffer + part, buffers_.back());
@@ -215,10 +252,15 @@ Address Stream::place_output(size_t index, const Dims& dims) {
   if (state.update == Update::Append) {
     const auto found = std::span(dims).first(dims.size() - 1);
     own.next_length = found[state.axis.value()];
+    if (own.next_length > own.room && !own.memory.is_lent()) {
+      fail(
+          "state '{}': the inputs ask for a length of {}, but its {} rows and the fresh ones make "
+          "{}",
+          ports_[index].name, own.next_length, own.memory.dims()[*state.axis], own.room);
+    }
     for (int axis = 0; axis < std::ssize(found); ++axis) {
       const bool may_change = axis == state.axis && !own.memory.is_lent();
-      if (may_change ? found[axis] > own.memory.capacity() : found[axis] != own.memory.dims()[axis])
-        refuse(found);
+      if (!may_change && found[axis] != own.memory.dims()[axis]) refuse(found);
     }
     return own.memory.address(0);
   }

@@ -54,7 +54,12 @@ class Stream {
     StateMemory memory;
     size_t first_buffer;  // Among the ports that aren't public.
     Stage stage = Stage::Absent;
+    int64_t room = 0;  // The most rows that this run may leave.
     int64_t next_length = 0;
+  };
+  struct Batch {
+    int axis;
+    int64_t lines;  // For each item, as where the batch and the heads are one axis.
   };
 
   const std::vector<State>& states() const { return program_.plan().states; }
@@ -62,7 +67,8 @@ class Stream {
   const Held& held(std::string_view name) const { return held_[index_of(name)]; }
   std::vector<Held> absent_states() const;
   void check_shape(size_t index, DType dtype, const Dims& dims) const;
-  int batch_axis(size_t index, int64_t rows) const;
+  bool could_be_fixed_batch(const Shape& shape, int axis, int64_t rows) const;
+  Batch batch_of(size_t index, int64_t rows) const;
 
   Program program_;
   std::unique_ptr<Device> device_;

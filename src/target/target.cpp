@@ -51,11 +51,19 @@ std::vector<Target> known_targets() {
   };
 }
 
+bool is_zen_with_avx512() {
+#ifdef __x86_64__
+  return __builtin_cpu_is("amd") && __builtin_cpu_supports("x86-64-v4");
+#else
+  return false;
+#endif
+}
+
 std::string_view native_name([[maybe_unused]] bool rounds_to_bf16) {
 #ifdef __x86_64__
   if (__builtin_cpu_supports("x86-64-v4")) {
     // Only AMD's instruction for bf16 is known to be as fast as that for 16-bit codes.
-    if (rounds_to_bf16 && __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512bf16"))
+    if (rounds_to_bf16 && is_zen_with_avx512() && __builtin_cpu_supports("avx512bf16"))
       return "x86-64-v4-bf16";
     return __builtin_cpu_supports("avx512vnni") ? "x86-64-v4-vnni" : "x86-64-v4";
   }
@@ -85,6 +93,7 @@ Target find_target(std::string_view arch, bool rounds_to_bf16) {
   for (Target& target : known_targets()) {
     target.tune_for_host = native;
     if (native) target.core_cache_bytes = native_cache_bytes().value_or(target.core_cache_bytes);
+    target.gains_from_passing_caches = native && is_zen_with_avx512();
     if (target.name == (native ? native_name(rounds_to_bf16) : arch)) return target;
     names.push_back(target.name);
   }

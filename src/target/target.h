@@ -31,6 +31,8 @@ struct Target {
   int cache_line_bytes = 64;
   // What a kernel may assume of the cache that one core has to itself.
   int64_t core_cache_bytes = int64_t{512} << 10;
+  // Whether the memory gives more when lines are fetched past the larger caches.
+  bool gains_from_passing_caches = false;
   int64_t split_reduce_size = int64_t{1} << 16;
   // The same where rows lie side by side, as the channels of an image do. A task takes many at
   // once.

@@ -104,6 +104,17 @@ def test_cheaper_products_keep_their_bound(arch, compute, instruction, bound, gr
     assert sum(f"instruction {instruction}," in each["schedule"] for each in kernels) == 2
 
 
+@pytest.mark.parametrize("arch", ["armv8-a-dotprod", "armv8-a-i8mm"])
+def test_a_few_rows_multiply_4_bit_weights_as_bytes(arch, graphweld):
+    m = Model()
+    packed = m.random.integers(256, size=(70, 3, 16), dtype=np.uint8)
+    sizes = {"K": 96, "N": 70, "block_size": 32, "domain": "com.microsoft"}
+    proto = m.proto(m.MatMulNBits(m.floats(6, 96), packed, m.weights(70, 3), **sizes))
+    [(got, want)] = outputs_on("max", m, proto, arch=arch, compute="int8")
+    assert np.linalg.norm(got - want) < 2**-7 * np.linalg.norm(want)
+    assert "few rows sdot" in graphweld("explain", "model.weld").stdout
+
+
 def test_a_missing_feature_is_refused(graphweld):
     m = Model()
     gw.compile(m.proto(*bytes_(m)), arch="armv8-a-dotprod").save("model.weld")

@@ -168,5 +168,66 @@ TEST_F(Compile, WritesIntoTheCallersMemory) {
   EXPECT_THROW(context.output("y").elements<int32_t>(), Error);
 }
 
+// In ONNX: present = Concat(past, x) along the second axis of float32[n, ?], and y = Neg(present).
+std::string growing_model_bytes() {
+  const auto port = [](const std::string& name, const std::string& length) {
+    const std::string shape = field(1, field(2, "n")) + field(1, field(2, length));
+    return field(1, name) + field(2, field(1, field(1, 1) + field(2, shape)));
+  };
+  const std::string axis = field(1, "axis") + field(3, 1) + "\xa0\x01\x02";  // Of the type INT.
+  const std::string nodes = field(1, field(1, "past") + field(1, "x") + field(2, "present") +
+                                         field(4, "Concat") + field(5, axis)) +
+                            field(1, field(1, "present") + field(2, "y") + field(4, "Neg"));
+  const std::string ports = field(11, port("x", "s")) + field(11, port("past", "p")) +
+                            field(12, field(1, "y")) + field(12, field(1, "present"));
+  // Protobuf joins the parts of a message that is given twice.
+  return field(1, 8) + field(7, nodes) + field(7, ports) + field(8, field(2, 17));
+}
+
+std::vector<float> elements_of(const TensorView& view) {
+  return {view.elements<float>(), view.elements<float>() + view.count()};
+}
+
+std::vector<float> step(Context& context, const std::vector<float>& column) {
+  context.set_input("x", column.data(), {std::ssize(column), 1});
+  context.run();
+  return elements_of(context.output("y"));
+}
+
+TEST_F(Compile, AContextIsAStream) {
+  const std::string bytes = growing_model_bytes();
+  const Program program = compile_memory(bytes.data(), bytes.size(), CompileOptions().auto_state());
+  EXPECT_EQ(program.inputs().size() + program.outputs().size(), 2);
+  EXPECT_THAT(program.states().at(0).size_names, ElementsAre("n", "p"));
+  Context context(program);
+  step(context, {1, 2});
+  EXPECT_THAT(step(context, {3, 4}), ElementsAre(-1, -3, -2, -4));
+
+  Context twin = context.copy();
+  context.rewind(1);
+  context.reorder({1, 1, 0});
+  EXPECT_THAT(step(context, {5, 6, 7}), ElementsAre(-2, -5, -2, -6, -1, -7));
+  EXPECT_THAT(elements_of(twin.get_state("past")), ElementsAre(1, 3, 2, 4));
+  EXPECT_THAT([&] { twin.rewind(3); }, ThrowsMessage<Error>(HasSubstr("can't rewind to 3")));
+  EXPECT_THAT([&] { step(twin, {1}); }, ThrowsMessage<Error>(HasSubstr("in state 'past'")));
+  EXPECT_THAT([&] { twin.output("present"); }, ThrowsMessage<Error>(HasSubstr("no output named")));
+  EXPECT_EQ(twin.length(), 2);
+
+  twin.set_state("past", context.get_state("past"));
+  EXPECT_THAT(step(twin, {0, 0, 9}), ElementsAre(-2, -5, 0, -2, -6, 0, -1, -7, -9));
+  twin.reset();
+  EXPECT_THAT(step(twin, {8}), ElementsAre(-8));
+}
+
+TEST_F(Compile, TakesAStateTypeAndALastPosition) {
+  const std::string bytes = growing_model_bytes();
+  Context context(compile_memory(
+      bytes.data(), bytes.size(),
+      CompileOptions().add_state("past", "present").state_type("fp16").add_last("y")));
+  step(context, {1});
+  EXPECT_THAT(step(context, {2049}), ElementsAre(-2048));
+  EXPECT_THAT(elements_of(context.get_state("past")), ElementsAre(1, 2048));
+}
+
 }  // namespace
 }  // namespace graphweld

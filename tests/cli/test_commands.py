@@ -11,6 +11,7 @@ import pytest
 from onnx import numpy_helper
 
 from tests.cli import models
+from tests.examples import tiny_decoders
 
 
 def assert_close(got, want):
@@ -142,6 +143,33 @@ def test_perf(graphweld):
     assert report["rate"] == pytest.approx(8 * 1000 / report["median_ms"])
     assert [kernel["kind"] for kernel in report["kernels"]] == ["matmul"]
     assert "GFLOP/s" in graphweld(*words).stdout
+
+
+def test_a_decoder_with_state(graphweld):
+    model = tiny_decoders.language_model("decoder.onnx")
+    options = ["--state", "auto", "--state-type", "fp16", "--last", "logits"]
+    graphweld("compile", model, "-o", "decoder.weld", *options)
+    inspection = graphweld.json("inspect", "decoder.weld")
+    assert [len(inspection[role]) for role in ("inputs", "outputs", "states")] == [3, 1, 2]
+    assert inspection["outputs"][0]["shape"] == ["batch", 1, tiny_decoders.WORDS]
+
+    sizes = ["--batch", 2, "--dim", "sequence=5", "--dim", "total=5", "--fill", "attention_mask=1"]
+    [check] = graphweld.json("verify", "decoder.weld", "--source", model, *sizes)["outputs"]
+    assert 0 < check["drift"] < 3e-3
+    assert graphweld.json("explain", "decoder.weld", *sizes[:6])["scratch_bytes"] > 0
+
+    words = ["perf", "decoder.weld", "--prompt", 20, "--past", 300, "-n", 9, "--batch", 2]
+    report = graphweld.json(*words, "--kernels")
+    assert (report["prompt"], report["past"], report["batch"]) == (20, 300, 2)
+    assert report["prompt_tokens_per_s"] == pytest.approx(2 * 20 * 1000 / report["prompt_ms"])
+    assert report["decode_tokens_per_s"] == pytest.approx(2 * 1000 / report["median_ms"])
+    [flops] = [each["flops"] for each in report["kernels"] if "y_raw" in each["nodes"]]
+    assert 301 <= flops / (2 * 2 * 2 * 8) <= 308
+    assert "tokens a second, after a past of 300" in graphweld(*words).stdout
+
+    assert "--state applies when compiling" in graphweld.error(*words, "--state", "auto")
+    assert "expected IN=OUT or auto" in graphweld.error("perf", model, "--state", "past")
+    assert "need a state" in graphweld.error("perf", models.dense(), "--batch", 1, "--past", 3)
 
 
 def test_explain(graphweld):

@@ -1,6 +1,6 @@
 """A file of each format version, compiled once for baseline x86-64, must run for ever.
 
-Never write an old file again. For a new version, run this module, which adds its file.
+Never write an old file again. For a new version, run this module, which adds its files.
 """
 
 import platform
@@ -13,10 +13,12 @@ import pytest
 from onnx_models import Model, assert_same, ints, peer_results
 
 import graphweld as gw
+from tests.python import stateful_models
 
 FOLDER = Path(__file__).parent
 LAYOUT = (FOLDER.parents[1] / "src/format/layout.h").read_text()
 VERSION = int(re.search(r"format_version = (\d+)", LAYOUT)[1])
+FIRST_WITH_STATE = 4
 
 
 def model():
@@ -61,6 +63,32 @@ def test_an_old_file_gives_its_results(version, tmp_path):
         program.run(feeds | {"x0": feeds["x0"][:1]})
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the files are for x86-64")
+@pytest.mark.parametrize("version", range(FIRST_WITH_STATE, VERSION + 1))
+def test_an_old_file_keeps_its_state(version):
+    stateful, random = stateful_models.merged_with_dummy(), np.random.default_rng(0)
+    stream = gw.load(FOLDER / f"version{version}-state.weld").stream()
+    by_hand = stateful_models.ByHand(stateful, 1)
+    for count in (3, 20, 1):
+        feeds = stateful.feeds(random, 1, stream.length, count)
+        assert_same(stream.run(feeds), by_hand.run(feeds))
+
+
+def four_bit_model():
+    m = Model()
+    return m.proto(
+        m.MatMul(m.Relu(m.MatMul(m.floats(2, 64), m.weights(64, 80))), m.weights(80, 60))
+    )
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the file is for x86-64")
+def test_verify_rounds_weights_as_an_old_file_did():
+    assert gw.load(FOLDER / "version2-int4.weld").verify(source=four_bit_model()).passed
+
+
 if __name__ == "__main__":
     with (FOLDER / f"version{VERSION}.weld").open("xb") as file:
         gw.compile(model()[0], arch="x86-64").save(file.name)
+    with (FOLDER / f"version{VERSION}-state.weld").open("xb") as file:
+        merged = stateful_models.merged_with_dummy()
+        gw.compile(merged.proto, arch="x86-64", state=merged.pairs).save(file.name)

@@ -28,6 +28,11 @@ std::string attention(const std::string& score,
          softmax_text("p", "s", 2) + end;
 }
 
+// An open number of queries may be few.
+std::string both_launches() {
+  return is_testing_a_gpu() ? "attention" : "split_attention attention";
+}
+
 const std::string additive = "mask = input f32[m, n]\ns = add qk mask";
 const std::string guarded = R"(
   bad = is_nan p
@@ -41,11 +46,9 @@ const std::string causal = R"(
   seen = less_equal columns row
 )";
 
-const std::vector<Bindings> lengths{{{"m", 1}, {"n", 1}},
-                                    {{"m", 1}, {"n", 300}},
-                                    {{"m", 37}, {"n", 5}},
-                                    {{"m", 145}, {"n", 129}},
-                                    {{"m", 300}, {"n", 300}}};
+const std::vector<Bindings> lengths{{{"m", 1}, {"n", 1}},     {{"m", 1}, {"n", 300}},
+                                    {{"m", 5}, {"n", 1111}},  {{"m", 37}, {"n", 5}},
+                                    {{"m", 145}, {"n", 129}}, {{"m", 300}, {"n", 300}}};
 
 TEST(Attention, TakesAnyPointwiseGraphBeforeTheSoftmax) {
   for (const std::string& score : {
@@ -58,7 +61,7 @@ TEST(Attention, TakesAnyPointwiseGraphBeforeTheSoftmax) {
            causal + "s = select seen qk -inf",
            causal + "t = tanh qk\nmask = select seen 0 -inf\ns = add mask t",
        }) {
-    expect_kernels("attention", attention(score), lengths);
+    expect_kernels(both_launches(), attention(score), lengths);
   }
 }
 
@@ -89,7 +92,7 @@ TEST(Attention, TakesTheTransposesAndPointwiseWorkAroundIt) {
 }
 
 TEST(Attention, GroupedHeadsShareKeysAndValues) {
-  expect_kernels("attention",
+  expect_kernels(both_launches(),
                  R"(
     q = input f32[1, 6, m, 16]
     k = input f32[1, 2, 1, n, 16]
@@ -123,7 +126,7 @@ TEST(Attention, AtOddAndLargeHeadSizes) {
 // of the others.
 std::vector<double> fully_masked_row(const std::string& text, double fill) {
   const Compiled compiled(text);
-  EXPECT_EQ(compiled.kinds(), "attention");
+  EXPECT_EQ(compiled.kinds(), both_launches());
   NamedTensors inputs = compiled.inputs({{"m", 200}, {"n", 300}});
   rewrite(inputs["mask"], [&](int64_t i, double) { return i % 300 < i / 300 ? 0 : fill; });
   rewrite(inputs["v"], [](int64_t i, double) { return i / 24 % 300; });
@@ -305,6 +308,48 @@ TEST(Attention, IsNotASoftmaxOverTheQueries) {
     v = input f32[20, 8]
     qk = matmul q k)" + softmax_text("p", "qk", 0) +
                                              "y = matmul p v\nreturn y");
+}
+
+TEST(FewQueries, AtOddSizesAndWithKeysEitherWayRound) {
+  for (const auto& [queries, depth, width] : {std::tuple{1, 1, 1}, {3, 7, 3}, {8, 80, 130}}) {
+    for (const std::string keys :
+         {"k = input f32[2, {0}, n]", "t = input f32[2, n, {0}]\nk = transpose t [0, 2, 1]"}) {
+      expect_kernels(both_launches(),
+                     fmt::format("q = input f32[2, {}, {}]\nv = input f32[2, n, {}]\n", queries,
+                                 depth, width) +
+                         fmt::format(fmt::runtime(keys), depth) +
+                         "\nqk = matmul q k\ns = mul qk 0.1" + softmax_text("p", "s", 2) +
+                         "y = matmul p v\nreturn y",
+                     each("n", {0, 1, 17, 511, 512, 5000}));
+    }
+  }
+}
+
+TEST(FewQueries, MaskedChunksAddNothingWhateverTheirValues) {
+  if (is_testing_a_gpu()) GTEST_SKIP() << "only a CPU's attention goes in chunks";
+  for (const double fill : {-infinity, lowest}) {
+    const Compiled compiled(attention(additive));
+    NamedTensors inputs = compiled.inputs({{"m", 3}, {"n", 1024}});
+    const auto is_seen = [](int64_t key) { return key >= 512 && key < 640; };
+    rewrite(inputs["mask"], [&](int64_t i, double) { return is_seen(i % 1024) ? 0 : fill; });
+    const std::vector<Tensor> want = compiled.reference(inputs);
+    rewrite(inputs["v"], [&](int64_t i, double x) { return is_seen(i / 24 % 1024) ? x : NAN; });
+    expect_close(compiled.run(inputs), want, kernel_tolerance);
+    EXPECT_EQ(compiled.run(inputs, 1), compiled.run(inputs, 7));
+  }
+}
+
+TEST(FewQueries, AFullyMaskedRowAndANanFollowTheGraph) {
+  for (const std::string& text : {attention(additive), attention(additive, guarded)}) {
+    const Compiled compiled(text);
+    for (const double fill : {-infinity, lowest}) {
+      NamedTensors inputs = compiled.inputs({{"m", 3}, {"n", 800}});
+      rewrite(inputs["mask"], [&](int64_t i, double x) {
+        return i < 1400 ? fill : i == 2000 ? NAN : x;
+      });
+      compiled.expect_values(inputs);
+    }
+  }
 }
 
 }  // namespace

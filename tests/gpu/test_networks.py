@@ -85,3 +85,23 @@ def test_random_numbers_match_the_reference(graphweld):
         graphweld("compile", "m.onnx", "-o", "m.weld", "--target", target)
     result = output_on_pocl(Command.path, "verify", "m.onnx", "--target", "opencl")
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_streams_keep_their_state_on_the_device(tmp_path):
+    script = """
+from tests.python import stateful_models as models, test_streams as streams
+for make in (models.concat, models.merged_with_dummy, models.tensor_scatter, models.lstm):
+    pair = streams.Pair(models.failing_late(make()), batch=2, target="opencl")
+    pair.step(3, 20, index=[1])
+    try:
+        pair.stream.run(pair.model.feeds(pair.random, 2, 0, 2) | {"index": [2]})
+    except streams.gw.Error:
+        pair.stream = pair.stream.copy()
+        pair.step(1, index=[1])
+        print("kept")
+"""
+    paths = f"{BUILD / 'python'}:{ROOT}:{ROOT / 'tests/import/onnx'}"
+    result = output_on_pocl(
+        "env", f"PYTHONPATH={paths}", sys.executable, "-c", script, cwd=tmp_path
+    )
+    assert result.stdout.split() == ["kept"] * 4, result.stderr

@@ -80,6 +80,17 @@ def concat_in_fp16():
     return concat(np.float16)
 
 
+def cast_at_the_ports():
+    m = Model()
+    x, past, _ = _caches(m)
+    m.inputs.pop()
+    narrow = [m.Cast(rows, to=onnx.TensorProto.FLOAT16) for rows in (past, x)]
+    present = m.Cast(m.Concat(*narrow, axis=2), to=onnx.TensorProto.FLOAT)
+    return Stateful(
+        m.proto(_attend(m, x, present, present), present), {past: present}, _empty, _rows()
+    )
+
+
 def stacked():
     """As older exports of GPT-2: one tensor has keys and values, and the keys are turned to meet."""
     m = Model()
@@ -261,5 +272,5 @@ def failing_late(model):
 
 
 GROWING = [concat, concat_in_fp16, stacked, time_first, attention, multi_head, group_query]
-GROWING += [merged_with_dummy, merged_handing_on]
+GROWING += [cast_at_the_ports, merged_with_dummy, merged_handing_on]
 ALL = [*GROWING, tensor_scatter, lstm, sliding]

@@ -14,6 +14,7 @@ import pytest
 import graphweld.onnxruntime as stand_in
 from tests.cli import models
 from tests.conftest import run_python
+from tests.python import stateful_models
 from tests.python.support import endless_model
 
 X = models.dense_input(2)
@@ -95,6 +96,30 @@ def test_one_value_bound_as_input_and_output(ort):
     for _ in range(3):
         session.run_with_iobinding(binding)
     np.testing.assert_array_equal(state.numpy(), 8 * X)
+
+
+def test_a_cache_bound_as_past_and_present_is_written_in_place(ort):
+    model, random = stateful_models.group_query(), np.random.default_rng(0)
+    session = ort.InferenceSession(model.proto.SerializeToString())
+    binding, by_hand = session.io_binding(), stateful_models.ByHand(model, 1)
+    caches = {name: np.full((1, 2, 1000, 16), 7, np.float32) for name in model.pairs}
+    y = model.proto.graph.output[0].name
+    binding.bind_output(y)
+    for name, cache in caches.items():
+        value = ort.OrtValue.ortvalue_from_numpy(cache)
+        binding.bind_ortvalue_input(name, value)
+        binding.bind_ortvalue_output(model.pairs[name], value)
+    for past, count in [(0, 5), (5, 1), (6, 1)]:
+        feeds = model.feeds(random, 1, past, count)
+        for name, array in feeds.items():
+            binding.bind_cpu_input(name, array)
+        binding.bind_output(y)
+        session.run_with_iobinding(binding)
+        got = binding.get_outputs()[0].numpy()
+        np.testing.assert_allclose(got, by_hand.run(feeds)[y], 2e-5, 2e-5)
+    for name, cache in caches.items():
+        np.testing.assert_allclose(cache[:, :, :7], by_hand.state[name], 1e-6)
+        assert (cache[:, :, 7:] == 7).all()  # A present that was made apart would have zeros.
 
 
 def test_running_in_the_background(ort):

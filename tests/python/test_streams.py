@@ -137,6 +137,49 @@ def test_a_fixed_batch_is_reordered_too():
         pair.stream.reorder([0, 1])
 
 
+@pytest.mark.parametrize("make", [models.concat, models.stacked])
+def test_no_other_axis_is_taken_for_a_fixed_batch(make):
+    pair = Pair(make(), dims={"batch": 1})
+    pair.step(2)
+    with pytest.raises(gw.Error, match="none of its fixed axes could be such a batch"):
+        pair.stream.reorder([0, 0])
+    pair.step(1)
+
+
+def test_heads_that_share_the_batch_axis_move_with_their_item():
+    model = onnx_text("""(float[batch, 2, 3] x, float[lines, 3] h) => (float[lines, 3] next) {
+        flat = Flatten<axis=2>(x)
+        all = Concat<axis=1>(flat, h)
+        cut = Constant<value_ints=[3, 3]>()
+        next, old = Split<axis=1>(all, cut) }""")
+    x = np.arange(12, dtype=np.float32).reshape(2, 2, 3)
+    stream = gw.compile(model, state={"h": "next"}).stream()
+    stream.run({"x": x})
+    stream.reorder([1, 1, 0])
+    np.testing.assert_array_equal(stream.get("h"), x[[1, 1, 0]].reshape(6, 3))
+
+
+def test_rows_that_were_rewound_dont_come_back():
+    pair = Pair(models.group_query())
+    pair.step(3)
+    pair.stream.run(pair.feeds(6))
+    pair.stream.rewind(3)
+    with pytest.raises(gw.Error, match="length of 10, but its 3 rows and the fresh ones make 4"):
+        pair.stream.run(pair.model.feeds(pair.random, 1, 9, 1))
+    pair.step(1)
+
+
+def test_a_state_that_a_branch_adds_to_cant_be_rewound():
+    model = onnx_text("""(bool[1] adds, float[n] x, float[n] h) => (float[m] next) {
+        next = If(adds) <
+            then_branch = more () => (float[n] sum) { sum = Add(h, x) },
+            else_branch = same () => (float[0] none) { none = Constant<value=float[0] {}>() }> }""")
+    stream = gw.compile(model, state={"h": "next"}).stream()
+    stream.run({"adds": np.array([True]), "x": np.ones(2, np.float32)})
+    with pytest.raises(gw.Error, match="each run overwrites the state 'h'"):
+        stream.rewind(0)
+
+
 @pytest.mark.parametrize("make", models.ALL)
 def test_a_run_that_fails_leaves_the_state(make):
     pair = Pair(models.failing_late(make()))
@@ -315,6 +358,7 @@ def test_auto_pairs_the_usual_names(past, present):
         "{present}" = Concat<axis=0>("{past}", x)
         presenture = Neg(pasture) }}""")
     assert [port.name for port in gw.compile(model, state="auto").states] == [past]
+    assert len(gw.compile(model, state="auto", outputs=["presenture"]).states) == 1
 
 
 def onnx_text(graph):

@@ -40,18 +40,20 @@ class Programs:
             self._constant_names = frozenset(error.inputs)
         self._in_place: dict[Hashable, graphweld.Program | None] = {}
         has_cache = any(name.startswith("past") or "cache" in name for name in model.inputs)
-        is_needed_later = self.usual is None or self._overridable or self._scalars or has_cache
-        self._hold(source if is_needed_later else b"", model.has_external_data)
-
-    def _hold(self, source: str | bytes, has_external_data: bool) -> None:
-        """Scripts often delete a model's file once they have a session, so a small one is read."""
+        is_needed = bool(self.usual is None or self._overridable or self._scalars or has_cache)
         self._source, self._stamp = source, None
         if isinstance(source, str):
-            path = Path(source).absolute()
-            if has_external_data or path.stat().st_size > _MOST_HELD_BYTES:
-                self._source, self._stamp = str(path), stamp_of(source)
-            else:
-                self._source = path.read_bytes()
+            self._hold_file(source, is_needed and not model.has_external_data)
+        elif not is_needed:
+            self._source = b""
+
+    def _hold_file(self, source: str, may_read: bool) -> None:
+        """Scripts often delete a model's file once they have a session, so a small one is read."""
+        path = Path(source).absolute()
+        if may_read and path.stat().st_size <= _MOST_HELD_BYTES:
+            self._source = path.read_bytes()
+        else:
+            self._source, self._stamp = str(path), stamp_of(source)
 
     def latest(self) -> graphweld.Program | None:
         return next(reversed(list(self._recent.values())), None)

@@ -1,6 +1,5 @@
 #include "codegen/cpu/few_rows.h"
 
-#include <array>
 #include <numeric>
 
 #include "codegen/ir/loops.h"
@@ -15,24 +14,20 @@ void multiply_few_rows(const Tile& tile, const cpu::Streaming& streaming, const 
   Builder& builder = *sums.builder;
   const int count = static_cast<int>(rows.size()) * tile.vectors;
   const int ways = count < streaming.least_sums ? 2 : 1;
-  const std::array prefetches{std::pair(streaming.far_bytes, Cache::Second),
-                              std::pair(streaming.near_bytes, Cache::Nearest)};
   const Val zero = zeros(builder, tile.dtype, tile.lanes);
   std::vector<Variable> totals(count);
   for (Variable& total : totals) total = builder.variable(zero);
 
   const int64_t block_depth = std::gcd(weights.block_rows(), streaming.block_depth);
   for_each_block(builder, 0, depth, block_depth, [&](const Size& first, const Size& length) {
-    for (const auto& [ahead, into] : prefetches)
-      weights.prefetch_block(micropanel, first, ahead, into);
+    weights.prefetch_block(micropanel, first, streaming.prefetches);
     const Weights::Block block = weights.block(micropanel, first);
     std::vector<Variable> partial(static_cast<size_t>(ways) * count);
     for (Variable& sum : partial) sum = builder.variable(zero);
 
     const auto add_octet = [&](const Size& k, int64_t steps) {
       const Pointer codes = settle(weights.codes(micropanel, k));
-      for (const auto& [ahead, into] : prefetches)
-        weights.prefetch_codes(codes, octet, ahead, into);
+      weights.prefetch_codes(codes, octet, streaming.prefetches);
       for (int step = 0; step < steps; ++step) {
         for (int v = 0; v < tile.vectors; ++v) {
           const Val weight = weights.centred(codes, step, v, block);

@@ -86,8 +86,7 @@ std::vector<Variable> NibbleRows::whole_sums(const Place& place,
   builder_.loop(0, scaling_.length / Weights::octet, [&](const Size& octet) {
     const Pointer codes =
         settle(place.weights.codes(place.micropanel, (first + octet) * Weights::octet));
-    place.weights.prefetch_codes(codes, Weights::octet, streaming_.far_bytes, Cache::Second);
-    place.weights.prefetch_codes(codes, Weights::octet, streaming_.near_bytes, Cache::Nearest);
+    place.weights.prefetch_codes(codes, Weights::octet, streaming_.prefetches);
     for (const int half : {0, 1}) {
       std::vector<Val> columns(place.vectors);
       for (int v = 0; v < place.vectors; ++v) {
@@ -110,10 +109,7 @@ std::vector<Variable> NibbleRows::whole_sums(const Place& place,
 
 void NibbleRows::add_block(const Place& place, std::span<const Pointer> rows, const Pointer& sums,
                            const Size& sums_pitch) const {
-  place.weights.prefetch_block(place.micropanel, place.first_row, streaming_.far_bytes,
-                               Cache::Second);
-  place.weights.prefetch_block(place.micropanel, place.first_row, streaming_.near_bytes,
-                               Cache::Nearest);
+  place.weights.prefetch_block(place.micropanel, place.first_row, streaming_.prefetches);
   const std::vector<Variable> whole = whole_sums(place, rows);
   const Weights::Block shared = place.weights.nibbles_block(place.micropanel, place.first_row);
   const Val none = builder_.integer(DType::I32, 0);

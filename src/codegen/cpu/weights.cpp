@@ -1,6 +1,7 @@
 #include "codegen/cpu/weights.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "codegen/cpu/half_scales.h"
@@ -147,23 +148,30 @@ Weights::Block Weights::block(const Size& micropanel, const Size& row) const {
   return block;
 }
 
-void Weights::prefetch_bytes(const Pointer& start, int64_t bytes, Cache into) const {
-  for (int64_t line = 0; line < bytes; line += target_.cache_line_bytes) {
-    prefetch(start + line, into);
+void Weights::prefetch_bytes(const Pointer& start, int64_t bytes, const cpu::Prefetches& ahead,
+                             double share) const {
+  for (const auto& [distance, into] :
+       {std::pair(ahead.into_second, Cache::Second), std::pair(ahead.into_nearest, Cache::Nearest),
+        std::pair(ahead.passing, Cache::Passing)}) {
+    const auto own =
+        static_cast<int64_t>(std::ceil(static_cast<double>(distance) * share / bytes)) * bytes;
+    for (int64_t line = 0; distance > 0 && line < bytes; line += target_.cache_line_bytes)
+      prefetch(as_bytes(start) + (own + line), into);
   }
 }
 
-void Weights::prefetch_codes(const Pointer& codes, int64_t rows, int64_t ahead, Cache into) const {
-  prefetch_bytes(as_bytes(codes) + ahead, codes_.layout.bytes(rows).constant(), into);
+void Weights::prefetch_codes(const Pointer& codes, int64_t rows,
+                             const cpu::Prefetches& ahead) const {
+  prefetch_bytes(codes, codes_.layout.bytes(rows).constant(), ahead, 1);
 }
 
-void Weights::prefetch_block(const Size& micropanel, const Size& row, int64_t ahead,
-                             Cache into) const {
+void Weights::prefetch_block(const Size& micropanel, const Size& row,
+                             const cpu::Prefetches& ahead) const {
   for (const std::optional<Part>* part : {&zeros_, &scales_}) {
     if (!*part || (*part)->period == 0) continue;
     const int64_t bytes = (*part)->layout.bytes(1).constant();
-    const int64_t blocks = ceil_div(ahead, codes_.layout.bytes((*part)->period)).constant();
-    prefetch_bytes(as_bytes(row_of(**part, micropanel, row)) + blocks * bytes, bytes, into);
+    prefetch_bytes(row_of(**part, micropanel, row), bytes, ahead,
+                   static_cast<double>(bytes) / codes_.layout.bytes((*part)->period).constant());
   }
 }
 
@@ -235,7 +243,7 @@ PanelSource Weights::source(const Size& micropanel, const Size& first_row) const
   return {rows_together(), [=, this](const Size& row) {
             prefetch_codes(settle(codes(micropanel, first_row + row)),
                            std::max(rows_together(), tile_.unrolled_words),
-                           schedule_.decode_prefetch_bytes, Cache::Nearest);
+                           {.into_nearest = schedule_.decode_prefetch_bytes});
             return decoded_rows(micropanel, first_row + row);
           }};
 }
@@ -288,7 +296,7 @@ void Weights::encode(const Size& micropanel, const Size& number, const Pointer& 
     for (size_t v = 0; v < shared.scales.size(); ++v) factors[v] = factors[v] * shared.scales[v];
     builder.loop(0, step, octet, [&](const Size& row) {
       const Pointer from = settle(codes(micropanel, first_row + row));
-      prefetch_codes(from, octet, schedule_.decode_prefetch_bytes, Cache::Nearest);
+      prefetch_codes(from, octet, {.into_nearest = schedule_.decode_prefetch_bytes});
       const Pointer line = settle(words + floor_div(start + row, unit) * width);
       for (int v = 0; v < tile_.vectors; ++v) {
         for (int first = 0; first < octet; first += unit) {

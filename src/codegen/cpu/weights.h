@@ -33,9 +33,9 @@ class Weights {
     std::vector<Val> scales;
   };
   Block block(const Size& micropanel, const Size& row) const;
-  // Starts fetching the codes of some rows, or what a block shares, `ahead` bytes of codes on.
-  void prefetch_codes(const Pointer& codes, int64_t rows, int64_t ahead, Cache into) const;
-  void prefetch_block(const Size& micropanel, const Size& row, int64_t ahead, Cache into) const;
+  // These start fetching what lies ahead of the codes of some rows, or of what a block shares.
+  void prefetch_codes(const Pointer& codes, int64_t rows, const cpu::Prefetches& ahead) const;
+  void prefetch_block(const Size& micropanel, const Size& row, const cpu::Prefetches& ahead) const;
   // code - zero, for a row of the octet at `codes`, in the unit that the block's scales are for.
   Val centred(const Pointer& codes, int row, int vector, const Block& block) const;
 
@@ -65,7 +65,9 @@ class Weights {
   };
   static Pointer row_of(const Part& part, const Size& micropanel, const Size& row);
   std::vector<Val> load_row(const Part& part, const Size& micropanel, const Size& row) const;
-  void prefetch_bytes(const Pointer& start, int64_t bytes, Cache into) const;
+  // The distances count in codes, for each of which the part has `share` of a byte.
+  void prefetch_bytes(const Pointer& start, int64_t bytes, const cpu::Prefetches& ahead,
+                      double share) const;
   // Flipping a signed code's top bit adds this to it.
   int nibble_offset() const { return codes_.layout.dtype == DType::I4 ? 8 : 0; }
   Val unsigned_nibbles(const Pointer& words) const;

@@ -50,7 +50,8 @@ Val gather(const Pointer& from, const Val& offsets, const Lanes& lanes);
 // Stores lane 0 of each value, then lane 1 of each, and so on.
 void store_interleaved(std::span<const Val> values, const Pointer& to, const Lanes& lanes);
 // Starts fetching a cache line. Any address is safe.
-enum class Cache : uint8_t { Second = 2, Nearest = 3 };
+// `Passing` is the nearest cache alone, for what is read once and would push all else out.
+enum class Cache : uint8_t { Passing = 0, Second = 2, Nearest = 3 };
 void prefetch(const Pointer& at, Cache into = Cache::Second);
 
 }  // namespace gw::codegen

@@ -28,6 +28,8 @@ struct ImportOptions {
   // Operators write into their caches as into shared buffers: rows that hold no position stay as
   // they are, where they would become zeros.
   bool keeps_caches = false;
+  // Beside chosen `outputs`, those of an ONNX model whose names start with "present".
+  bool keeps_presents = false;
   // These fix nothing, but settle what would otherwise be assumed: the shapes of some inputs in a
   // run that must work, and what that run found in place of earlier assumptions.
   std::map<std::string, Dims> examples;

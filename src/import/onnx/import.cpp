@@ -90,8 +90,9 @@ std::vector<std::string> chosen_outputs(const Model& model, const ImportOptions&
     if (seen.insert(name).second) names.push_back(name);
   };
   for (const std::string& name : options.outputs) add(name);
-  if (names.empty()) {
-    for (const Port& output : model.outputs) add(output.name);
+  for (const Port& output : model.outputs) {
+    if (options.outputs.empty() || (options.keeps_presents && output.name.starts_with("present")))
+      add(output.name);
   }
   if (names.empty()) fail("the model has no outputs");
   return names;

@@ -55,7 +55,11 @@ bool starts_with(Value present, Value past, int axis) {
   Graph probe;
   probe.add_output("start", moved_part(copy_moves(present, past, probe), axis, 0, past.size(axis)));
   const auto gives_past = [](const Graph& graph) {
-    return graph.outputs()[0].value == graph.inputs()[0];
+    Value start = graph.outputs()[0].value;
+    // The rows of a cache that passes through a narrower type have all been rounded to it before.
+    if (start.is(Fn::Cast) && start.operand(0).is(Fn::Cast) && is_float(start.operand(0).dtype()))
+      start = start.operand(0).operand(0);
+    return start == graph.inputs()[0];
   };
   return gives_past(probe) || gives_past(optimise(probe));
 }

@@ -67,6 +67,16 @@ Graph with_dummies(const Graph& graph, std::span<const Pair> pairs) {
   return result;
 }
 
+bool may_follow_from_input(const Graph& graph, const Pair& pair) {
+  const Value present = graph.outputs()[pair.output].value;
+  if (present.count() == 0) return false;
+  const std::optional<Pair> inner = pair_in_branches(graph, pair);
+  if (!inner) return reads(graph, pair.input);
+  return std::ranges::any_of(present.operand(0).as<If>()->bodies, [&](const auto& body) {
+    return may_follow_from_input(*body, *inner);
+  });
+}
+
 std::vector<Value> alternatives(Value output) {
   const auto* part = output.as<Part>();
   if (!part || !output.operand(0).as<If>()) return {output};

@@ -11,4 +11,7 @@ Graph with_dummies(const Graph& graph, std::span<const Pair> pairs);
 // The values that an output can be: itself, or else the results of the branches that give it.
 std::vector<Value> alternatives(Value output);
 
+// Whether the output, where it is no dummy, is made by a graph or a branch that reads the input.
+bool may_follow_from_input(const Graph& graph, const Pair& pair);
+
 }  // namespace gw::passes

@@ -151,7 +151,10 @@ std::optional<NibbleStreaming> nibble_streaming(const MatMulStage& stage,
     return std::nullopt;
   const int64_t depth = stage.lhs.extent(column_coordinate).constant();
   int64_t length = std::gcd(depth, longest_block);
+  double bytes = 0;
   for (const Products& part : stage.parts) {
+    bytes += static_cast<double>(depth) * likely(part.epilogue.extent(column_coordinate)) *
+             part.rhs.size() / 2;
     const ConstantWeights weights = constant_weights(part.rhs, context.storages).value();
     if (!weights.are_nibbles()) return std::nullopt;
     for (const auto* views : {&weights.zeros, &weights.scales}) {
@@ -167,8 +170,7 @@ std::optional<NibbleStreaming> nibble_streaming(const MatMulStage& stage,
   return NibbleStreaming{std::ranges::min(usable, {}, slots),
                          most_tile_rows,
                          {depth, depth / length, length, true},
-                         streaming_far_bytes,
-                         streaming_near_bytes};
+                         streaming_prefetches(bytes, context.target)};
 }
 
 }  // namespace

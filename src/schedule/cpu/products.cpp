@@ -27,12 +27,19 @@ constexpr double single_panel_gain = 0.97;
 constexpr float rows_for_a_decoding = 6;
 constexpr int decode_prefetch_bytes = 1024;
 
-constexpr Streaming streaming{.block_depth = 256,
-                              .least_sums = 6,
-                              .far_bytes = streaming_far_bytes,
-                              .near_bytes = streaming_near_bytes};
+constexpr int64_t streamed_block_depth = 256;
+constexpr int least_streamed_sums = 6;
 
 }  // namespace
+
+// The instructions that decode narrow weights fill the core's queues, so that its own loads don't
+// run far enough ahead to keep the memory busy.
+Prefetches streaming_prefetches(double bytes, const Target& target) {
+  // Smaller weights may belong to a model that the caches hold whole.
+  if (target.gains_from_passing_caches && bytes > 2.0 * target.core_cache_bytes)
+    return {.passing = 4096};
+  return {.into_second = 16'384, .into_nearest = 4096};
+}
 
 DepthShape depth_of(const ConvStage& stage) {
   const Geometry& geometry = stage.input.geometry;
@@ -163,7 +170,12 @@ std::vector<Costed<ProductSchedule>> ProductChoices::with(const Tile& tile) cons
                              ? scaling_->decodes && !rows.is_constant() && !products_.has_many_rows
                              : is_float(tile.dtype) && tile.unit() == 1 && depth_.segments == 1 &&
                                    is_worth_streaming(rows);
-    if (streams) schedule.streaming = streaming;
+    if (streams) {
+      const double bytes =
+          likely_depth() * likely(columns_) * matrices() * weight_bytes(*tile.instruction);
+      schedule.streaming = {streamed_block_depth, least_streamed_sums,
+                            streaming_prefetches(bytes, target_)};
+    }
   }
   schedule.fetches_next_results =
       !is_by_lines_ && rows != 1 &&

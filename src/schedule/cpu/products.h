@@ -6,10 +6,8 @@
 
 namespace gw::cpu {
 
-// The instructions that decode narrow weights fill the core's queues, so that its own loads don't
-// run far enough ahead to keep the memory busy.
-inline constexpr int64_t streaming_far_bytes = 16'384;
-inline constexpr int64_t streaming_near_bytes = 4096;
+// For a product that streams so many bytes of weights.
+Prefetches streaming_prefetches(double bytes, const Target& target);
 
 // The depth as the left operand lies in memory: in equal segments, each of them contiguous.
 struct DepthShape {

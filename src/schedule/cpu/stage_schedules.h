@@ -89,15 +89,20 @@ struct Blocking {
   float prepare_cost = 0;
 };
 
+// How far ahead of a stream of weights each line is fetched, in bytes. 0 is not at all.
+struct Prefetches {
+  int64_t into_second = 0;
+  int64_t into_nearest = 0;
+  int64_t passing = 0;
+};
+
 // A product of very few rows reads each weight once, and so runs at the memory's speed.
 struct Streaming {
   static constexpr int most_rows = 2;
 
   int64_t block_depth;  // Sums go in blocks, which keeps their rounding error small.
   int least_sums;       // So many independent ones hide a multiply-add's latency.
-  // How far ahead each line is fetched into the second cache, and then into the nearest.
-  int64_t far_bytes;
-  int64_t near_bytes;
+  Prefetches prefetches;
 };
 
 // Where a tile finds its panel.
@@ -139,9 +144,8 @@ struct NibbleStreaming {
 
   const Instruction* instruction;
   int tile_rows;
-  Scaling scaling;    // Each of its blocks lies within one of the weights' own.
-  int64_t far_bytes;  // These two are as a Streaming's.
-  int64_t near_bytes;
+  Scaling scaling;  // Each of its blocks lies within one of the weights' own.
+  Prefetches prefetches;
 };
 
 struct MatMulSchedule {

@@ -22,8 +22,8 @@ namespace fs = std::filesystem;
 
 // The bindings name every field, so that a new option doesn't build until it has been considered.
 std::string options_text(const ModelOptions& options) {
-  const auto& [shapes, dims, batch, outputs, values, keeps_caches, examples, findings,
-               before_reading, import_progress] = options.import;
+  const auto& [shapes, dims, batch, outputs, values, keeps_caches, keeps_presents, examples,
+               findings, before_reading, import_progress] = options.import;
   const auto& [arch, split_reduce_size, disable, flush_subnormals, compute, keep_listings, progress,
                pick_schedule, joins_all_stages] = options.compile;
   std::string text;

@@ -33,6 +33,7 @@ void prepare_import(ModelOptions& options) {
     fail("a state type has no use without state");
   options.import.keeps_caches = options.import.keeps_caches || options.state.is_given();
   if (options.import.outputs.empty()) return;
+  options.import.keeps_presents = options.state.pairs_usual_names;
   for (const auto& [input, output] : options.state.pairs) options.import.outputs.push_back(output);
 }
 

@@ -21,10 +21,10 @@ bool covers_the_past(const TensorInfo& input) {
   return has_in_name(input, "mask") && !has_in_name(input, "encoder");
 }
 
-int64_t size_for(const TensorInfo& input, size_t axis, const Step& step) {
+int64_t size_for(const TensorInfo& input, size_t axis, const Step& step, bool has_time_first) {
   const size_t rank = input.shape.size();
   if (has_in_name(input, "cache_position")) return step.fresh;
-  if (axis == 0) return 1;
+  if (axis == 0 && !has_time_first) return 1;
   if (covers_the_past(input)) return axis + 1 == rank ? step.past + step.fresh : step.fresh;
   return has_in_name(input, "encoder") ? other_size : step.fresh;
 }
@@ -50,10 +50,19 @@ bool has_growing_state(const Model& model) {
 
 NamedTensors step_inputs(const Model& model, const InputOptions& options, const Step& step) {
   Bindings sizes = given_sizes(model, options);
+  std::set<std::string> batches;
+  for (const State& state : model.states()) {
+    for (const Size& size : state.first) collect_symbols(size, batches);
+  }
   for (const TensorInfo& input : model.inputs()) {
+    const std::string* second = input.shape.size() > 1 ? input.shape[1].as_symbol() : nullptr;
+    const std::string* first = input.shape.empty() ? nullptr : input.shape[0].as_symbol();
+    const bool has_time_first =
+        second && batches.contains(*second) && !(first && batches.contains(*first));
+    if (has_time_first) sizes.emplace(*second, 1);
     for (size_t axis = 0; axis < input.shape.size(); ++axis) {
       if (const std::string* symbol = input.shape[axis].as_symbol())
-        sizes.emplace(*symbol, size_for(input, axis, step));
+        sizes.emplace(*symbol, size_for(input, axis, step, has_time_first));
     }
   }
   NamedTensors inputs = options.given;
