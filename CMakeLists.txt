@@ -30,9 +30,9 @@ if(GRAPHWELD_TESTS)
 endif()
 include(cmake/precompiled.cmake)
 
-set(folders base format runtime capi)
+set(folders base target format runtime capi)
 if(GRAPHWELD_COMPILER)
-  list(APPEND folders target graph ops reference import/common import/onnx
+  list(APPEND folders graph ops reference import/common import/onnx
        import/tensorflow passes fusion schedule codegen compiler tools cli front toolchain
        capi_compiler random conformance arm gpu reliability fuzzers)
 endif()

@@ -105,6 +105,8 @@ def compile_model(
     # GNU time starts the compiler, because a child of ours would inherit our own peak memory.
     report = weld.with_suffix(".time")
     measured = ["time", "--format=%e %M", "--output", report]
+    # Unlike --no-cache, this also suits an older build that is timed beside ours.
+    measured = ["env", "GRAPHWELD_CACHE_MB=0", *measured]
     measured += ["timeout", "--verbose", "--foreground", limit_seconds]
     output_of(*measured, GRAPHWELD, "compile", model.as_usually_written, "-o", weld, *options)
     os.sync()  # Writing a large file back would take a core from whatever is timed next.

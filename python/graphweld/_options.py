@@ -31,7 +31,7 @@ class Keywords(SizeKeywords, total=False):
     outputs: Iterable[str] | None
     values: Mapping[str, object] | None
     target: str | None
-    arch: str
+    arch: str | Sequence[str]
     threads: int | None
     random_seed: int | None
     weights: str | None
@@ -125,7 +125,7 @@ class Options:
         outputs: Iterable[str] | None = None,
         values: Mapping[str, object] | None = None,
         target: str | None = None,
-        arch: str = "native",
+        arch: str | Sequence[str] = "native",
         threads: int | None = None,
         weights: str | None = None,
         group_size: int | None = None,
@@ -155,7 +155,7 @@ class Options:
         self.outputs = _names(outputs)
         self.values = dict(values or {})
         self.target = target
-        self.arch = arch
+        self.arch = ",".join(arch) if isinstance(arch, list | tuple) else arch
         self.threads = thread_count(threads)
         self.random_seed = checked_seed(random_seed)
         self.weights = weights

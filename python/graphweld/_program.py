@@ -147,7 +147,7 @@ def compile(model: Model, *, cache: bool = True, **options: Unpack[Keywords]) ->
         target: "cpu", "cuda", "hip", "opencl", or "reference" for the slow f64 interpreter.
             By default, what `arch` implies.
         arch: Such as "x86-64-v3" or "sm_90"; "native" by default. Code that this machine can't
-            run can still be saved.
+            run can still be saved. A list, or "portable", gives one program for several CPUs.
         threads: The most that one run uses. By default, the cores that the process may use.
         random_seed: With the number of the run, decides what random operators draw. By default,
             a node's own seed, or else a fresh one.

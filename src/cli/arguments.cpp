@@ -67,6 +67,7 @@ class Options {
                               "Time other schedules on this machine, and keep the fastest");
     flag("--exhaustive-tune", to_.exhaustive_tune, "Time all of them, however long that takes")
         ->excludes(tune);
+    flag("--no-cache", to_.no_cache, "Compile afresh, and keep nothing in the compile cache");
     heading_ = "State";
     repeated("--state", "IN=OUT,...|auto", to_.states, "Feed each run's OUT to the next run's IN")
         ->delimiter(',');

@@ -32,6 +32,7 @@ struct Arguments {
   bool flush_subnormals = false;
   Word tune;
   bool exhaustive_tune = false;
+  bool no_cache = false;
   Word threads;
   Word random_seed;
 

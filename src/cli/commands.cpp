@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "cli/cached_model.h"
 #include "cli/options.h"
 #include "format/atomic_file.h"
 #include "format/writer.h"
@@ -38,18 +39,30 @@ void check_destination(const Arguments& arguments) {
   const AtomicFile trial(*arguments.output);
 }
 
-Outcome compile_model(Model& model, const std::string& path) {
-  const Package& package = model.compilation().package;
-  write_weld(package, path, model.progress());
+// A Package and a WeldFile both have what this tells.
+template <typename Compiled>
+Outcome announce(const Compiled& compiled, const std::string& path) {
   const auto bytes = static_cast<double>(std::filesystem::file_size(path));
-  const char* note = model.compilation().gains_from_own_types
+  const char* note = compiled.plan.gains_from_own_types
                          ? "note: `--compute model` would multiply faster, at the accuracy that "
                            "this model states.\n"
                          : "";
   return {.message =
               fmt::format("wrote {}: {}, {}. It needs {}.\n{}", printable(path),
-                          with_prefix(bytes, "B"), counted(package.plan.launches.size(), "kernel"),
-                          describe_needs(package.machine, package.features), note)};
+                          with_prefix(bytes, "B"), counted(compiled.plan.launches.size(), "kernel"),
+                          describe_needs(compiled.machine, compiled.least_features()), note)};
+}
+
+Outcome compile_model(const Source& source, const ModelOptions& options,
+                      const std::optional<CacheFolder>& cache, const std::string& path) {
+  if (cache) {
+    const WeldFile file = compile_or_find(source, options, *cache);
+    write_file(path, file.bytes);
+    return announce(file, path);
+  }
+  Model model(source, options);
+  write_weld(model.compilation().package, path, model.progress());
+  return announce(model.compilation().package, path);
 }
 
 Outcome run_model(Model& model, const Arguments& arguments) {
@@ -151,13 +164,20 @@ Outcome execute(const Arguments& arguments, const Progress& progress) {
   ModelOptions options = model_options(arguments);
   options.compile.progress = progress;
   if (arguments.output) check_destination(arguments);
-  Model model(arguments.model, options);
+  const Source source{arguments.model};
+  // Explaining and bisecting need more of a compilation than a file holds.
+  const bool may_cache =
+      !arguments.no_cache && arguments.command != Command::Explain && !arguments.bisect;
+  const auto cache = may_cache ? cache_for(source, options) : std::nullopt;
+  if (arguments.command == Command::Compile)
+    return compile_model(source, options, cache, *arguments.output);
+  const auto model =
+      cache ? open_model(source, options, *cache) : std::make_shared<Model>(source, options);
   switch (arguments.command) {
-    case Command::Compile: return compile_model(model, *arguments.output);
-    case Command::Run: return run_model(model, arguments);
-    case Command::Verify: return verify_model(model, arguments);
-    case Command::Perf: return time_model(model, arguments);
-    default: return explain_model(model, arguments);
+    case Command::Run: return run_model(*model, arguments);
+    case Command::Verify: return verify_model(*model, arguments);
+    case Command::Perf: return time_model(*model, arguments);
+    default: return explain_model(*model, arguments);
   }
 }
 

@@ -167,6 +167,7 @@ ModelOptions model_options(const Arguments& arguments) {
   if (is_weld(arguments.model)) refuse_compile_options(arguments);
   options.precision = precision_options(arguments);
   options.tune = tune_options(arguments);
+  if (options.tune) options.tune->uses_cache = !arguments.no_cache;
   options.state = state_options(arguments);
   options.last = arguments.last;
   return options;

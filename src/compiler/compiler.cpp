@@ -61,6 +61,8 @@ struct Lowering {
   const Progress& progress;
   Library& library;
   std::map<const Graph*, FusedGraph>& fused_graphs;
+  // By graph, those of the architecture before this one, whose weights it tries to share.
+  std::map<const Graph*, std::vector<KernelSchedule>>& leaders;
 
   // Sets the plan, the members and the results of `into`.
   void plan(const Graph& graph, Compilation& into) {
@@ -75,7 +77,9 @@ struct Lowering {
                                   fusion.mma,
                                   gpu_product_instructions(),
                                   fusion.rounds_operands};
-    const std::vector<KernelSchedule> schedules = schedule_kernels(fused.kernels, context, pick);
+    const std::vector<KernelSchedule> schedules =
+        schedule_kernels(fused.kernels, context, pick, leaders[&graph]);
+    leaders[&graph] = schedules;
     std::vector<KernelCode> codes =
         generate(fused, schedules, target, fusion.flush_weights, progress);
     for (size_t i = 0; i < codes.size(); ++i) {
@@ -131,8 +135,9 @@ Compilation compile(const Graph& graph, const CompileOptions& options) {
 }
 
 Compilation compile(const Graph& graph, const CompileOptions& options, CompileMemo& memo) {
-  Target target = find_target(options.arch, options.compute == Compute::Bf16);
-  target.flushes_subnormals = options.flush_subnormals;
+  std::vector<Target> targets = find_targets(options.arch, options.compute == Compute::Bf16);
+  for (Target& target : targets) target.flushes_subnormals = options.flush_subnormals;
+  const Target& target = targets[0];
   const FusionOptions fusion = fusion_options(options, target);
   if (!memo.optimised) {
     verify_graph(graph);
@@ -141,27 +146,40 @@ Compilation compile(const Graph& graph, const CompileOptions& options, CompileMe
       memo.optimised = with_operand_types(*memo.optimised, *options.compute, !target.gpu);
   }
 
-  Compilation compilation;
-  compilation.gains_from_own_types =
-      !options.compute && !target.gpu && gains_from_own_types(*memo.optimised, target);
   Library& library = memo.library = {};
-  Lowering lowering{target, fusion, options.pick_schedule, options.progress, library, memo.fused};
-  lowering.plan(*memo.optimised, compilation);
-  Plan& plan = compilation.package.plan;
-  name_axes(graph.axis_names, plan.inputs, plan.outputs);
-  plan.assumptions = graph.assumptions;
-  plan.flushes_subnormals = options.flush_subnormals;
+  std::map<const Graph*, std::vector<KernelSchedule>> leaders;
+  const auto compile_for = [&](const Target& own, ObjectCache& objects) {
+    Compilation compilation;
+    Lowering{own, fusion, options.pick_schedule, options.progress, library, memo.fused, leaders}
+        .plan(*memo.optimised, compilation);
+    Plan& plan = compilation.package.plan;
+    name_axes(graph.axis_names, plan.inputs, plan.outputs);
+    plan.assumptions = graph.assumptions;
+    plan.flushes_subnormals = options.flush_subnormals;
+    plan.gains_from_own_types =
+        !options.compute && !own.gpu && gains_from_own_types(*memo.optimised, own);
 
-  MachineCode code = build_machine_code(library.functions, target, options.keep_listings,
-                                        options.progress, memo.objects);
-  compilation.package.machine = target.machine;
-  compilation.package.features = target.features;
-  compilation.package.code =
-      target.gpu ? encode_modules(code.modules) : std::move(code.shared_object);
-  compilation.package.weights = std::move(library.weights);
-  compilation.assembly = std::move(code.assembly);
-  if (options.keep_listings) compilation.mlir = library.mlir_listing();
-  return compilation;
+    MachineCode code = build_machine_code(library.functions, own, options.keep_listings,
+                                          options.progress, objects);
+    compilation.package.machine = own.machine;
+    compilation.package.features = own.features;
+    compilation.package.code =
+        own.gpu ? encode_modules(code.modules) : std::move(code.shared_object);
+    compilation.assembly = std::move(code.assembly);
+    if (options.keep_listings) compilation.mlir = library.mlir_listing();
+    return compilation;
+  };
+
+  Compilation best = compile_for(target, memo.objects);
+  for (const Target& older : std::span(targets).subspan(1)) {
+    library.forget_functions();
+    ObjectCache objects;
+    Package package = compile_for(older, objects).package;
+    best.package.fallbacks.push_back(
+        {std::move(package.features), std::move(package.plan), std::move(package.code)});
+  }
+  best.package.weights = std::move(library.weights);
+  return best;
 }
 
 }  // namespace gw

@@ -50,8 +50,6 @@ struct Compilation {
   std::vector<std::vector<LaunchResult>> results;
   std::string mlir;
   std::string assembly;
-  // Whether it was compiled without `compute`, and the model's own would be faster.
-  bool gains_from_own_types = false;
 };
 
 // The pipeline's steps, in order. Only lossy options need the first two.

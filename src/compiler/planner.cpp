@@ -39,6 +39,12 @@ int Library::add_weight(PackedWeight weight) {
   return known->second;
 }
 
+void Library::forget_functions() {
+  functions.clear();
+  symbols_.clear();
+  launches_ = 0;
+}
+
 std::string Library::next_launch_name(const std::string& kind) {
   return fmt::format("{}_{}", kind, launches_++);
 }

@@ -21,6 +21,8 @@ class Library {
   int add_weight(PackedWeight weight);
   std::string next_launch_name(const std::string& kind);
   std::string mlir_listing() const;
+  // For the code of another architecture, which may use the same weights.
+  void forget_functions();
 
   std::vector<Function> functions;
   std::vector<Weight> weights;

@@ -130,6 +130,8 @@ struct Plan {
   bool flushes_subnormals = false;  // In all its kernels, and in those of its bodies.
   std::vector<State> states;
   std::vector<std::string> last;  // The outputs that keep only their last position.
+  // Whether it was compiled without `compute`, and the model's own would be faster.
+  bool gains_from_own_types = false;
 
   // Those that callers see, which come before the states'.
   std::span<const TensorInfo> public_inputs() const;
@@ -159,6 +161,13 @@ struct Weight {
   std::function<void(std::span<std::byte> zeroed)> write;
 };
 
+// The same model for an older CPU of the same machine. Its weights are among the file's.
+struct Fallback {
+  std::vector<std::string> features;
+  Plan plan;
+  std::vector<std::byte> code;
+};
+
 // Everything that goes into a .weld file.
 struct Package {
   // "x86_64" or "aarch64", or the API of a GPU: "cuda", "hip" or "opencl".
@@ -168,6 +177,15 @@ struct Package {
   Plan plan;
   std::vector<std::byte> code;  // An ELF shared object, or a GPU's modules.
   std::vector<Weight> weights;
+  std::vector<Fallback> fallbacks;  // The best first.
+
+  const std::vector<std::string>& least_features() const {
+    return fallbacks.empty() ? features : fallbacks.back().features;
+  }
+  void for_each_plan(const std::function<void(Plan&)>& visit) {
+    visit(plan);
+    for (Fallback& fallback : fallbacks) visit(fallback.plan);
+  }
 };
 
 }  // namespace gw

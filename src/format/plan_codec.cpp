@@ -116,6 +116,7 @@ class Encoder {
                               follows};
     }
     root_.last = plan.last;
+    root_.gains_from_own_types = plan.gains_from_own_types;
     return std::move(root_);
   }
 
@@ -243,6 +244,7 @@ class Decoder {
     }
     check_states(plan_);
     plan_.last = root.last;
+    plan_.gains_from_own_types = root.gains_from_own_types;
     return std::move(plan_);
   }
 
@@ -355,14 +357,25 @@ bool has_aligned_vectors(const schema::Plan& plan) {
       if (!has_aligned_vectors(*call->bodies()->Get(body))) return false;
     }
   }
+  for (uint32_t next = 0; plan.fallbacks() && next < plan.fallbacks()->size(); ++next) {
+    if (!has_aligned_vectors(*plan.fallbacks()->Get(next)->plan())) return false;
+  }
   return true;
 }
 
 }  // namespace
 
-std::vector<std::byte> encode_plan(const Plan& plan, std::vector<uint64_t> weight_bytes) {
+std::vector<std::byte> encode_plan(const Plan& plan, std::vector<uint64_t> weight_bytes,
+                                   std::span<const Fallback> fallbacks) {
   schema::PlanT root = Encoder().encode(plan);
   root.weight_bytes = std::move(weight_bytes);
+  for (const auto& [features, own, code] : fallbacks) {
+    schema::FallbackT& stored = append(root.fallbacks);
+    stored.features = features;
+    stored.plan = std::make_unique<schema::PlanT>(Encoder().encode(own));
+    const auto* first = reinterpret_cast<const uint8_t*>(code.data());
+    stored.code.assign(first, first + code.size());
+  }
   flatbuffers::FlatBufferBuilder builder;
   builder.Finish(schema::Plan::Pack(builder, &root));
   const auto bytes = std::as_bytes(std::span(builder.GetBufferPointer(), builder.GetSize()));
@@ -378,7 +391,16 @@ StoredPlan decode_plan(std::span<const std::byte> bytes) {
   if (!schema::VerifyPlanBuffer(verifier) || !has_aligned_vectors(*schema::GetPlan(bytes.data())))
     fail("the plan is malformed");
   const auto root = schema::UnPackPlan(bytes.data());
-  return {Decoder(root->weight_bytes.size()).decode(*root, /*is_body=*/false), root->weight_bytes};
+  const auto decode = [&](const schema::PlanT& plan) {
+    return Decoder(root->weight_bytes.size()).decode(plan, /*is_body=*/false);
+  };
+  StoredPlan stored{decode(*root), root->weight_bytes};
+  for (const auto& fallback : root->fallbacks) {
+    const auto code = std::as_bytes(std::span(fallback->code));
+    stored.fallbacks.push_back(
+        {fallback->features, decode(*fallback->plan), {code.begin(), code.end()}});
+  }
+  return stored;
 }
 
 }  // namespace gw

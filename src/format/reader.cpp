@@ -79,6 +79,8 @@ void read_sections(WeldFile& file, const SumWeights& sum_weights) {
   file.code = part(front, header.code);
   StoredPlan stored = decode_plan(part(front, header.plan));
   file.plan = std::move(stored.plan);
+  if (!stored.fallbacks.empty())
+    file.fallbacks = std::make_shared<const std::vector<Fallback>>(std::move(stored.fallbacks));
   uint64_t offset = 0;
   for (const uint64_t bytes : stored.weight_bytes) {
     file.weights.push_back(part(weights, {offset, bytes}));

@@ -23,6 +23,12 @@ struct WeldFile {
   std::vector<std::span<const std::byte>> weights;
   std::span<const std::byte> bytes;  // The whole file.
   std::shared_ptr<const void> owner;
+  // Null if there are none. One of them may take the place of the features, the plan and the code.
+  std::shared_ptr<const std::vector<Fallback>> fallbacks;
+
+  const std::vector<std::string>& least_features() const {
+    return fallbacks ? fallbacks->back().features : features;
+  }
 };
 
 bool has_weld_magic(std::span<const std::byte> bytes);

@@ -81,7 +81,7 @@ class Writer {
       weight_bytes.push_back(weight.bytes);
       total += align_up(weight.bytes, cache_line_bytes);
     }
-    plan_ = encode_plan(package.plan, std::move(weight_bytes));
+    plan_ = encode_plan(package.plan, std::move(weight_bytes), package.fallbacks);
     header_.target = {sizeof(weld::Header), target_.size()};
     header_.plan = {align_up(header_.target.end(), cache_line_bytes), plan_.size()};
     header_.code = {align_up(header_.plan.end(), cache_line_bytes), package.code.size()};

@@ -3,18 +3,13 @@
 #include <dlfcn.h>
 
 #include "base/error.h"
+#include "tools/cache/cache.h"
 #include "tools/cache/digest.h"
 
 namespace gw {
 namespace {
 
 namespace fs = std::filesystem;
-
-fs::path library_holding(const void* address) {
-  Dl_info library{};
-  std::error_code ignored;
-  return dladdr(address, &library) ? fs::canonical(library.dli_fname, ignored) : fs::path();
-}
 
 // Found while loading, because the loader's path may be relative to the working folder.
 const fs::path path = library_holding(&path).parent_path() / GRAPHWELD_TOOLCHAIN;

@@ -1,3 +1,3 @@
 find_package(Threads REQUIRED)
 
-graphweld_library(runtime USES base format LINKS Threads::Threads ${CMAKE_DL_LIBS})
+graphweld_library(runtime USES base format target LINKS Threads::Threads ${CMAKE_DL_LIBS})

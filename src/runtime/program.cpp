@@ -1,7 +1,5 @@
 #include "runtime/program.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -10,6 +8,7 @@
 #include "base/fork_gate.h"
 #include "format/atomic_file.h"
 #include "format/writer.h"
+#include "runtime/code_choice.h"
 #include "runtime/host.h"
 #include "runtime/shared_object.h"
 
@@ -17,27 +16,6 @@ namespace gw {
 namespace {
 
 constexpr int most_threads = 4096;
-
-void check_host(const WeldFile& file) {
-  if (file.machine != host_machine()) {
-    fail(
-        "the code is for {}, but this machine is {}. Compile the model again on this machine, or "
-        "with a suitable --arch",
-        file.machine, host_machine());
-  }
-  std::vector<std::string> missing;
-  for (const std::string& feature : file.features) {
-    const std::optional<bool> present = host_has_feature(feature);
-    if (!present) fail("the code needs the CPU feature '{}', unknown to this graphweld", feature);
-    if (!*present) missing.push_back(feature);
-  }
-  if (!missing.empty()) {
-    fail(
-        "the code needs CPU features that this machine lacks: {}. Compile the model again on "
-        "this machine, or with a suitable --arch",
-        fmt::join(missing, ", "));
-  }
-}
 
 }  // namespace
 
@@ -64,7 +42,7 @@ Program::Program(WeldFile file, const LoadOptions& options) {
     fail("expected from 1 to {} threads, but found {}", most_threads, options.threads);
   }
   const auto loaded = std::make_shared<Loaded>();
-  loaded->file = std::move(file);
+  loaded->file = for_this_machine(std::move(file));
   const int cores = default_thread_count();
   loaded->threads = options.threads > 0 ? options.threads : cores;
   loaded->worker_limit = std::max(loaded->threads, cores) - 1;
@@ -73,7 +51,7 @@ Program::Program(WeldFile file, const LoadOptions& options) {
       const AllowForks in_the_driver;  // It may start a compiler of its own.
       loaded->resident.emplace(loaded->file);
     } else {
-      check_host(loaded->file);
+      loaded->obstacle = obstacle_to(loaded->file);
     }
   } catch (const Error& error) {
     loaded->obstacle = error.what();

@@ -58,11 +58,18 @@ std::vector<Candidate> candidates(const Kernel& kernel, const ScheduleContext& c
 }
 
 std::vector<KernelSchedule> schedule_kernels(std::span<const Kernel> kernels,
-                                             const ScheduleContext& context,
-                                             const SchedulePicker& pick) {
+                                             const ScheduleContext& common,
+                                             const SchedulePicker& pick,
+                                             std::span<const KernelSchedule> leaders) {
   std::vector<KernelSchedule> schedules;
   std::map<std::string, std::vector<WeightLayout>> packed;
   for (const Kernel& kernel : kernels) {
+    ScheduleContext context = common;
+    if (const auto* leader =
+            leaders.empty() ? nullptr : std::get_if<CpuSchedule>(&leaders[schedules.size()])) {
+      for (const cpu::StageSchedule& stage : leader->stages)
+        context.shared_layouts.push_back(product_layouts(stage));
+    }
     const std::string key = weights_key(kernel, context.storages);
     std::vector<Candidate> listed;
     if (packed.contains(key)) listed = candidates(kernel, context, packed.at(key));

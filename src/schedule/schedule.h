@@ -24,10 +24,12 @@ std::vector<Candidate> candidates(const Kernel& kernel, const ScheduleContext& c
                                   const std::optional<std::vector<WeightLayout>>& layouts = {});
 
 // The cheapest schedule of each kernel, or the one that `pick` picks. A kernel whose weights an
-// earlier one has packed is handed that layout, so that the file holds them once.
+// earlier one has packed is handed that layout, so that the file holds them once. For the
+// same reason each follows its schedule among `leaders`, which are for another CPU, where it can.
 std::vector<KernelSchedule> schedule_kernels(std::span<const Kernel> kernels,
                                              const ScheduleContext& context,
-                                             const SchedulePicker& pick = nullptr);
+                                             const SchedulePicker& pick = nullptr,
+                                             std::span<const KernelSchedule> leaders = {});
 
 // One line, which tells a schedule from its kernel's other candidates.
 std::string describe(const KernelSchedule& schedule);

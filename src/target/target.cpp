@@ -4,6 +4,11 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include <cstdlib>
+#include <map>
+#include <set>
+#include <sstream>
+
 #include "base/error.h"
 
 namespace gw {
@@ -85,19 +90,75 @@ std::optional<int64_t> native_cache_bytes() {
   return std::clamp<int64_t>(bytes, 256 << 10, 2 << 20);
 }
 
-}  // namespace
-
-Target find_target(std::string_view arch, bool rounds_to_bf16) {
-  const bool native = arch == "native";
+Target named(std::string_view name) {
   std::vector<std::string> names{"native"};
   for (Target& target : known_targets()) {
-    target.tune_for_host = native;
-    if (native) target.core_cache_bytes = native_cache_bytes().value_or(target.core_cache_bytes);
-    target.gains_from_passing_caches = native && is_zen_with_avx512();
-    if (target.name == (native ? native_name(rounds_to_bf16) : arch)) return target;
+    if (target.name == name) return target;
     names.push_back(target.name);
   }
-  fail("unknown architecture '{}': expected one of {}", arch, fmt::join(names, ", "));
+  fail("unknown architecture '{}': expected one of {}, portable", name, fmt::join(names, ", "));
+}
+
+Target native_target(bool rounds_to_bf16) {
+  Target target = named(native_name(rounds_to_bf16));
+  if (std::optional<Target> most = most_allowed_target(); most && !most->has_all(target.features)) {
+    if (target.has_all(most->features)) return *std::move(most);
+    // Of two architectures that each lack something of the other's, this is the common part.
+    return named(target.has("avx2") ? "x86-64-v3" : "x86-64-v2");
+  }
+  target.tune_for_host = true;
+  target.core_cache_bytes = native_cache_bytes().value_or(target.core_cache_bytes);
+  target.gains_from_passing_caches = is_zen_with_avx512();
+  return target;
+}
+
+}  // namespace
+
+std::vector<Target> find_targets(std::string_view arch, bool rounds_to_bf16) {
+  if (arch == "portable") arch = "x86-64-v2,x86-64-v3,x86-64-v4-vnni";
+  std::multimap<size_t, Target, std::greater<>> by_features;
+  std::set<std::string> seen;
+  std::istringstream names(std::string(arch) + ',');
+  for (std::string name; std::getline(names, name, ',');) {
+    if (name == "portable") fail("'portable' stands for a whole list, so it can't be part of one");
+    Target target = name == "native" ? native_target(rounds_to_bf16) : named(name);
+    if (seen.insert(target.name).second) by_features.emplace(target.features.size(), target);
+  }
+  std::vector<Target> targets;
+  for (const auto& [count, target] : by_features) {
+    if (!targets.empty() &&
+        (target.gpu || targets[0].gpu || target.machine != targets[0].machine)) {
+      fail(
+          "one file can't hold both {} and {}: expected only x86-64's architectures, or only Arm's",
+          targets[0].name, target.name);
+    }
+    targets.push_back(target);
+  }
+  return targets;
+}
+
+Target find_target(std::string_view arch, bool rounds_to_bf16) {
+  return find_targets(arch, rounds_to_bf16)[0];
+}
+
+std::optional<Target> most_allowed_target() {
+  const char* name = std::getenv("GRAPHWELD_MAX_ARCH");
+  if (!name || *name == '\0') return std::nullopt;
+  const std::string machine = named(native_name(false)).machine;
+  std::vector<std::string> names;
+  for (Target& target : known_targets()) {
+    if (target.machine != machine) continue;
+    if (target.name == name) return target;
+    names.push_back(target.name);
+  }
+  fail("GRAPHWELD_MAX_ARCH: expected one of {}, but found '{}'", fmt::join(names, ", "), name);
+}
+
+std::string arch_name(std::string_view machine, const std::vector<std::string>& features) {
+  for (const Target& target : known_targets()) {
+    if (target.machine == machine && target.features == features) return target.name;
+  }
+  return "";
 }
 
 std::string choose_arch(const std::optional<std::string>& target, const std::string& arch) {

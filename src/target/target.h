@@ -42,13 +42,25 @@ struct Target {
   bool flushes_subnormals = false;
 
   bool has(std::string_view feature) const { return std::ranges::count(features, feature) > 0; }
+  bool has_all(const std::vector<std::string>& others) const {
+    return std::ranges::all_of(others, [&](const std::string& feature) { return has(feature); });
+  }
   // How many elements of a type fill a register. Narrow types go in step with f32.
   int lanes(DType dtype) const { return vector_bytes / (byte_width(dtype) == 8 ? 8 : 4); }
 };
 
 // "native" is the best architecture that this machine runs. It includes x86's bf16 only if
 // `rounds_to_bf16`, so that other files run on more machines. An unknown name is an Error.
+// `arch` may be "portable", or several CPUs' names between commas. The best comes first.
+std::vector<Target> find_targets(std::string_view arch, bool rounds_to_bf16 = false);
+// That best one.
 Target find_target(std::string_view arch, bool rounds_to_bf16 = false);
+
+// The one that GRAPHWELD_MAX_ARCH names. Throws Error unless that is of this machine's kind.
+std::optional<Target> most_allowed_target();
+
+// Of the architecture that has just these features. Empty if there is none.
+std::string arch_name(std::string_view machine, const std::vector<std::string>& features);
 
 // The architecture that --target and --arch name together. Either alone is enough.
 std::string choose_arch(const std::optional<std::string>& target, const std::string& arch);

@@ -16,7 +16,7 @@ add_custom_command(
           -x c++-header common.h -o common.pch)
 
 set(sources ${CMAKE_CURRENT_SOURCE_DIR}/run_raw.cpp)
-foreach(folder base format runtime capi)
+foreach(folder base target format runtime capi)
   file(GLOB_RECURSE found CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${folder}/*.cpp)
   list(APPEND sources ${found})
 endforeach()

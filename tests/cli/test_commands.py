@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from onnx import numpy_helper
 
+import graphweld as gw
 from tests.cli import models
 from tests.examples import tiny_decoders
 
@@ -25,6 +26,27 @@ def test_run_a_source_model(graphweld, target):
     result = graphweld("run", "--inputs", "in.npz", models.dense(), "--target", target, "-o", "o")
     assert (result.stdout, result.stderr) == ("", "")
     assert_close(np.load("o")["y"], models.dense_output(x))
+
+
+def test_commands_and_libraries_compile_once_between_them(graphweld, cache_folder):
+    def programs():
+        return [(file.name, file.stat().st_ino) for file in cache_folder.glob("*.weld")]
+
+    model = models.dense()
+    graphweld("compile", model, "--batch", 3, "-o", "fresh.weld", "--no-cache")
+    assert programs() == []
+    graphweld("verify", model, "--batch", 3)
+    [first] = programs()
+    graphweld("perf", model, "--batch", 3, "-n", 1, "--kernels")
+    graphweld("compile", model, "--batch", 3, "-o", "found.weld")
+    gw.compile(model, batch=3)
+    assert programs() == [first]
+    assert Path("found.weld").read_bytes() == Path("fresh.weld").read_bytes()
+
+    # Only a hit can give what is planted in the cache.
+    graphweld("compile", model, "--batch", 4, "-o", cache_folder / first[0], "--no-cache")
+    graphweld("compile", model, "--batch", 3, "-o", "found.weld")
+    assert graphweld.json("inspect", "found.weld")["inputs"][0]["shape"][0] == 4
 
 
 def test_a_compiled_file_stands_alone_under_any_name(graphweld):

@@ -12,7 +12,8 @@ void multiply_few_rows(const Tile& tile, const cpu::Streaming& streaming, const 
                        const Pointer& sums, const Size& sums_pitch) {
   constexpr int64_t octet = Weights::octet;
   Builder& builder = *sums.builder;
-  const int count = static_cast<int>(rows.size()) * tile.vectors;
+  const int vectors = tile.panel_vectors();
+  const int count = static_cast<int>(rows.size()) * vectors;
   const int ways = count < streaming.least_sums ? 2 : 1;
   const Val zero = zeros(builder, tile.dtype, tile.lanes);
   std::vector<Variable> totals(count);
@@ -29,10 +30,10 @@ void multiply_few_rows(const Tile& tile, const cpu::Streaming& streaming, const 
       const Pointer codes = settle(weights.codes(micropanel, k));
       weights.prefetch_codes(codes, octet, streaming.prefetches);
       for (int step = 0; step < steps; ++step) {
-        for (int v = 0; v < tile.vectors; ++v) {
+        for (int v = 0; v < vectors; ++v) {
           const Val weight = weights.centred(codes, step, v, block);
           for (size_t row = 0; row < rows.size(); ++row) {
-            const Variable& sum = partial[step % ways * count + row * tile.vectors + v];
+            const Variable& sum = partial[step % ways * count + row * vectors + v];
             sum.set(multiply_add(load(rows[row] + (k + step)), weight, sum.get()));
           }
         }
@@ -48,11 +49,11 @@ void multiply_few_rows(const Tile& tile, const cpu::Streaming& streaming, const 
       const Val sum = ways == 1 ? partial[i].get() : partial[i].get() + partial[count + i].get();
       totals[i].set(block.scales.empty()
                         ? totals[i].get() + sum
-                        : multiply_add(sum, block.scales[i % tile.vectors], totals[i].get()));
+                        : multiply_add(sum, block.scales[i % vectors], totals[i].get()));
     }
   });
   for (int i = 0; i < count; ++i) {
-    store(totals[i].get(), sums + (i / tile.vectors * sums_pitch + i % tile.vectors * tile.lanes),
+    store(totals[i].get(), sums + (i / vectors * sums_pitch + i % vectors * tile.lanes),
           {tile.lanes});
   }
 }

@@ -50,7 +50,7 @@ PackedWeight pack_as_halves(std::span<const ConstantView> views, const PanelLayo
     std::ranges::transform(packed, reinterpret_cast<uint16_t*>(to.data()),
                            [&](float value) { return bits_as(half, value); });
   };
-  return {"halves of " + floats.key, floats.bytes / 2, write};
+  return {std::string(long_name(layout.dtype)) + " of " + floats.key, floats.bytes / 2, write};
 }
 
 }  // namespace gw::codegen

@@ -145,9 +145,9 @@ void ProductsEmitter::emit_nibbles(const RowBlock& block, const PanelGroup& pane
   const Pointer sums =
       frame_.scratch(DType::F32, NibbleRows::most_sums(block.nibbles->streaming()) * sums_pitch_);
   builder_.loop(0, panels.range.count * matrices_, [&](const Size& micropanel) {
-    block.nibbles->multiply(block.rows.count, *weights_,
-                            builder_.let(first_micropanel(panels) + micropanel), tile_.vectors,
-                            settle(place_of_sums(sums, micropanel)), sums_pitch_);
+    block.nibbles->multiply(
+        block.rows.count, *weights_, builder_.let(first_micropanel(panels) + micropanel),
+        tile_.panel_vectors(), settle(place_of_sums(sums, micropanel)), sums_pitch_);
   });
   emit_epilogue(block, panels, {0, block.rows.count}, sums);
 }
@@ -163,7 +163,7 @@ Pointer ProductsEmitter::place_of_sums(const Pointer& sums, const Size& micropan
 }
 
 bool ProductsEmitter::first_tile_decodes() const {
-  return schedule_.right == cpu::RightOperand::Decoded && !schedule_.scaling &&
+  return schedule_.right == cpu::RightOperand::Decoded && !schedule_.scaling && tile_.strips == 1 &&
          builder_.is_multiple(depth_.length, weights_->rows_together());
 }
 

@@ -57,9 +57,10 @@ PackedWeight pack(const cpu::ConstantWeights& weights, const cpu::Tile& tile,
                   const cpu::Scaling& scaling, int64_t groups, bool has_codes) {
   const Instruction::Codes form = tile.instruction->facts.codes.value();
   const int64_t width = tile.panel_width();
-  std::string key = fmt::format("{} {} groups of {} up to {} from {}, factors {}",
-                                has_codes ? "codes of" : "scales of", groups, width,
-                                form.most_right, form.right_offset, factors_key(scaling));
+  std::string key = fmt::format(
+      "{} {} groups of {}, {} blocks of {} in units of {}, up to {} from {}, factors {}",
+      has_codes ? "codes of" : "scales of", groups, width, scaling.blocks, scaling.length,
+      tile.unit(), form.most_right, form.right_offset, factors_key(scaling));
   for (const auto* views : {&weights.codes, &weights.zeros, &weights.scales}) {
     for (const ConstantView& view : *views) key += ", " + view.key();
     key += ';';

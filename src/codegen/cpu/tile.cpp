@@ -42,7 +42,7 @@ void add_squares(const Target& target, const Tile& tile, std::span<const Pointer
   const int width = tile.panel_width();
   const Pointer words = retyped(panel, DType::I32) + word * width;
   std::vector<std::array<Val, 2>> columns;
-  for (int column = 0; column < width; column += tile.lanes) {
+  for (int column = 0; column < tile.vectors * tile.lanes; column += tile.lanes) {
     const Val first = load(words + column, {tile.lanes});
     const Val second = load(words + (width + column), {tile.lanes});
     columns.push_back(
@@ -258,7 +258,13 @@ void RowTiles::with_first_height(Builder& builder, const Size& height,
 void multiply_tile(Frame& frame, const Tile& tile, const TileProduct& product) {
   const bool is_shared =
       std::ssize(product.lhs) <= tile.most_shared_rows && !product.source && !product.is_needed;
-  is_shared ? call_shared_tile(frame, tile, product) : emit_tile(frame.target, tile, product);
+  frame.builder.loop(0, tile.strips, [&](const Size& number) {
+    const Size column = number * tile.vectors * tile.lanes;
+    TileProduct strip = product;
+    strip.panel = product.panel + column * tile.unit();
+    strip.sums = product.sums + column;
+    is_shared ? call_shared_tile(frame, tile, strip) : emit_tile(frame.target, tile, strip);
+  });
 }
 
 }  // namespace gw::codegen

@@ -120,8 +120,8 @@ Pointer Weights::row_of(const Part& part, const Size& micropanel, const Size& ro
 std::vector<Val> Weights::load_row(const Part& part, const Size& micropanel,
                                    const Size& row) const {
   const Pointer first = row_of(part, micropanel, row);
-  std::vector<Val> vectors(tile_.vectors);
-  for (int v = 0; v < tile_.vectors; ++v) {
+  std::vector<Val> vectors(tile_.panel_vectors());
+  for (int v = 0; v < tile_.panel_vectors(); ++v) {
     vectors[v] = cast(load(first + v * tile_.lanes, {tile_.lanes}), DType::F32);
   }
   return vectors;
@@ -135,8 +135,8 @@ Weights::Block Weights::block(const Size& micropanel, const Size& row) const {
 
   Builder& builder = *codes_.start.builder;
   const auto number = [&](int64_t value) { return builder.integer(DType::I32, value); };
-  block.zeros.resize(tile_.vectors, builder.real(DType::F32, 0));
-  block.scales.resize(tile_.vectors, builder.real(DType::F32, 1));
+  block.zeros.resize(tile_.panel_vectors(), builder.real(DType::F32, 0));
+  block.scales.resize(tile_.panel_vectors(), builder.real(DType::F32, 1));
   for (Val& zero : block.zeros) {
     const Val whole = convert("arith.fptosi", zero, DType::I32) + number(nibble_offset());
     const Val bytes = reinterpret(splat(whole, tile_.lanes), DType::U8);
@@ -255,7 +255,7 @@ void Weights::decode(const Size& micropanel, const Range& rows, const Pointer& t
     const PanelRows decoded = decoded_rows(micropanel, number * octet);
     const Pointer line = settle(to + (number - first) * octet * tile_.panel_width());
     for (int row = 0; row < octet; ++row) {
-      for (int v = 0; v < tile_.vectors; ++v) {
+      for (int v = 0; v < tile_.panel_vectors(); ++v) {
         store(decoded(row, v), line + (row * tile_.panel_width() + v * tile_.lanes), {tile_.lanes});
       }
     }
@@ -298,7 +298,7 @@ void Weights::encode(const Size& micropanel, const Size& number, const Pointer& 
       const Pointer from = settle(codes(micropanel, first_row + row));
       prefetch_codes(from, octet, {.into_nearest = schedule_.decode_prefetch_bytes});
       const Pointer line = settle(words + floor_div(start + row, unit) * width);
-      for (int v = 0; v < tile_.vectors; ++v) {
+      for (int v = 0; v < tile_.panel_vectors(); ++v) {
         for (int first = 0; first < octet; first += unit) {
           Val word = correction;
           for (int i = 0; i < unit; ++i) {

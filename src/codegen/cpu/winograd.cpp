@@ -217,8 +217,9 @@ class WinogradEmitter {
     const Patch patch = fetch(square);
     fill(results_, down_.outputs * across_.outputs * width_, builder_.real(DType::F32, 0),
          lanes_.width);
-    builder_.loop(0, channels_ * tile_.vectors, [&](const Size& number) {
-      const std::vector<Size> place = digits_of(builder_, number, {channels_, tile_.vectors});
+    builder_.loop(0, channels_ * tile_.panel_vectors(), [&](const Size& number) {
+      const std::vector<Size> place =
+          digits_of(builder_, number, {channels_, tile_.panel_vectors()});
       const Pointer points = settle(micropanel(panel, 0) + number * lanes_.width);
       std::vector<Val> taps;
       transform_square(

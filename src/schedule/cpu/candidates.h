@@ -9,6 +9,12 @@ namespace gw::cpu {
 struct StageContext : ScheduleContext {
   // Set for one of several stages, which makes a line of so many rows at a time.
   std::optional<Size> line_rows;
+  std::span<const WeightLayout> given_layouts;  // By product, if they aren't free to choose.
+
+  // 0 if any will do.
+  int64_t given_width(size_t product) const {
+    return product < given_layouts.size() ? given_layouts[product].panel_width : 0;
+  }
 };
 
 using Candidates = std::vector<Costed<StageSchedule>>;

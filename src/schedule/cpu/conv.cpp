@@ -79,8 +79,9 @@ void add_direct(const ConvStage& stage, const Instruction& instruction,
   const std::optional<double> share =
       scaling ? std::nullopt : share_worth_multiplying(stage, output, context);
 
-  for (const auto& [tile, step] : tiles(instruction, stage.products.dtype, choices.columns(),
-                                        most_scattered_rows, context.target)) {
+  for (const auto& [tile, step] :
+       tiles(instruction, stage.products.dtype, choices.columns(), most_scattered_rows,
+             context.target, context.given_width(0))) {
     const double steps = choices.likely_depth() * element_count(output) * stage.groups;
     const double cycles = time_with_weights(step * steps, weights) + copying * steps;
     const int64_t panels = ceil_divide(likely(choices.columns()), tile.panel_width());
@@ -143,8 +144,8 @@ void add_winograd(const ConvStage& stage, const std::array<int, 2>& outputs,
   const int most_rows = squares.is_constant() ? most_spaced_rows : most_scattered_rows;
 
   for (const Instruction* instruction : float_instructions(context)) {
-    for (const auto& [tile, step] :
-         tiles(*instruction, DType::F32, shape.back(), most_rows, context.target)) {
+    for (const auto& [tile, step] : tiles(*instruction, DType::F32, shape.back(), most_rows,
+                                          context.target, context.given_width(0))) {
       const double cycles = time_with_weights(points * likely_squares * channels * step, weights) +
                             points * likely_squares * (transforming_inputs + transforming_results);
       const int64_t panels = ceil_divide(likely(shape.back()), tile.panel_width());

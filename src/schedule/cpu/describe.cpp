@@ -11,8 +11,9 @@ using namespace cpu;
 std::string text_of(const TaskSize& task) { return fmt::format("task work {}", task.work); }
 
 std::string text_of(const Tile& tile) {
-  return fmt::format("instruction {}, tile {}x{}", tile.instruction->facts.name, tile.rows,
-                     tile.panel_width());
+  return fmt::format("instruction {}, tile {}x{}{}", tile.instruction->facts.name, tile.rows,
+                     tile.vectors * tile.lanes,
+                     tile.strips > 1 ? fmt::format(", strips {}", tile.strips) : "");
 }
 
 std::string text_of(const Blocking& blocking) {

@@ -38,10 +38,14 @@ class MatMulChoices {
   void add(const Instruction& instruction, Candidates& found) const {
     std::vector<std::vector<Costed<Tile>>> by_part;
     by_part.reserve(parts_.size());
-    for (const ProductChoices& part : parts_)
+    size_t ranks = SIZE_MAX;
+    for (const ProductChoices& part : parts_) {
       by_part.push_back(tiles(instruction, stage_.parts[0].dtype, part.columns(),
-                              most_scattered_rows, context_.target));
-    for (size_t rank = 0; rank < by_part[0].size(); ++rank) {
+                              most_scattered_rows, context_.target,
+                              context_.given_width(by_part.size())));
+      ranks = std::min(ranks, by_part.back().size());
+    }
+    for (size_t rank = 0; rank < ranks; ++rank) {
       std::vector<Costed<Tile>> chosen;
       chosen.reserve(by_part.size());
       for (const auto& listed : by_part) chosen.push_back(listed[rank]);
@@ -196,7 +200,8 @@ Candidates candidates(const MatMulStage& stage, const StageContext& context) {
     matmul.nibbles = nibbles;
     for (ProductSchedule& part : matmul.parts) {
       part.streaming.reset();
-      matmul.nibbles->tile_rows = std::min(matmul.nibbles->tile_rows, part.tile.rows);
+      matmul.nibbles->tile_rows =
+          std::min(matmul.nibbles->tile_rows, std::max(part.tile.rows / part.tile.strips, 1));
     }
   }
   return found;

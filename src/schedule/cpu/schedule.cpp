@@ -115,6 +115,28 @@ std::vector<ShortForm> short_forms(const Stage& stage, const StageSchedule& sche
   return std::move(forms.found);
 }
 
+Candidates all_candidates(const Stage& stage, const StageContext& context) {
+  const Overloaded list{[](const CallStage&) { return Candidates(); },
+                        [&](const auto& own) { return candidates(own, context); }};
+  Candidates listed = std::visit(list, stage);
+  if (const SlidingInput* input = sliding_input(stage);
+      input && input->planes && !context.line_rows) {
+    const auto* conv = std::get_if<ConvStage>(&stage);
+    add_planar(conv ? as_window(*conv) : std::get<WindowStage>(stage), context, listed);
+  }
+  return listed;
+}
+
+// Those that read their weights in these layouts. There may be none.
+Candidates sharing_candidates(const Stage& stage, StageContext context,
+                              const std::vector<WeightLayout>& layouts) {
+  if (std::ranges::none_of(layouts, &WeightLayout::panel_width)) return {};
+  context.given_layouts = layouts;
+  Candidates listed = all_candidates(stage, context);
+  std::erase_if(listed, [&](const auto& own) { return product_layouts(own.schedule) != layouts; });
+  return listed;
+}
+
 }  // namespace
 
 // The stages of a list hardly affect each other, so each candidate varies one of them.
@@ -126,14 +148,10 @@ std::vector<Costed<CpuSchedule>> cpu_candidates(const Kernel& kernel,
     const StageContext own{context, kernel.handoffs.empty()
                                         ? std::nullopt
                                         : std::optional(line_shape(kernel, i).rows)};
-    const Overloaded list{[](const CallStage&) { return Candidates(); },
-                          [&](const auto& stage) { return candidates(stage, own); }};
-    Candidates& listed = lists.emplace_back(std::visit(list, kernel.stages[i]));
-    if (const SlidingInput* input = sliding_input(kernel.stages[i]);
-        input && input->planes && !own.line_rows) {
-      const auto* conv = std::get_if<ConvStage>(&kernel.stages[i]);
-      add_planar(conv ? as_window(*conv) : std::get<WindowStage>(kernel.stages[i]), own, listed);
-    }
+    Candidates& listed = lists.emplace_back();
+    if (i < context.shared_layouts.size())
+      listed = sharing_candidates(kernel.stages[i], own, context.shared_layouts[i]);
+    if (listed.empty()) listed = all_candidates(kernel.stages[i], own);
     const auto best = std::ranges::min_element(listed, {}, &Costed<StageSchedule>::cost);
     std::rotate(listed.begin(), best, best + 1);
     cheapest.schedule.stages.push_back(listed[0].schedule);
@@ -176,23 +194,33 @@ std::optional<DType> operand_type_of(const CpuSchedule& schedule) {
   return coarsest;
 }
 
-std::vector<WeightLayout> weight_layouts(const CpuSchedule& schedule) {
+std::vector<WeightLayout> product_layouts(const StageSchedule& stage) {
   std::vector<WeightLayout> layouts;
   const auto add = [&](const ProductSchedule& product) {
-    if (product.right == RightOperand::Evaluated) return;
-    layouts.push_back({product.tile.panel_width(),
+    layouts.push_back({product.right == RightOperand::Evaluated ? 0 : product.tile.panel_width(),
                        product.right == RightOperand::Stored ? product.tile.unit() : 1});
   };
-  const Overloaded add_stage{
-      [&](const MatMulSchedule& matmul) { std::ranges::for_each(matmul.parts, add); },
-      [&](const DirectConvSchedule& conv) { add(conv.product); },
-      [&](const WinogradSchedule& conv) {
-        layouts.push_back({conv.tile.panel_width(), 1, conv.outputs});
-      },
-      [&](const WindowSchedule& window) { layouts.push_back({window.lanes}); },
-      [&](const PlanarSchedule& planar) { layouts.push_back({planar.filters}); },
-      [](const auto&) {}};
-  for (const StageSchedule& stage : schedule.stages) std::visit(add_stage, stage);
+  std::visit(
+      Overloaded{[&](const MatMulSchedule& matmul) { std::ranges::for_each(matmul.parts, add); },
+                 [&](const DirectConvSchedule& conv) { add(conv.product); },
+                 [&](const WinogradSchedule& conv) {
+                   layouts.push_back({conv.tile.panel_width(), 1, conv.outputs});
+                 },
+                 [](const auto&) {}},
+      stage);
+  return layouts;
+}
+
+std::vector<WeightLayout> weight_layouts(const CpuSchedule& schedule) {
+  std::vector<WeightLayout> layouts;
+  for (const StageSchedule& stage : schedule.stages) {
+    std::ranges::copy_if(product_layouts(stage), std::back_inserter(layouts),
+                         &WeightLayout::panel_width);
+    if (const auto* window = std::get_if<WindowSchedule>(&stage))
+      layouts.push_back({window->lanes});
+    if (const auto* planar = std::get_if<PlanarSchedule>(&stage))
+      layouts.push_back({planar->filters});
+  }
   return layouts;
 }
 

@@ -24,5 +24,7 @@ std::vector<Costed<CpuSchedule>> cpu_candidates(const Kernel& kernel,
 std::string describe(const CpuSchedule& schedule);
 std::optional<DType> operand_type_of(const CpuSchedule& schedule);
 std::vector<WeightLayout> weight_layouts(const CpuSchedule& schedule);
+// One for each of a stage's products. Those that have no constant weights have a width of 0.
+std::vector<WeightLayout> product_layouts(const cpu::StageSchedule& stage);
 
 }  // namespace gw

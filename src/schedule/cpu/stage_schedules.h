@@ -68,14 +68,17 @@ struct Tile {
   const Instruction* instruction;
   DType dtype;  // Of the sums.
   int lanes;
-  int vectors;  // Across a panel.
+  int vectors;  // Across a strip.
   int rows;
   int unrolled_words;  // A tile can prefetch one line for each so many.
   int prefetch_bytes;  // How far ahead it fetches its own panel into the nearest cache, or 0.
   // Tiles of up to so many rows call a function that all kernels share, which compiles sooner.
   int most_shared_rows = 0;
+  // A panel that was packed for a CPU with more room in its registers is multiplied in strips.
+  int strips = 1;
 
-  int panel_width() const { return lanes * vectors; }
+  int panel_vectors() const { return vectors * strips; }
+  int panel_width() const { return lanes * panel_vectors(); }
   int unit() const { return instruction->facts.unit; }
   DType left_type() const { return instruction->facts.left.value_or(dtype); }
 };

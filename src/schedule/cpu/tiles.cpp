@@ -80,7 +80,7 @@ std::vector<const Instruction*> float_instructions(const ScheduleContext& contex
 }
 
 std::vector<Costed<Tile>> tiles(const Instruction& instruction, DType dtype, const Size& columns,
-                                int most_rows, const Target& target) {
+                                int most_rows, const Target& target, int64_t panel_width) {
   const Instruction::Facts& facts = instruction.facts;
   // At a cache line for each vector, the hardware's own prefetching falls behind.
   const bool reads_lines =
@@ -92,13 +92,16 @@ std::vector<Costed<Tile>> tiles(const Instruction& instruction, DType dtype, con
                facts.spare_rows;
     if (facts.is_square) rows -= rows % 2;
     if (rows < 1) break;
-    const Tile tile{&instruction,
-                    dtype,
-                    target.lanes(dtype),
-                    vectors,
-                    std::min(rows, most_rows),
-                    unrolled_words,
-                    reads_lines ? panel_prefetch_bytes : 0};
+    const int strip_width = vectors * target.lanes(dtype);
+    if (panel_width % strip_width != 0) continue;
+    Tile tile{&instruction,
+              dtype,
+              target.lanes(dtype),
+              vectors,
+              std::min(rows, most_rows),
+              unrolled_words,
+              reads_lines ? panel_prefetch_bytes : 0};
+    if (panel_width > 0) tile.strips = static_cast<int>(panel_width / strip_width);
     const double cycles = cycles_for_a_step(tile, columns, target);
     found.insert(std::ranges::upper_bound(found, cycles, {}, &Costed<Tile>::cost), {tile, cycles});
   }

@@ -19,9 +19,10 @@ std::vector<const Instruction*> float_instructions(const ScheduleContext& contex
                                                    std::optional<DType> rounds_to = {});
 
 // The tallest tile of each width, best first. Its cost is the cycles for one step along the depth
-// of one row of a matrix with so many columns.
+// of one row of a matrix with so many columns. With a `panel_width`, they are the ways to cut such
+// a panel into strips.
 std::vector<Costed<Tile>> tiles(const Instruction& instruction, DType dtype, const Size& columns,
-                                int most_rows, const Target& target);
+                                int most_rows, const Target& target, int64_t panel_width = 0);
 
 // The tile for a product of so many rows and so deep. An open number of rows needs several heights.
 Tile for_sizes(Tile tile, const Size& rows, double depth);

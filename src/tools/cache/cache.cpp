@@ -2,6 +2,7 @@
 // other files that compiling it read, and the program's name covers the key and their content.
 #include "tools/cache/cache.h"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <fstream>
@@ -53,8 +54,8 @@ std::string options_text(const ModelOptions& options) {
   if (pairs_usual_names) add("usual states", "", "");
   if (state_type) add("state type", to_string(*state_type), "");
   for (const std::string& name : options.last) add("last", name, "");
-  const Target target = find_target(arch);
-  add("arch", target.name, target.tune_for_host ? "native " + host_cpu_model() : "");
+  for (const Target& target : find_targets(arch, compute == Compute::Bf16))
+    add("arch", target.name, target.tune_for_host ? "native " + host_cpu_model() : "");
   if (split_reduce_size) add("split", "", *split_reduce_size);
   for (const std::string& name : disable) add("disable", name, "");
   if (flush_subnormals) add("flush", "", "");
@@ -173,6 +174,12 @@ WeldFile in_memory(const Package& package, const Progress& progress) {
 }
 
 }  // namespace
+
+fs::path library_holding(const void* address) {
+  Dl_info library{};
+  std::error_code ignored;
+  return dladdr(address, &library) ? fs::canonical(library.dli_fname, ignored) : fs::path();
+}
 
 std::string host_cpu_model() {
   std::ifstream processors("/proc/cpuinfo");

@@ -21,6 +21,9 @@ struct CachedCompiler {
   std::function<std::shared_ptr<const Package>(const Depend& depend)> compile;
 };
 
+// The shared library that an address lies in. Empty if there is none.
+std::filesystem::path library_holding(const void* address);
+
 // The lines from which LLVM works out what to tune for.
 std::string host_cpu_model();
 

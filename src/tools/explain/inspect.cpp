@@ -1,6 +1,7 @@
 #include "tools/explain/inspect.h"
 
 #include "format/reader.h"
+#include "target/target.h"
 #include "tools/model/importers.h"
 #include "tools/model/model.h"
 
@@ -27,7 +28,11 @@ Inspection inspect(const std::filesystem::path& path) {
   for (const TensorInfo& output : file.plan.public_outputs())
     summary.outputs.push_back(port_of(output));
   for (const auto weight : file.weights) summary.weight_bytes += std::ssize(weight);
-  Inspection::Code code{file.machine, file.features};
+  Inspection::Code code{.machine = file.machine,
+                        .features = file.least_features(),
+                        .architectures = {arch_name(file.machine, file.features)}};
+  for (size_t next = 0; file.fallbacks && next < file.fallbacks->size(); ++next)
+    code.architectures.push_back(arch_name(file.machine, (*file.fallbacks)[next].features));
   for_each_launch(file.plan, [&](const Launch& launch) { ++code.kernel_counts[launch.kind]; });
   Inspection inspection{summary, code};
   for (const TensorInfo& state : file.plan.state_ports())

@@ -15,6 +15,7 @@ struct Inspection {
     std::string machine;
     std::vector<std::string> features;
     std::map<std::string, int64_t> kernel_counts;  // By kind.
+    std::vector<std::string> architectures;        // The best first.
   };
   ModelSummary summary;
   std::optional<Code> code;  // Of a .weld.

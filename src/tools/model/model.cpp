@@ -10,7 +10,9 @@
 #include "base/error.h"
 #include "passes/last_positions.h"
 #include "reference/interpreter.h"
+#include "runtime/code_choice.h"
 #include "runtime/context.h"
+#include "target/target.h"
 #include "tools/model/importers.h"
 #include "tools/model/steps.h"
 #include "tools/tune/tune.h"
@@ -57,7 +59,7 @@ NamedTensors name_outputs(const Model& model, const std::vector<Tensor>& outputs
 Model::Model(const Source& source, ModelOptions options)
     : name_(source.name()), source_(source), options_(std::move(options)) {
   if (source.is_weld()) {
-    adopt(source.read_weld(options_.load.check_weights));
+    adopt(for_this_machine(source.read_weld(options_.load.check_weights)));
   } else {
     check(options_.precision);
     prepare_import(options_);
@@ -115,6 +117,7 @@ void Model::reconsider(const NamedTensors& inputs, const BrokenAssumption& broke
     throw;
   }
   compilation_.reset();
+  file_.reset();
   program_.reset();
   adopt(std::move(graph));
 }
@@ -204,6 +207,8 @@ const Compilation& Model::compilation() {
   try {
     const Graph& compiled = stateful_ ? *stateful_ : *graph_;
     if (!compilation_ && options_.tune) {
+      if (find_targets(options_.compile.arch).size() > 1)
+        fail("tuning is for one architecture, but '{}' names several", options_.compile.arch);
       ModelOptions options = options_;
       // The tuner takes the states' ports for plain ones.
       if (stateful_) options.tune->given = inputs_to_tune_on(*this, inputs_of(compiled));
@@ -215,13 +220,16 @@ const Compilation& Model::compilation() {
   } catch (const Error& error) {
     fail("{}: {}", name_, error.what());
   }
-  Plan& plan = compilation_->package.plan;
-  plan.lossy =
-      to_text({.compute = options_.compile.compute, .state_type = options_.state.type}) + recipe_;
-  plan.states = states_;
-  plan.last = options_.last;
+  compilation_->package.for_each_plan([&](Plan& plan) {
+    plan.lossy =
+        to_text({.compute = options_.compile.compute, .state_type = options_.state.type}) + recipe_;
+    plan.states = states_;
+    plan.last = options_.last;
+  });
   return *compilation_;
 }
+
+void Model::use_compiled(WeldFile file) { file_ = for_this_machine(std::move(file)); }
 
 const Plan& Model::plan() { return file_ ? file_->plan : compilation().package.plan; }
 

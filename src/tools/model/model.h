@@ -85,6 +85,8 @@ class Model {
   // Of all that those graphs give, the model's outputs.
   std::vector<Tensor> without_states(const std::vector<Tensor>& results) const;
   const Compilation& compilation();
+  // Takes what an earlier compile made of the same source and options, for plan() and program().
+  void use_compiled(WeldFile file);
   // Doesn't load code, so it works for any architecture.
   const Plan& plan();
   int64_t weight_bytes();

@@ -88,6 +88,7 @@ std::string json_report(const Inspection& inspection) {
   if (code) {
     json.update({{"machine", code->machine},
                  {"cpu_features", code->features},
+                 {"architectures", code->architectures},
                  {"kernels", code->kernel_counts}});
     if (!states.empty()) json["states"] = array_of(states, port_json);
   } else {

@@ -150,6 +150,7 @@ std::string text_report(const Inspection& inspection) {
   const auto& [summary, code, states] = inspection;
   std::vector<Row> facts;
   if (code) facts.push_back({"needs", describe_needs(code->machine, code->features)});
+  if (code) facts.push_back({"code for", listed(code->architectures)});
   const bool is_onnx = summary.format == ModelFormat::Onnx;
   if (!code) facts.push_back({is_onnx ? "opset" : "version", fmt::to_string(summary.opset)});
   if (!summary.producer.empty()) facts.push_back({"producer", summary.producer});

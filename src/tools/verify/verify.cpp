@@ -213,6 +213,8 @@ Verification verify(Model& model, const NamedTensors& inputs, const VerifyOption
     verification.checks.push_back(std::move(check));
   }
   if (options.bisect) {
+    if (!model.compilation().package.fallbacks.empty())
+      fail("--bisect is for one architecture, but --arch names several");
     verification.bisection = bisect(model.graph(), model.compilation(), model.program(), inputs,
                                     widest, model.options());
   }
