@@ -17,6 +17,7 @@ from bench.commands import (
     time_layers,
     time_matmuls,
     time_models,
+    time_portable,
     time_precisions,
     time_scaling,
     time_startup,
@@ -55,6 +56,7 @@ def parse_options() -> argparse.Namespace:
     commands.add_parser("precisions", parents=[threads, turns], help=time_precisions.__doc__)
     commands.add_parser("variants", parents=[models, threads, turns], help=time_variants.__doc__)
     commands.add_parser("scaling", parents=[models, threads, turns], help=time_scaling.__doc__)
+    commands.add_parser("portable", parents=[models, threads, turns], help=time_portable.__doc__)
     commands.add_parser("verify", parents=[models, threads], help=verify_models.__doc__)
     commands.add_parser("embeddings", parents=[threads], help=check_embeddings.__doc__)
     commands.add_parser("startup", parents=[models, threads, rounds], help=time_startup.__doc__)
@@ -143,6 +145,8 @@ def main() -> bool:
         return time_precisions.time_precisions(method)
     if options.command == "scaling":
         return time_scaling.time_scaling(exported_models(options.models), method)
+    if options.command == "portable":
+        return time_portable.time_portable(exported_models(options.models), method)
     if options.command == "variants":
         return time_variants.time_variants(exported_models(options.models), method)
     if options.command == "page":

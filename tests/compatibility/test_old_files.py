@@ -18,7 +18,7 @@ from tests.python import stateful_models
 FOLDER = Path(__file__).parent
 LAYOUT = (FOLDER.parents[1] / "src/format/layout.h").read_text()
 VERSION = int(re.search(r"format_version = (\d+)", LAYOUT)[1])
-FIRST_WITH_STATE = 4
+FIRST_WITH_STATE = FIRST_WITH_FALLBACKS = 4
 
 
 def model():
@@ -74,6 +74,15 @@ def test_an_old_file_keeps_its_state(version):
         assert_same(stream.run(feeds), by_hand.run(feeds))
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the files are for x86-64")
+@pytest.mark.parametrize("version", range(FIRST_WITH_FALLBACKS, VERSION + 1))
+def test_an_old_file_falls_back(version, monkeypatch):
+    monkeypatch.setenv("GRAPHWELD_MAX_ARCH", "x86-64")
+    proto, feeds = model()
+    program = gw.load(FOLDER / f"version{version}-fallback.weld")
+    assert_same(program.run(feeds), peer_results(proto, feeds))
+
+
 def four_bit_model():
     m = Model()
     return m.proto(
@@ -92,3 +101,5 @@ if __name__ == "__main__":
     with (FOLDER / f"version{VERSION}-state.weld").open("xb") as file:
         merged = stateful_models.merged_with_dummy()
         gw.compile(merged.proto, arch="x86-64", state=merged.pairs).save(file.name)
+    with (FOLDER / f"version{VERSION}-fallback.weld").open("xb") as file:
+        gw.compile(model()[0], arch="x86-64-v3,x86-64").save(file.name)

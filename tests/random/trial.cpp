@@ -51,9 +51,16 @@ std::string schedules_of(const Plan& plan) {
   return text;
 }
 
+// Of several architectures, loading would take the best, which other builds already check.
+Package oldest_code(Package package) {
+  if (package.fallbacks.empty()) return package;
+  auto [features, plan, code] = std::move(package.fallbacks.back());
+  return {package.machine, features, std::move(plan), code, std::move(package.weights)};
+}
+
 void check_build(const Graph& graph, const CompileOptions& options, const std::vector<Run>& runs) {
   const Program program =
-      Program::load(compile(graph, for_tested_arch(options)).package, {.threads = 1});
+      Program::load(oldest_code(compile(graph, for_tested_arch(options)).package), {.threads = 1});
   Context alone(program);
   Context team(Program(program.file(), {.threads = 3}));
   for (const Run& run : runs) {
@@ -78,7 +85,8 @@ bool has_gpu_kernels(const Graph& graph) {
 std::string unusual_arch(Dice& dice) {
   const Target native = find_target(tested_arch());
   if (dice.one_in(2) || native.machine != "x86_64") return "native";
-  return native.has("avx512f") && dice.one_in(2) ? "x86-64-v3" : "x86-64";
+  const std::string older = native.has("avx512f") && dice.one_in(2) ? "x86-64-v3" : "x86-64";
+  return dice.one_in(3) ? "native," + older : older;
 }
 
 CompileOptions unusual_options(Dice& dice) {

@@ -18,6 +18,14 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
+// For keys that are so few that the rest of their panel is padding.
+Tile first_vector_of(Tile tile) {
+  tile.idle_vectors = tile.vectors - 1;
+  tile.vectors = 1;
+  tile.most_shared_rows = tile.rows;
+  return tile;
+}
+
 class AttentionEmitter {
  public:
   AttentionEmitter(Frame& frame, const AttentionStage& stage,
@@ -234,8 +242,11 @@ class AttentionEmitter {
           });
         },
         [&] {
-          score(tile_, floats(settle(rows_.queries + tile.first * depth_), depth_, depth_,
-                              packed_keys_, depth_));
+          const Operands operands = floats(settle(rows_.queries + tile.first * depth_), depth_,
+                                           depth_, packed_keys_, depth_);
+          builder_.when(
+              tile_.vectors > 1 ? builder_.less(keys_, tile_.lanes + 1) : Condition{false, {}},
+              [&] { score(first_vector_of(tile_), operands); }, [&] { score(tile_, operands); });
         });
     builder_.loop(0, tile.count, [&](const Size& row) {
       rows_.weigh(tile.first + row, keys, settle(scores_ + row * scores_pitch_));

@@ -18,8 +18,9 @@ class ShortForms {
 
   // Adds the cheapest of the listed schedules that is of a kind and passes a test.
   template <typename Schedule, typename Test>
-  void add(const Size& size, int64_t longest, const Test& passes) {
-    if (!size.as_symbol()) return;  // A size that is worked out from others is seldom tiny.
+  void add(const Size& size, int64_t longest, const Test& passes, bool is_often_short = false) {
+    // A size that is worked out from others is seldom tiny.
+    if (size.is_constant() || !(size.as_symbol() || is_often_short)) return;
     const Costed<StageSchedule>* best = nullptr;
     for (const auto& candidate : listed_) {
       const auto* own = std::get_if<Schedule>(&candidate.schedule);
@@ -85,9 +86,12 @@ std::vector<ShortForm> short_forms(const Stage& stage, const StageSchedule& sche
     const ReduceStage& rows = std::get<ReduceStage>(stage);
     if (reduce->lanes_across_rows || rows.split || rows.body.extent(0) == 1) return {};
     const int lanes = lanes_for(rows.body, target);
+    // Such as those of a resize with antialiasing, whose number follows from its scale.
+    const bool has_taps = std::ranges::any_of(
+        rows.body.coordinates[1], [&](const Axis& axis) { return gathers_along(rows.body, axis); });
     forms.add<ReduceSchedule>(rows.body.extent(1), lanes - 1, [&](const ReduceSchedule& other) {
       return other.lanes_across_rows && other.lanes == lanes;
-    });
+    }, /*is_often_short=*/has_taps);
   }
   if (const auto* planar = std::get_if<PlanarSchedule>(&schedule)) {
     // A line that fills half a vector loses to channels that fill a whole one.

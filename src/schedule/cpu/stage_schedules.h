@@ -76,8 +76,9 @@ struct Tile {
   int most_shared_rows = 0;
   // A panel that was packed for a CPU with more room in its registers is multiplied in strips.
   int strips = 1;
+  int idle_vectors = 0;  // At the panel's end, which aren't multiplied.
 
-  int panel_vectors() const { return vectors * strips; }
+  int panel_vectors() const { return vectors * strips + idle_vectors; }
   int panel_width() const { return lanes * panel_vectors(); }
   int unit() const { return instruction->facts.unit; }
   DType left_type() const { return instruction->facts.left.value_or(dtype); }
