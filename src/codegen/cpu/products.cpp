@@ -123,7 +123,49 @@ void ProductsEmitter::emit_group(const RowBlock& block, const PanelGroup& panels
                 [&] { emit_few_rows(block, panels); });
 }
 
+// Packing would cost more than the products. Each line of the operand is added to the sums where
+// it lies, and so is read in order.
+void ProductsEmitter::add_lines(const RowBlock& block, const PanelGroup& panels) {
+  const Pointer partial = frame_.scratch(tile_.dtype, sums_pitch_);
+  const Val zero = builder_.real(tile_.dtype, 0);
+  const Lanes lanes{tile_.lanes};
+  const auto add_block = [&](const Pointer& left, const Pointer& sums, const Range& depth) {
+    fill(partial, sums_pitch_, zero, tile_.lanes);
+    for (int64_t matrix = 0; matrix < matrices_; ++matrix) {
+      const Pointer own = settle(
+          partial + (matrix * schedule_.group_panels * tile_.panel_width() - panels.columns.first));
+      const auto add_line = [&](Point& line, const Size& k) {
+        const Val factor = load(left + k);
+        line.sweep(column_coordinate, panels.columns.first, panels.columns.end(), tile_.lanes,
+                   [&](Point& point, const Size& column) {
+                     const Val right = splat(cast(point.value(), tile_.dtype), tile_.lanes);
+                     store(multiply_add(factor, right, load(own + column, lanes)), own + column,
+                           lanes);
+                   });
+      };
+      frame_.point(products_.rhs[matrix])
+          .at(batch_coordinate, block.batch)
+          .sweep(row_coordinate, depth.first, depth.end(), 1, add_line);
+    }
+    builder_.loop(0, sums_pitch_, tile_.lanes, [&](const Size& column) {
+      store(load(sums + column, lanes) + load(partial + column, lanes), sums + column, lanes);
+    });
+  };
+  builder_.loop(0, block.rows.count, [&](const Size& row) {
+    const Pointer sums = settle(sums_ + row * sums_pitch_);
+    const Pointer left = settle(block.row_start(row));
+    fill(sums, sums_pitch_, zero, tile_.lanes);
+    for_each_block(
+        builder_, 0, depth_.length, schedule_.streaming.value().block_depth,
+        [&](const Size& first, const Size& count) { add_block(left, sums, {first, count}); });
+  });
+}
+
 void ProductsEmitter::emit_few_rows(const RowBlock& block, const PanelGroup& panels) {
+  if (!weights_) {
+    add_lines(block, panels);
+    return emit_epilogue(block, panels, {0, block.rows.count}, sums_);
+  }
   for (int height = 1; height <= cpu::Streaming::most_rows; ++height) {
     builder_.when(builder_.equal(total_rows_, height), [&] {
       std::vector<Pointer> rows(height);

@@ -56,6 +56,7 @@ class ProductsEmitter {
   DepthBlock depth_block(const Size& number);
   void with_stacked_matrix(const Size& batch, const std::function<void(const Size&)>& body);
   void emit_group(const RowBlock& block, const PanelGroup& panels);
+  void add_lines(const RowBlock& block, const PanelGroup& panels);
   void emit_few_rows(const RowBlock& block, const PanelGroup& panels);
   void emit_nibbles(const RowBlock& block, const PanelGroup& panels);
   Size first_micropanel(const PanelGroup& panels) const;

@@ -151,6 +151,17 @@ bool ProductChoices::is_worth_streaming(const Size& rows) const {
           likely_depth() * likely(columns_) * matrices() >= target_.core_cache_bytes / 8.0);
 }
 
+// Whether so few rows are possible, and an operand that isn't constant can be read by its lines.
+bool ProductChoices::adds_lines(const Tile& tile) const {
+  const Size rows = products_.epilogue.extent(row_coordinate);
+  const bool has_few_rows =
+      rows.is_constant() ? rows.constant() <= Streaming::most_rows : !products_.has_many_rows;
+  return has_few_rows && !is_by_lines_ && groups_ == 1 && depth_.segments == 1 &&
+         is_float(tile.dtype) && tile.unit() == 1 && !provably_at_most(columns_, 2 * tile.lanes) &&
+         std::ranges::all_of(products_.rhs,
+                             [](const Formula& matrix) { return contiguous_load(matrix); });
+}
+
 bool ProductChoices::stays_in_cache(const Tile& tile) const {
   const double bytes = likely_depth() * likely(round_up(columns_, tile.panel_width())) * groups_ *
                        matrices() * weight_bytes(*tile.instruction);
@@ -177,6 +188,8 @@ std::vector<Costed<ProductSchedule>> ProductChoices::with(const Tile& tile) cons
                             streaming_prefetches(bytes, target_)};
     }
   }
+  if (schedule.right == RightOperand::Evaluated && adds_lines(tile))
+    schedule.streaming = {streamed_block_depth, least_streamed_sums};
   schedule.fetches_next_results =
       !is_by_lines_ && rows != 1 &&
       !provably_at_most(products_.epilogue.extent(batch_coordinate) * rows * columns_ * groups_ *

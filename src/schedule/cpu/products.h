@@ -42,6 +42,7 @@ class ProductChoices {
   void block_depth(ProductSchedule& schedule, int64_t words) const;
   bool suits_single_panels() const;
   bool is_worth_streaming(const Size& rows) const;
+  bool adds_lines(const Tile& tile) const;
   bool stays_in_cache(const Tile& tile) const;
 
   const Products& products_;

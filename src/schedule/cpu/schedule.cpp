@@ -89,9 +89,12 @@ std::vector<ShortForm> short_forms(const Stage& stage, const StageSchedule& sche
     // Such as those of a resize with antialiasing, whose number follows from its scale.
     const bool has_taps = std::ranges::any_of(
         rows.body.coordinates[1], [&](const Axis& axis) { return gathers_along(rows.body, axis); });
-    forms.add<ReduceSchedule>(rows.body.extent(1), lanes - 1, [&](const ReduceSchedule& other) {
-      return other.lanes_across_rows && other.lanes == lanes;
-    }, /*is_often_short=*/has_taps);
+    forms.add<ReduceSchedule>(
+        rows.body.extent(1), lanes - 1,
+        [&](const ReduceSchedule& other) {
+          return other.lanes_across_rows && other.lanes == lanes;
+        },
+        /*is_often_short=*/has_taps);
   }
   if (const auto* planar = std::get_if<PlanarSchedule>(&schedule)) {
     // A line that fills half a vector loses to channels that fill a whole one.
