@@ -43,6 +43,12 @@ Worker* Worker::borrow(int limit, Worker* after) {
   return start(limit);
 }
 
+void Worker::rest_idle_ones() {
+  for (Worker* worker = first_worker; worker; worker = worker->next_) {
+    if (!worker->borrowed_ && worker->asleep_ == 0) worker->should_rest_ = true;
+  }
+}
+
 Worker* Worker::start(int limit) {
   int count = worker_count;
   do {
@@ -66,6 +72,7 @@ Worker* Worker::start(int limit) {
 void Worker::sit_at(TaskBoard::Seat& seat) {
   if (seat.worker != this) seat.worker = this;
   if (seat_ != &seat) seat_ = &seat;
+  if (should_rest_) should_rest_ = false;
 }
 
 void Worker::wake_children(TaskBoard& board, const TaskBoard::Member& parent) {
@@ -86,7 +93,12 @@ void Worker::serve() {
     return (board_ && board_->work(member_, TaskBoard::Victims::Few)) || has_joined;
   };
   while (true) {
-    if (!spin_for(spin_time, is_needed)) sleep();
+    bool was_needed = false;
+    spin_for(spin_time, [&] {
+      was_needed = is_needed();
+      return was_needed || should_rest_.load(std::memory_order_relaxed);
+    });
+    if (!was_needed) sleep();
   }
 }
 
@@ -104,6 +116,7 @@ bool Worker::join_new_launch() {
 }
 
 void Worker::sleep() {
+  should_rest_ = false;
   asleep_ = 1;
   if (join_new_launch()) asleep_ = 0;  // It was posted too early for its caller to see the flag.
   while (asleep_ != 0) syscall(SYS_futex, &asleep_, FUTEX_WAIT_PRIVATE, 1, nullptr);

@@ -18,6 +18,8 @@ class Worker {
   // if that isn't null, so that borrowing many takes one pass.
   static Worker* borrow(int limit, Worker* after);
   void give_back() { borrowed_.store(false, std::memory_order_release); }
+  // Has those that aren't borrowed sleep at once, as other threads are about to need their cores.
+  static void rest_idle_ones();
 
   void sit_at(TaskBoard::Seat& seat);
   // The slots form a tree, so that no thread has to wake more than a few others.
@@ -32,6 +34,7 @@ class Worker {
   // Seldom written, so that polling them costs nothing.
   alignas(false_sharing_bytes) std::atomic<TaskBoard::Seat*> seat_ = nullptr;
   std::atomic<uint32_t> asleep_ = 0;
+  std::atomic<bool> should_rest_ = false;
 
   alignas(false_sharing_bytes) std::atomic<bool> borrowed_ = true;
   std::atomic<Worker*> next_ = nullptr;
