@@ -1,5 +1,8 @@
 #include "front/compile.h"
 
+#include <iterator>
+#include <sstream>
+
 #include "base/error.h"
 #include "format/writer.h"
 #include "front/toolchain.h"
@@ -34,6 +37,15 @@ std::string read_declaration(const Source& source) {
   const auto folder = CacheFolder::from_environment();
   const auto read = [&] { return load_toolchain().tools.declaration(source); };
   return folder ? describe_with_cache(source, toolchain_path(), read, *folder) : read();
+}
+
+std::set<std::string> read_onnx_operators(bool use_cache) {
+  const auto folder = use_cache ? CacheFolder::from_environment() : std::nullopt;
+  const auto read = [] { return load_toolchain().tools.onnx_operators(); };
+  const Source key{.bytes = std::as_bytes(std::span("the ONNX operators"))};
+  std::istringstream names(folder ? describe_with_cache(key, toolchain_path(), read, *folder)
+                                  : read());
+  return {std::istream_iterator<std::string>(names), {}};
 }
 
 }  // namespace gw

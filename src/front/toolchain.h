@@ -39,6 +39,8 @@ class Toolchain {
   virtual std::shared_ptr<const Package> compile(const Source& source,
                                                  const ModelOptions& options) const = 0;
   virtual std::string declaration(const Source& source) const = 0;
+  // One on each line.
+  virtual std::string onnx_operators() const = 0;
   virtual Interpreter interpret(const Source& source, const ModelOptions& options) const = 0;
   virtual Report explain(const Subject& subject, const ModelOptions& options) const = 0;
   virtual Report verify(const Subject& subject, const ModelOptions& options,

@@ -1,6 +1,7 @@
 // The toolchain library's side of the interface through which the C API and Python use it.
 #include "front/toolchain.h"
 
+#include "import/onnx/operators.h"
 #include "tools/model/declaration.h"
 #include "tools/reports/progress_line.h"
 #include "tools/reports/reports.h"
@@ -51,6 +52,13 @@ class Tools : public Toolchain {
   }
 
   std::string declaration(const Source& source) const override { return declaration_json(source); }
+
+  std::string onnx_operators() const override {
+    const DelayForks working;
+    std::string lines;
+    for (const auto& [type, import] : onnx::all_operators()) lines += fmt::format("{}\n", type);
+    return lines;
+  }
 
   Interpreter interpret(const Source& source, const ModelOptions& options) const override {
     const DelayForks working;
