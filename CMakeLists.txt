@@ -34,7 +34,7 @@ set(folders base target format runtime capi)
 if(GRAPHWELD_COMPILER)
   list(APPEND folders graph ops reference import/common import/onnx
        import/tensorflow passes fusion schedule codegen compiler tools cli front toolchain
-       capi_compiler random conformance arm gpu reliability fuzzers)
+       capi_compiler provider random conformance arm gpu reliability fuzzers)
 endif()
 foreach(root src tests)
   foreach(folder IN LISTS folders)

@@ -21,6 +21,11 @@ file(GLOB modules CONFIGURE_DEPENDS graphweld/*.py graphweld/*.pyi graphweld/py.
 list(APPEND modules ${CMAKE_CURRENT_SOURCE_DIR}/graphweld/onnxruntime)
 add_custom_command(TARGET graphweld_python POST_BUILD VERBATIM
   COMMAND ln -sf $<TARGET_FILE:graphweld> $<TARGET_FILE:graphweld_toolchain> ${package})
+if(TARGET graphweld_provider)
+  add_dependencies(graphweld_python graphweld_provider)
+  add_custom_command(TARGET graphweld_python POST_BUILD VERBATIM
+    COMMAND ln -sf $<TARGET_FILE:graphweld_provider> ${package})
+endif()
 foreach(module IN LISTS modules)
   cmake_path(GET module FILENAME name)
   file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
