@@ -1,6 +1,7 @@
 // The library's entry points, and the factory through which ONNX Runtime makes each session's
 // provider.
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 
@@ -41,7 +42,9 @@ OrtStatus* create_provider(OrtEpFactory*, const OrtHardwareDevice* const*,
                            const OrtKeyValuePairs* const*, size_t, const OrtSessionOptions* options,
                            const OrtLogger* logger, OrtEp** provider) noexcept {
   *provider = nullptr;
-  return guarded([&] { *provider = new Provider(read_settings(configuration(options)), logger); });
+  return guarded([&] {
+    *provider = std::make_unique<Provider>(read_settings(configuration(options)), logger).release();
+  });
 }
 
 // For an allocator, a way to copy, or a stream. Null chooses the CPU's own.
@@ -81,7 +84,7 @@ extern "C" [[gnu::visibility("default")]] OrtStatus* CreateEpFactories(
   if (OrtStatus* status = gw::provider::connect(*base)) return status;
   return gw::provider::guarded([&] {
     if (room == 0) gw::fail("ONNX Runtime has no room for a provider's factory");
-    factories[0] = new OrtEpFactory(gw::provider::make_factory());
+    factories[0] = std::make_unique<OrtEpFactory>(gw::provider::make_factory()).release();
     *count = 1;
   });
 }

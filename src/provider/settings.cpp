@@ -39,8 +39,8 @@ bool parse_switch(const std::string& name, const std::string& text) {
   fail("{}: expected 1, 0, true or false, but found '{}'", name, text);
 }
 
-const std::string& one_of(const std::string& name, const std::string& text,
-                          const std::vector<std::string_view>& choices) {
+std::string one_of(const std::string& name, const std::string& text,
+                   const std::vector<std::string_view>& choices) {
   if (std::ranges::count(choices, text) == 0)
     fail("{}: expected one of {}, but found '{}'", name, fmt::join(choices, ", "), text);
   return text;

@@ -83,7 +83,8 @@ def test_a_loop_with_a_branch_inside():
     model = model_of(
         """repeat (int64 trips, float[4] start, float[4] step) => (float[4] end, float[n, 4] all) {
           end, all = Loop (trips, "", start) <
-            body = trip (int64 i, bool go, float[4] state) => (bool on, float[4] next, float[4] row) {
+            body = trip (int64 i, bool go, float[4] state)
+                => (bool on, float[4] next, float[4] row) {
               on = Identity (go)
               is_early = Less (i, two)
               next = If (is_early) <
