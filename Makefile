@@ -206,6 +206,27 @@ check-applications: sample-tools ## Run applications on graphweld unchanged, or 
 	@$(INSTALL) libgl1 libglib2.0-0
 	$(PYTHON) -m bench.applications $(APPLICATIONS)
 
+.PHONY: check-torch bench-torch
+ENTRY_POINT := build/torch/graphweld.dist-info/entry_points.txt
+TORCH_PYTHON := PYTHONPATH=build/python:build/torch scripts/exporter-python.sh
+
+check-torch: build $(ENTRY_POINT) build/torch/pytest.installed ## Test the back end of torch.compile
+	$(TORCH_PYTHON) -m pytest tests/torch --override-ini addopts= $(OPTIONS)
+
+bench-torch: build $(ENTRY_POINT) ## Time torch.compile with graphweld beside eager PyTorch and Inductor
+	$(TORCH_PYTHON) -m bench.torch_compile $(MODELS) --threads $(THREADS) --rounds $(ROUNDS) $(OPTIONS)
+
+# PyTorch finds a back end in the record of an installed package, which the checkout lacks.
+$(ENTRY_POINT): pyproject.toml
+	@mkdir -p $(@D)
+	printf 'Metadata-Version: 2.1\nName: graphweld\nVersion: 0\n' >$(@D)/METADATA
+	sed -n 's/^entry-points\.\([a-z_]*\)\.\(.*\) = "\(.*\)"/[\1]\n\2 = \3/p' $< >$@
+
+build/torch/pytest.installed: requirements/test.txt
+	scripts/exporter-python.sh -m pip install --quiet --root-user-action ignore --upgrade \
+	  --target $(@D) $$(grep '^pytest==' $<)
+	@touch $@
+
 sample-tools: build .venv/published.installed
 	@$(INSTALL) time espeak-ng pocketsphinx-testdata
 

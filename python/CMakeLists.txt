@@ -18,7 +18,8 @@ add_dependencies(graphweld_python graphweld)
 
 file(MAKE_DIRECTORY ${package})
 file(GLOB modules CONFIGURE_DEPENDS graphweld/*.py graphweld/*.pyi graphweld/py.typed)
-list(APPEND modules ${CMAKE_CURRENT_SOURCE_DIR}/graphweld/onnxruntime)
+list(APPEND modules ${CMAKE_CURRENT_SOURCE_DIR}/graphweld/onnxruntime
+                    ${CMAKE_CURRENT_SOURCE_DIR}/graphweld/_torch)
 add_custom_command(TARGET graphweld_python POST_BUILD VERBATIM
   COMMAND ln -sf $<TARGET_FILE:graphweld> $<TARGET_FILE:graphweld_toolchain> ${package})
 if(TARGET graphweld_provider)
