@@ -40,7 +40,7 @@ READERS := onnx tensorflow arrays weld
 SECONDS := 600
 ARCH := sm_80
 
-.PHONY: help demo build runtime wheel check-wheel test test-tools sanitize races coverage fuzz \
+.PHONY: help demo command build runtime wheel check-wheel test test-tools sanitize races coverage fuzz \
   fuzz-onnx fuzz-readers lint format models frozen reduced bench bench-quick bench-tools gpu-pack \
   check-published check-applications sample-tools build-tools lint-tools
 .NOTPARALLEL:  # Package managers take locks, and Ninja already uses every core.
@@ -49,7 +49,7 @@ help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{printf "%-25s%s\n", $$1, $$2}'
 
 # OPTIONS go to `compile`: a model with dynamic sizes needs, say, OPTIONS="--batch 1".
-demo: build $(if $(value MODEL),,build/demo/model.onnx) ## Compile, verify and time an example, or MODEL=my.onnx
+demo: command $(if $(value MODEL),,build/demo/model.onnx) ## Compile, verify and time an example, or MODEL=my.onnx
 	@mkdir -p build/demo
 	$(GRAPHWELD) compile "$$DEMO_MODEL" -o build/demo/model.weld $(OPTIONS)
 	$(GRAPHWELD) verify build/demo/model.weld --source "$$DEMO_MODEL"
@@ -57,6 +57,10 @@ demo: build $(if $(value MODEL),,build/demo/model.onnx) ## Compile, verify and t
 
 build-tools: .venv/build.installed
 	@$(INSTALL) $(BUILD_PACKAGES)
+
+command: build-tools
+	cmake --preset default
+	cmake --build build --target graphweld
 
 build: build-tools ## Build build/bin/graphweld, the libraries, the Python package and the tests
 	cmake --preset default

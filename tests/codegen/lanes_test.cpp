@@ -85,6 +85,19 @@ TEST(Lanes, ShortRunsMayStartAnywhereInTheirOuterLoops) {
   }
 }
 
+TEST(Lanes, FewRowsReadAnOperandThatIsNotConstantByItsLines) {
+  for (const char* rows : {"1", "2", "m"}) {
+    std::vector<Bindings> sizes;
+    for (const auto& [m, k, n] : {std::tuple{1, 700, 300}, {2, 5, 33}, {3, 257, 70}, {1, 0, 40}})
+      sizes.push_back({{"m", m}, {"k", k}, {"n", n}});
+    expect_kernels("matmul",
+                   fmt::format("a = input f32[2, {}, k]\nb = input f32[2, k, n]\n"
+                               "p = matmul a b\ny = max p 0\nreturn y",
+                               rows),
+                   sizes);
+  }
+}
+
 TEST(Lanes, ColumnsThatTurnOutFewTakeANarrowTile) {
   expect_values_with("if s <=", R"(a = input f32[2, t, 40]
                                    b = input f32[2, 40, s]
