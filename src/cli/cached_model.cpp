@@ -19,7 +19,9 @@ Cached through_cache(const Source& source, ModelOptions options, const CacheFold
     depend(library_holding(dlsym(RTLD_DEFAULT, "LLVMContextCreate")).string());
     // The model may be imported again once the cache's entry has gone.
     const auto listener = std::make_shared<CachedCompiler::Depend>(depend);
-    options.import.before_reading = [weak = std::weak_ptr(listener)](const std::string& file) {
+    options.import.before_reading = [weak = std::weak_ptr(listener),
+                                     own = options.import.before_reading](const std::string& file) {
+      if (own) own(file);
       if (const auto alive = weak.lock()) (*alive)(file);
     };
     model = std::make_shared<Model>(source, options);

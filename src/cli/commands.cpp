@@ -24,18 +24,19 @@ std::string report(const Arguments& arguments, const Result& result) {
   return arguments.json ? json_report(result) : text_report(result);
 }
 
+void refuse_to_replace(const std::filesystem::path& source, const std::string& output) {
+  std::error_code absent;
+  if (std::filesystem::equivalent(source, output, absent))
+    fail("{}: the output would replace a file that this command reads", output);
+}
+
 // Fails before the long work, not after it.
 void check_destination(const Arguments& arguments) {
   Words sources = arguments.archives;
   sources.push_back(arguments.model);
   for (const std::string& word : arguments.arrays)
     sources.push_back(word.substr(word.find('=') + 1));
-  for (const std::string& source : sources) {
-    std::error_code absent;
-    if (std::filesystem::equivalent(source, *arguments.output, absent)) {
-      fail("{}: the output would replace a file that this command reads", *arguments.output);
-    }
-  }
+  for (const std::string& source : sources) refuse_to_replace(source, *arguments.output);
   const AtomicFile trial(*arguments.output);
 }
 
@@ -163,11 +164,21 @@ Outcome execute(const Arguments& arguments, const Progress& progress) {
   if (arguments.command == Command::Inspect) return {report(arguments, inspect(arguments.model))};
   ModelOptions options = model_options(arguments);
   options.compile.progress = progress;
-  if (arguments.output) check_destination(arguments);
+  if (arguments.output) {
+    check_destination(arguments);
+    options.import.before_reading = [&](const std::string& location) {
+      refuse_to_replace(std::filesystem::path(arguments.model).parent_path() / location,
+                        *arguments.output);
+    };
+  }
   const Source source{arguments.model};
+  // Only an import tells whether some other file that a compile would replace is external data.
+  const bool may_replace_data = arguments.command == Command::Compile &&
+                                std::filesystem::is_regular_file(*arguments.output) &&
+                                !is_weld(*arguments.output);
   // Explaining and bisecting need more of a compilation than a file holds.
-  const bool may_cache =
-      !arguments.no_cache && arguments.command != Command::Explain && !arguments.bisect;
+  const bool may_cache = !arguments.no_cache && !may_replace_data &&
+                         arguments.command != Command::Explain && !arguments.bisect;
   const auto cache = may_cache ? cache_for(source, options) : std::nullopt;
   if (arguments.command == Command::Compile)
     return compile_model(source, options, cache, *arguments.output);

@@ -27,12 +27,15 @@ ModelOptions options_for(const HostGraph& graph, const Part& part, ModelOptions 
   std::erase_if(sizes.shapes, [&](const auto& shape) {
     return !any_input([&](const HostValue* input) { return input->name == shape.first; });
   });
-  std::erase_if(sizes.dims, [&](const auto& dim) {
-    return !any_input([&](const HostValue* input) { return has_axis(*input, dim.first); });
-  });
   const auto is_inner = [&](const HostValue* input) {
     return std::ranges::count(graph.inputs, input->name, &HostValue::name) == 0;
   };
+  // An inner value may bear the name of a size that it doesn't have.
+  std::erase_if(sizes.dims, [&](const auto& dim) {
+    const auto has_it = [&](const HostValue* input) { return has_axis(*input, dim.first); };
+    return !any_input(has_it) ||
+           any_input([&](const HostValue* input) { return is_inner(input) && has_it(input); });
+  });
   const auto has_batch = [](const HostValue* input) {
     return input->shape && !input->shape->empty() && input->shape->front().size < 0;
   };

@@ -117,7 +117,9 @@ Settings read_settings(const std::map<std::string, std::string>& entries) {
   settings.options.load.check_cpu = !settings.context.saves;
 
   // Compiling would find these faults too, but would only leave the model to ONNX Runtime.
-  find_target(compile.arch);
+  if (find_targets(compile.arch).size() > 1 && settings.options.tune)
+    fail("tuning is for one architecture, but '{}' names several", compile.arch);
+  check(settings.options.precision);
   FusionOptions fusions;
   disable_fusions(fusions, compile.disable);
   return settings;

@@ -101,10 +101,12 @@ Target named(std::string_view name) {
 
 Target native_target(bool rounds_to_bf16) {
   Target target = named(native_name(rounds_to_bf16));
-  if (std::optional<Target> most = most_allowed_target(); most && !most->has_all(target.features)) {
+  // Under a limit, nothing follows from the host, so that unlike machines make the same code.
+  if (std::optional<Target> most = most_allowed_target()) {
+    if (most->has_all(target.features)) return target;
     if (target.has_all(most->features)) return *std::move(most);
     // Of two architectures that each lack something of the other's, this is the common part.
-    return named(target.has("avx2") ? "x86-64-v3" : "x86-64-v2");
+    return named("x86-64-v3");
   }
   target.tune_for_host = true;
   target.core_cache_bytes = native_cache_bytes().value_or(target.core_cache_bytes);

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 from tests.cli import models
@@ -32,6 +33,16 @@ def test_the_output_never_replaces_what_is_read(graphweld):
     before = Path(models.dense()).read_bytes()
     assert "would replace" in graphweld.error("compile", "dense.onnx", "-o", "./dense.onnx")
     assert Path("dense.onnx").read_bytes() == before
+
+
+def test_the_output_never_replaces_external_data(graphweld):
+    model = onnx.load(models.dense())
+    onnx.save(model, "split.onnx", save_as_external_data=True, location="data", size_threshold=0)
+    before = Path("data").read_bytes()
+    graphweld("compile", "split.onnx", "--batch", 1, "-o", "cached.weld")
+    for words in (["compile"], ["run", "--seed", 1]):
+        assert "would replace" in graphweld.error(*words, "split.onnx", "--batch", 1, "-o", "data")
+    assert Path("data").read_bytes() == before
 
 
 @pytest.mark.parametrize(

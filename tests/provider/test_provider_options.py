@@ -74,6 +74,8 @@ def test_the_cache_can_be_turned_off(cache_folder):
         ({"threads": "-1"}, "threads: expected a whole number of at least 0, but found '-1'"),
         ({"arch": "z80"}, "z80"),
         ({"weights": "int3"}, "weights: expected one of fp16"),
+        ({"group_size": "32"}, "group"),
+        ({"arch": "portable", "tune": "1"}, "tuning is for one architecture"),
         ({"disable": "gravity"}, "can't disable 'gravity'"),
         ({"dims": "batch"}, "dims: expected NAME=VALUE"),
         ({"cache": "maybe"}, "cache: expected 1, 0, true or false"),

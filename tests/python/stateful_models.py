@@ -92,7 +92,7 @@ def cast_at_the_ports():
 
 
 def stacked():
-    """As older exports of GPT-2: one tensor has keys and values, and the keys are turned to meet."""
+    """As older exports of GPT-2: one tensor has keys and values, and the keys are turned."""
     m = Model()
     x = _port(m, np.float32, "batch", HEADS, "sequence", WIDTH)
     past = _port(m, np.float32, 2, "batch", HEADS, "past", WIDTH)

@@ -70,5 +70,5 @@ def test_only_the_last_position_is_computed(build):
 def test_an_empty_sequence_has_no_last_position():
     m = Model()
     [logits] = normed_head(m)
-    with pytest.raises(gw.Error, match="last position.* needs one at least"):
+    with pytest.raises(gw.Error, match=r"last position.* needs one at least"):
         gw.compile(m.proto(logits), last=logits).run({"x0": np.zeros((1, 0, 8), np.float32)})

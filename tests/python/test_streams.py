@@ -28,7 +28,8 @@ def compiled(model, **options):
 
 def assert_close(got, want):
     if next(iter(want.values())).dtype != np.float16:
-        return assert_same(got, want)
+        assert_same(got, want)
+        return
     for name, array in want.items():  # ONNX Runtime rounds each step to 16 bits.
         np.testing.assert_allclose(got[name], array, 1e-2, 1e-2)
 
@@ -250,7 +251,7 @@ def test_a_state_can_be_set(make):
     pair.step(1, 20)
     with pytest.raises(gw.Error, match=r"state 'x1': expected float32\[.*but found float32\[3\]"):
         pair.stream.set("x1", np.zeros(3, np.float32))
-    with pytest.raises(gw.Error, match="no state named 'y'. Its states are: 'x1'"):
+    with pytest.raises(gw.Error, match=r"no state named 'y'\. Its states are: 'x1'"):
         pair.stream.get("y")
     with pytest.raises(gw.Error, match=r"'batch' is 1 in input 'x0'.*but 2 in state 'x1'"):
         pair.stream.run(model.feeds(pair.random, 1, pair.past, 1))

@@ -32,6 +32,14 @@ TEST(Target, NativeIsANamedArchitectureTunedForThisMachine) {
   EXPECT_FALSE(named.tune_for_host);
 }
 
+TEST(Target, UnderALimitNativeIsNotTunedForThisMachine) {
+  setenv("GRAPHWELD_MAX_ARCH", find_target("native").name.c_str(), 1);
+  const Target native = find_target("native");
+  unsetenv("GRAPHWELD_MAX_ARCH");
+  EXPECT_FALSE(native.tune_for_host);
+  EXPECT_EQ(native.core_cache_bytes, find_target(native.name).core_cache_bytes);
+}
+
 TEST(Target, AnUnknownNameListsTheKnownOnes) {
   EXPECT_THAT(
       [] { find_target("z80"); },

@@ -1,7 +1,6 @@
 #include "tools/model/precision.h"
 
 #include <cmath>
-#include <map>
 
 #include "compiler/compiler.h"
 #include "import/common/context.h"
@@ -9,15 +8,6 @@
 
 namespace gw {
 namespace {
-
-DType weight_type(const std::string& name) {
-  const std::map<std::string, DType> types{
-      {"fp16", DType::F16}, {"bf16", DType::BF16}, {"int8", DType::I8}, {"int4", DType::U4}};
-  if (!types.contains(name)) {
-    fail("weights: expected fp16, bf16, int8 or int4, but found '{}'", name);
-  }
-  return types.at(name);
-}
 
 std::vector<ValueRange> calibrate(const Graph& graph, const Calibration& data, int threads,
                                   const Progress& progress) {
@@ -47,20 +37,6 @@ std::vector<ValueRange> calibrate(const Graph& graph, const Calibration& data, i
 }
 
 }  // namespace
-
-void check(const PrecisionOptions& options) {
-  const bool has_groups = options.weights && is_integer(weight_type(*options.weights));
-  if (options.group_size && !has_groups) fail("a group size needs int8 or int4 weights");
-  if (options.group_size && (*options.group_size < 16 || *options.group_size % 8 != 0)) {
-    fail("the group size must be a multiple of 8 and at least 16, but is {}", *options.group_size);
-  }
-  if (options.calibration && !options.int8) fail("calibration data has no use without int8");
-  if (options.int8 && (!options.calibration || options.calibration->names.empty())) {
-    fail(
-        "int8 needs typical inputs to calibrate on: give --calibration DIR, a folder of .npz files "
-        "that each hold the model's inputs, or in Python calibration=[feeds, ...]");
-  }
-}
 
 Recipe make_recipe(const Graph& graph, const PrecisionOptions& options, int threads,
                    const Progress& progress) {

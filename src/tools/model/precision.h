@@ -27,6 +27,8 @@ struct PrecisionOptions {
   bool is_given() const { return weights || group_size || int8 || calibration; }
 };
 
+DType weight_type(const std::string& name);
+
 // Throws Error for options that are unknown or don't go together.
 void check(const PrecisionOptions& options);
 // For an imported graph, which calibrating compiles and runs.
