@@ -24,7 +24,7 @@ class Chat:
         self._inputs = [port.name for port in decoder.inputs]
         self._stream = decoder.stream()
         self._tokenizer = tokenizer
-        self._start, self._end = tokenizer.token_to_id(START), tokenizer.token_to_id(END)
+        self._start, self._end = (tokenizer.get_vocab()[mark] for mark in (START, END))
         self._turn_starts: list[int] = []
         self._read(self._opening("system") + self._plain(SYSTEM) + self._closing())
 

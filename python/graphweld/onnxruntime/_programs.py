@@ -41,7 +41,8 @@ class Programs:
         self._in_place: dict[Hashable, graphweld.Program | None] = {}
         has_cache = any(name.startswith("past") or "cache" in name for name in model.inputs)
         is_needed = bool(self.usual is None or self._overridable or self._scalars or has_cache)
-        self._source, self._stamp = source, None
+        self._source = source
+        self._stamp: tuple[int, int] | None = None
         if isinstance(source, str):
             self._hold_file(source, is_needed and not model.has_external_data)
         elif not is_needed:
