@@ -71,7 +71,7 @@ class AttentionEmitter {
           [&] { rows_.merge_partials(); }, [&] { meet_all_keys(); });
       rows_.finish();
     });
-    const Size tasks = batches * blocks_.fixed_count();
+    Size tasks = batches * blocks_.fixed_count();
     if (!stage_.split) return tasks;
     // The first launch finishes a single chunk itself.
     return tasks * kept_small(min(1 - has_few_queries(stage_) + stage_.split->chunks - 1, 1));

@@ -197,7 +197,7 @@ Val Weights::centred(const Pointer& codes, int row, int vector, const Block& blo
 }
 
 Val Weights::unsigned_nibbles(const Pointer& words) const {
-  const Val loaded = load(words, {tile_.lanes});
+  Val loaded = load(words, {tile_.lanes});
   if (nibble_offset() == 0) return loaded;
   return apply(Fn::Xor, {loaded, words.builder->integer(DType::U32, 0x8888'8888)});
 }

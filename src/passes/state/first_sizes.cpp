@@ -46,7 +46,7 @@ std::optional<Size> FirstSizes::settled(Value past, int axis,
   const Size& own = past.size(axis);
   for (const Value result : results) {
     const Size& size = result.size(axis);
-    const Size alone = is_broadcast(size) ? substitute(size, {{*own.as_symbol(), 1}}) : size;
+    Size alone = is_broadcast(size) ? substitute(size, {{*own.as_symbol(), 1}}) : size;
     if (follows_from(alone, fed_)) return alone;
   }
   const std::string* name = name_of(past, axis);
