@@ -85,6 +85,18 @@ TEST(Lanes, ShortRunsMayStartAnywhereInTheirOuterLoops) {
   }
 }
 
+TEST(Lanes, ANanThatHasBeenClampedStillBecomesTheInteger0) {
+  for (const char* type : {"u8", "i8", "u16", "u32", "u64"}) {
+    for (const char* clamp : {"max x 0", "max 0 x", "min x 255", "max x -128"}) {
+      const Compiled compiled(
+          fmt::format("x = input f32[37]\nz = {}\ny = cast z {}\nreturn y", clamp, type));
+      NamedTensors inputs = compiled.inputs();
+      rewrite(inputs.at("x"), [](int64_t, double) { return NAN; });
+      EXPECT_THAT(doubles_of(compiled.run(inputs)[0]), testing::Each(0)) << clamp << " " << type;
+    }
+  }
+}
+
 TEST(Lanes, FewRowsReadAnOperandThatIsNotConstantByItsLines) {
   for (const char* rows : {"1", "2", "m"}) {
     std::vector<Bindings> sizes;

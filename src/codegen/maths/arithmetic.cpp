@@ -173,7 +173,8 @@ Val saturated(Val value, DType to) {
   const bool is_signed = is_signed_integer(to);
   const int bits = bit_width(to) - (is_signed ? 1 : 0);
   const double end = std::ldexp(1, bits);
-  if (is_signed) value = select(apply(Fn::IsNan, {value}), real_like(value, 0), value);
+  // The clamp would drop an unsigned type's NaN too, but LLVM removes it after a Relu.
+  value = select(apply(Fn::IsNan, {value}), real_like(value, 0), value);
   value = larger(value, real_like(value, is_signed ? -end : 0));
   if (bits <= 16)
     return convert("arith.fptosi", smaller(value, real_like(value, end - 1)), DType::I32);
