@@ -53,10 +53,10 @@ def test_a_node_that_fails_to_compile_is_left_with_a_warning(capfd):
 
 def test_a_model_that_fails_to_compile_is_left_whole(capfd):
     model = model_of("two (float[3] x) => (y) { t = Tanh (x)\n y = Exp (t) }")
-    ours = split_session(model, {"weights": "int8", "group_size": "17"})
+    ours = split_session(model, {"threads": "5000"})
     log = capfd.readouterr().err
     assert "graphweld leaves 2 nodes to ONNX Runtime" in log
-    assert "the group size must be a multiple of 8" in log
+    assert "expected from 1 to 4096 threads" in log
     assert_agrees(ours, model, {"x": normal(3)})
 
 

@@ -60,7 +60,10 @@ Val shifted_code(Point& point, const Quantising& how) {
     return real_like(steps, static_cast<double>(code - how.zero));
   };
   const int64_t least = how.dtype == DType::U8 ? 0 : INT8_MIN;
-  if (least != 0) steps = select(apply(Fn::IsNan, {steps}), less_zero(0), steps);
+  // The clamp makes an unsigned code's NaN 0, but LLVM removes it after another such.
+  const Apply* last = point.formula().exprs[how.steps].as<Apply>();
+  if (least != 0 || (last && (last->fn == Fn::Max || last->fn == Fn::Min)))
+    steps = select(apply(Fn::IsNan, {steps}), less_zero(0), steps);
   return smaller(larger(steps, less_zero(least)), less_zero(least + UINT8_MAX)) +
          real_like(steps, shifter);
 }
