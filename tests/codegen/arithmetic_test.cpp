@@ -123,6 +123,50 @@ TEST(Arithmetic, EveryCastIsExact) {
     EXPECT_EQ(check_statements(dtype, statements, 0), all_types.size());
 }
 
+TEST(Arithmetic, WideIntegersAreRoundedToBf16Once) {
+  for (const DType dtype : {DType::I32, DType::U32, DType::I64, DType::U64}) {
+    std::vector<int64_t> values;
+    // Ties of both parities and their neighbours, as near as the reference's f64 tells them apart.
+    for (int shift = 1; shift + 9 < bit_width(dtype); ++shift) {
+      for (const int64_t tie : {257, 259, 509, 511}) {
+        for (const int64_t step : {-1, 0, 1}) {
+          const int64_t value = (tie << shift) + (step << std::max(shift - 40, 0));
+          values.insert(values.end(), {value, -value});
+        }
+      }
+    }
+    const Compiled compiled(
+        fmt::format("x = input {}[n]\ny = cast x bf16\nreturn y", to_string(dtype)));
+    compiled.expect_values({{"x", Tensor::from_integers(dtype, {std::ssize(values)}, values)}}, 0);
+  }
+}
+
+TEST(Arithmetic, PowersAreWithinOnePlaceOverTheWholeRange) {
+  std::vector<double> bases;
+  std::vector<double> exponents;
+  for (uint32_t bits = 1; bits < 0x7F80'0000;) {
+    const float base = std::bit_cast<float>(bits);
+    // The results go from below the subnormal numbers to past the largest.
+    const double logarithm = std::fmod(static_cast<double>(bases.size()) * 0.737, 285) - 153;
+    bases.push_back(base);
+    exponents.push_back(static_cast<float>(logarithm / std::log2(static_cast<double>(base))));
+    bits += std::abs(base - 1) < 0.01 ? 7 : 30'011;
+  }
+  const auto tensor = [](const std::vector<double>& values) {
+    return Tensor::from_doubles(DType::F32, {std::ssize(values)}, values);
+  };
+  const Tensor y = Compiled("a = input f32[n]\nb = input f32[n]\ny = pow a b\nreturn y")
+                       .run({{"a", tensor(bases)}, {"b", tensor(exponents)}})[0];
+  int64_t misrounded = 0;
+  for (int64_t i = 0; i < y.count(); ++i) {
+    const auto want = static_cast<float>(std::pow(bases[i], exponents[i]));
+    const auto got = static_cast<float>(y.double_at(i));
+    misrounded += got != want;
+    ASSERT_EQ(std::nextafter(want, got), got) << bases[i] << " to the " << exponents[i];
+  }
+  EXPECT_LE(misrounded, y.count() / 1000);
+}
+
 struct Function {
   std::string name;
   double (*exact)(double);

@@ -102,8 +102,16 @@ TEST(Gpu, OpenClDeclaresF64OnlyForModelsThatHaveIt) {
     halves = cast ratios f16
     y = reduce sum running [1]
     return y, halves)";
-  const std::string rarer =
-      "x = input f32[9]\na = sin x\nb = log a\nc = atan b\ny = rem c x\nreturn y";
+  const std::string rarer = R"(
+    x = input f32[9]
+    whole = input i64[9]
+    a = sin x
+    b = log a
+    c = atan b
+    d = pow c x
+    y = rem d x
+    rounded = cast whole bf16
+    return y, rounded)";
   const auto declares = HasSubstr("OpCapability Float64");
   EXPECT_THAT(assembly(fmt::format(fmt::runtime(text), "f32"), {.arch = "subgroup32"}),
               Not(declares));

@@ -174,14 +174,38 @@ Val apply_to_integers(Fn fn, const std::vector<Val>& in) {
   }
 }
 
+Val integer_as(const Val& value, DType to) {
+  return convert(is_signed_integer(value.dtype) ? "arith.sitofp" : "arith.uitofp", value, to);
+}
+
+// An integer that an f32 holds, and that rounds to the same bf16. It keeps at least the ten leading
+// bits, and the last that it keeps is set if any that it drops was.
+Val shortened_for_bf16(const Val& value) {
+  constexpr int f32_bits = 24;
+  constexpr int least_kept = 10;
+  const Val magnitude = apply(Fn::Abs, {integer_as(value, DType::F32)});
+  Val shortened = value;
+  for (int bits = f32_bits; bits < bit_width(value.dtype); bits += f32_bits - least_kept) {
+    const Val dropped =
+        value.builder->integer(value.dtype, (int64_t{1} << (bits - least_kept)) - 1);
+    const Val marked = apply(Fn::Or, {value, apply(Fn::And, {value, dropped}) + dropped});
+    shortened = select(compare("oge", magnitude, real_like(magnitude, std::ldexp(1, bits))),
+                       apply(Fn::And, {marked, apply(Fn::Not, {dropped})}), shortened);
+  }
+  return shortened;
+}
+
+// A narrow float is rounded once, from a float that holds the integer. Any that an f32 doesn't hold
+// overflows all of them but bf16.
+Val integer_before_rounding(const Val& value, DType to) {
+  if (to != DType::BF16 || byte_width(value.dtype) <= 2) return integer_as(value, compute_type(to));
+  if (value.builder->abilities.is_gpu) return integer_as(shortened_for_bf16(value), DType::F32);
+  return integer_as(value, DType::F64);
+}
+
 Val cast_to_float(Val value, DType to) {
   const DType wide = compute_type(to);
-  if (!is_float(value.dtype)) {
-    // A narrow float is rounded once, from a float that holds the integer. Any that an f32 doesn't
-    // hold overflows all of them but bf16.
-    value = convert(is_signed_integer(value.dtype) ? "arith.sitofp" : "arith.uitofp", value,
-                    to != DType::BF16 || byte_width(value.dtype) <= 2 ? wide : DType::F64);
-  }
+  if (!is_float(value.dtype)) value = integer_before_rounding(value, to);
   if (wide != to) return widen(narrow(value, to), to);
   if (value.dtype == to) return value;
   return convert(to == DType::F64 ? "arith.extf" : "arith.truncf", value, to);

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "codegen/maths/arithmetic.h"
+#include "codegen/maths/paired_power.h"
 
 namespace gw::codegen {
 namespace {
@@ -106,13 +107,18 @@ struct InverseSine {
 
 Val complement(const Val& angle) { return real_like(angle, pi / 2) - angle; }
 
+Val power_of_magnitude(const Val& base, const Val& exponent) {
+  if (base.builder->abilities.has_f32_library) return paired_power(base, exponent);
+  const Val logarithm = wide_logarithm(wide(base));
+  return rounded(wide_exponential(wide(exponent) * logarithm));
+}
+
 }  // namespace
 
 Val logarithm(const Val& x) { return rounded(wide_logarithm(wide(x))); }
 
 Val power(const Val& base, const Val& exponent) {
-  const Val logarithm = wide_logarithm(wide(abs(base)));
-  const Val size = rounded(wide_exponential(wide(exponent) * logarithm));
+  const Val size = power_of_magnitude(abs(base), exponent);
   const Val one = real_like(base, 1);
   // These are 1 even beside an infinity or a NaN.
   const Val magnitude =

@@ -7,6 +7,7 @@
 namespace gw::codegen {
 
 Val logarithm(const Val& x);
+// It needs no f64 on a device whose own library has the other functions.
 Val power(const Val& base, const Val& exponent);
 Val sine(const Val& x);
 Val cosine(const Val& x);
