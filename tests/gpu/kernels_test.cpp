@@ -177,6 +177,31 @@ TEST_F(OnDevice, AnyNumberOfReductionsAndOfInputsFit) {
   }
 }
 
+// Each size of each input may be 1, and so decides how that input is read.
+TEST_F(OnDevice, AnyNumberOfOpenSizesFit) {
+  constexpr int count = 64;
+  std::string text = "y0 = input f32[3, 3, 3]\n";
+  for (int i = 1; i <= count; ++i)
+    text += fmt::format("x{0} = input f32[a{0}, b{0}, c{0}]\ny{0} = add y{1} x{0}\n", i, i - 1);
+  const Compiled compiled(text + fmt::format("return y{}", count));
+  EXPECT_TRUE(std::ranges::any_of(compiled.plan().launches, [](const Launch& launch) {
+    return launch.sizes.size() >= size_t{3} * count;
+  }));
+  const Program program = Program::load(compiled.package());
+  Context context(program);
+  for (const int period : {4, 4, 4, 5}) {
+    Bindings sizes;
+    for (int i = 1; i <= count; ++i) {
+      for (const char axis : {'a', 'b', 'c'})
+        sizes[fmt::format("{}{}", axis, i)] = (i + axis) % period == 0 ? 1 : 3;
+    }
+    const NamedTensors inputs = compiled.inputs(sizes);
+    context.set_inputs(inputs);
+    context.run();
+    expect_close(context.output(0), compiled.reference(inputs)[0], kernel_tolerance);
+  }
+}
+
 TEST_F(OnDevice, LongSumsKeepTheirDigitsWithoutF64) {
   const Compiled compiled("x = input f32[1, 3000000]\ny = scan sum x axis=1\nreturn y");
   NamedTensors inputs = compiled.inputs();

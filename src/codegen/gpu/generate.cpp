@@ -56,17 +56,7 @@ KernelCode generate_for_gpu(const Surroundings& surroundings, const Kernel& kern
       fail_internally("a GPU's schedule is for another kind of stage");
     }
   };
-  KernelCode code = group.finish(std::visit(emit_stage, kernel.stages.front(), schedule.stage));
-
-  // Fusion has limited the buffers. CUDA and HIP pass 4 KB of arguments, and SPIR-V has 255.
-  const size_t most_words = surroundings.target.is_opencl() ? 255 : 512;
-  if (2 * (code.buffers.size() + 1) + code.sizes.size() > most_words) {
-    fail(
-        "node '{}' depends on {} open sizes, which is more than a GPU's kernel can be given. Fix "
-        "some of the model's sizes",
-        fmt::join(kernel.members.back().sources(), "', '"), code.sizes.size());
-  }
-  return code;
+  return group.finish(std::visit(emit_stage, kernel.stages.front(), schedule.stage));
 }
 
 }  // namespace gw::codegen

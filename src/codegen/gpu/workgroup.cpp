@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "codegen/ir/loops.h"
 #include "codegen/maths/arithmetic.h"
+#include "format/gpu_arguments.h"
 
 namespace gw::codegen::gpu {
 
@@ -223,9 +224,20 @@ KernelCode Workgroup::finish(const Size& tasks) {
         name);
   };
   for (int i = 0; i < text.buffers; ++i) take_place(fmt::format("buffer{}", i));
+  const size_t sizes = builder.size_arguments().size();
+  const bool has_table = reads_sizes_from_table(target.is_opencl(), text.buffers + 1, sizes);
+  if (has_table) take_place("sizes");
   take_place("status");
-  for (size_t i = 0; i < builder.size_arguments().size(); ++i)
-    parameters.push_back(fmt::format("%size{}: i64", i));
+  for (size_t i = 0; i < sizes; ++i) {
+    if (has_table) {
+      places += fmt::format(
+          "  %size{0}_at = llvm.getelementptr %sizes[{0}] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i64\n"
+          "  %size{0} = llvm.load %size{0}_at : !llvm.ptr<1> -> i64\n",
+          i);
+    } else {
+      parameters.push_back(fmt::format("%size{}: i64", i));
+    }
+  }
 
   const std::string report = fmt::format(
       "  %failed = arith.trunci {0} : i32 to i1\n"

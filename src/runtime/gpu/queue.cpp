@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "format/gpu_arguments.h"
 
 namespace gw::gpu {
 namespace {
@@ -12,10 +13,12 @@ constexpr size_t least_kernels_in_graph = 3;
 constexpr size_t most_stretches = 1024;
 // Copying more on the host would take longer than a wait.
 constexpr size_t most_staged_bytes = size_t{64} << 10;
+// ROCm takes new memory for a node's arguments at each update, and frees it only with the graph.
+constexpr int64_t most_updates_on_hip = 8192;
 
-bool are_graphs_allowed() {
+std::string_view setting_of_graphs() {
   const char* setting = std::getenv("GRAPHWELD_GPU_GRAPHS");
-  return !setting || std::string_view(setting) != "0";
+  return setting ? setting : "";
 }
 
 }  // namespace
@@ -24,7 +27,8 @@ Queue::Queue(Device& device)
     : device_(device),
       own_(device.make_queue()),
       handle_(own_.get()),
-      uses_graphs_(are_graphs_allowed()) {}
+      uses_graphs_(setting_of_graphs() != "0"),
+      requires_graphs_(setting_of_graphs() == "1") {}
 
 Queue::~Queue() { settle(); }
 
@@ -36,9 +40,33 @@ void Queue::use(void* callers) {
 
 void Queue::launch(const Dispatch& dispatch) {
   if (dispatch.workgroups <= 0) return;
+  std::optional<Address> table;
+  if (reads_sizes_from_table(device_.identity().api == Api::OpenCl, dispatch.buffers.size(),
+                             dispatch.sizes.size()))
+    table = table_of(dispatch.sizes);
   if (held_count_ == held_.size()) held_.emplace_back();
-  held_[held_count_] = dispatch;
+  Dispatch& held = held_[held_count_] = dispatch;
+  if (table) {
+    held.buffers.insert(held.buffers.end() - 1, *table);
+    held.sizes.clear();
+  }
   ++held_count_;
+}
+
+// One table serves all launches, as an upload follows those that read the sizes before.
+Address Queue::table_of(const std::vector<int64_t>& sizes) {
+  if (sizes != in_table_) {
+    in_table_.clear();
+    const auto bytes = std::as_bytes(std::span(sizes));
+    if (sizes.size() > table_capacity_) {
+      wait();
+      table_ = device_.allocate(bytes.size());
+      table_capacity_ = sizes.size();
+    }
+    upload(bytes, {table_.get(), 0});
+    in_table_ = sizes;
+  }
+  return {table_.get(), 0};
 }
 
 void Queue::copy(Address from, Address to, size_t bytes) {
@@ -119,23 +147,38 @@ Graph* Queue::graph_for(std::span<const Dispatch> dispatches) {
   if (2 * changes > dispatches.size()) return nullptr;
 
   try {
-    if (!stretch.graph) {
-      stretch.in_graph = stretch.latest;
-      stretch.graph = device_.make_graph(dispatches);
-    }
-    for (size_t i = 0; i < dispatches.size(); ++i) {
-      if (stretch.in_graph[i] == dispatches[i]) continue;
-      if (stretch.launched_before_wait == waits_) wait_for_queued();
-      stretch.graph->update(i, dispatches[i]);
-      stretch.in_graph[i] = dispatches[i];
-    }
-  } catch (const Error&) {
+    bring_up_to_date(stretch);
+  } catch (const Error& error) {
+    if (requires_graphs_)
+      fail("a graph was refused, which GRAPHWELD_GPU_GRAPHS=1 makes an error: {}", error.what());
     // Graphs only save time. If a kernel is at fault, its own launch will say so.
     uses_graphs_ = false;
     return nullptr;
   }
   stretch.launched_before_wait = waits_;
   return stretch.graph.get();
+}
+
+void Queue::bring_up_to_date(Stretch& stretch) {
+  const auto await_graph = [&] {
+    if (stretch.launched_before_wait == waits_) wait_for_queued();
+  };
+  if (stretch.updates >= most_updates_on_hip && device_.identity().api == Api::Hip) {
+    await_graph();
+    stretch.graph.reset();
+  }
+  if (!stretch.graph) {
+    stretch.in_graph = stretch.latest;
+    stretch.updates = 0;
+    stretch.graph = device_.make_graph(stretch.latest);
+  }
+  for (size_t i = 0; i < stretch.latest.size(); ++i) {
+    if (stretch.in_graph[i] == stretch.latest[i]) continue;
+    await_graph();
+    stretch.graph->update(i, stretch.latest[i]);
+    stretch.in_graph[i] = stretch.latest[i];
+    ++stretch.updates;
+  }
 }
 
 }  // namespace gw::gpu

@@ -43,13 +43,17 @@ class Queue {
     std::vector<Dispatch> latest;
     std::unique_ptr<Graph> graph;
     std::vector<Dispatch> in_graph;
+    int64_t updates = 0;  // Since the graph was made.
     int64_t launched_before_wait = -1;
   };
 
+  // Memory that holds the sizes for the next launch.
+  Address table_of(const std::vector<int64_t>& sizes);
   // Call this before anything is queued.
   void flush();
   // Null if the kernels are better launched one by one.
   Graph* graph_for(std::span<const Dispatch> dispatches);
+  void bring_up_to_date(Stretch& stretch);
   void wait_for_queued();
 
   Device& device_;
@@ -60,7 +64,11 @@ class Queue {
   std::vector<Dispatch> held_;  // Those beyond the count keep their memory for later ones.
   size_t held_count_ = 0;
   std::deque<std::vector<std::byte>> staged_;  // What uploads are still reading.
+  Handle table_;
+  size_t table_capacity_ = 0;
+  std::vector<int64_t> in_table_;
   bool uses_graphs_;
+  bool requires_graphs_;
   Key key_;
   std::map<Key, Stretch> stretches_;
 };
