@@ -6,6 +6,7 @@
 
 #include "base/checked.h"
 #include "runtime/control_flow.h"
+#include "runtime/gpu/launch_failure.h"
 #include "runtime/host_call.h"
 #include "runtime/scatter_call.h"
 #include "runtime/task_board.h"
@@ -188,7 +189,12 @@ void Execution::run_step(size_t index, const OutputPlacer& place_output) {
 std::chrono::nanoseconds Execution::time_step(size_t index, const OutputPlacer& place_output) {
   const auto start = Clock::now();
   run_step(index, place_output);
-  device_.wait();
+  try {
+    device_.wait();
+  } catch (const Error& error) {
+    if (!device_.queue()) throw;
+    gpu::fail_launch(plan_.launches[index].name, plan_.launches[index].schedule, error);
+  }
   const auto time = Clock::now() - start;
   if (resources_.timer) resources_.timer(plan_.launches[index], time, bindings_);
   return time;

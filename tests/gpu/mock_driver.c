@@ -1,6 +1,7 @@
 /* Stands in for CUDA's driver and for HIP's. It runs no kernel, but logs each call to $MOCK_LOG,
  * ends the process on a misuse, and has the call named in $MOCK_FAILURE ("launch 700") give that
- * status. $MOCK_DEVICES lists its devices' architectures ("sm_75 sm_90"). */
+ * status. $MOCK_DEVICES lists its devices' architectures ("sm_75 sm_90"). The kernel named in
+ * $MOCK_UNLOADABLE fails to load, and after a launch of $MOCK_FAULTY every call fails. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +12,7 @@ enum { MostBlocks = 256, MostNodes = 1024, CallersDevice = 7, DefaultSharedBytes
 
 struct Kernel {
   unsigned most_shared_bytes;
+  int is_faulty;
 };
 struct Node {
   struct Kernel* kernel;
@@ -45,6 +47,7 @@ static struct {
 } blocks[MostBlocks];
 static int context;
 static int waits = 1;
+static int fault;
 static pid_t own_process;
 static _Thread_local int pushed_contexts;
 static _Thread_local int current_device = CallersDevice;
@@ -61,6 +64,7 @@ static int note(const char* call, size_t number) {
   require(log != NULL, "there is no log");
   fprintf(log, "%s %zu\n", call, number);
   fclose(log);
+  if (fault) return fault;
   const char* failure = getenv("MOCK_FAILURE");
   const size_t length = strlen(call);
   return failure && strncmp(failure, call, length) == 0 ? (int)strtol(failure + length, NULL, 10)
@@ -68,8 +72,13 @@ static int note(const char* call, size_t number) {
 }
 
 static int note_on_device(const char* call, size_t number) {
-  require(pushed_contexts == 1 || current_device != CallersDevice, "the device isn't current");
+  require(pushed_contexts > 0 || current_device != CallersDevice, "the device isn't current");
   return note(call, number);
+}
+
+static int is_named_in(const char* variable, const char* name) {
+  const char* named = getenv(variable);
+  return named && strcmp(named, name) == 0;
 }
 
 static int is_allocated(const char* start, size_t bytes) {
@@ -177,6 +186,8 @@ BOTH(cuModuleUnload, hipModuleUnload, void* module) {
 
 BOTH(cuModuleGetFunction, hipModuleGetFunction, void** function, void* module, const char* name) {
   *function = module;
+  ((struct Kernel*)module)->is_faulty = is_named_in("MOCK_FAULTY", name);
+  if (is_named_in("MOCK_UNLOADABLE", name)) return 500;
   return note_on_device("function", strlen(name));
 }
 
@@ -239,7 +250,9 @@ BOTH(cuLaunchKernel, hipModuleLaunchKernel, void* function, unsigned groups_x, u
                             shared_bytes,
                             arguments,
                             extra});
-  return note_on_device("launch", number_of(stream));
+  const int status = note_on_device("launch", number_of(stream));
+  if (((struct Kernel*)function)->is_faulty) fault = 700;
+  return status;
 }
 
 BOTH(cuGraphCreate, hipGraphCreate, struct Graph** graph, unsigned flags) {

@@ -110,18 +110,66 @@ def test_without_graphs_kernels_are_launched_one_by_one(graphweld, mock, reason)
     assert calls.count("launch") > 3 * len(graphweld.json("explain", "m.weld")["kernels"])
 
 
-def test_a_decoders_steps_update_one_graph(graphweld, mock, target):
+def test_a_refused_graph_is_an_error_on_request(graphweld, mock):
+    strict = mock | {"GRAPHWELD_GPU_GRAPHS": "1", "MOCK_FAILURE": "instantiate 801"}
+    message = graphweld.error("perf", "m.weld", "-n", 3, environment=strict)
+    assert "a graph was refused" in message
+    assert "error 801" in message
+
+
+def calls_of_decoder(graphweld, mock, target, steps):
     network = gpu_cases(False)["llama-step batch 1"]()
     onnx.save(to_onnx(network), "step.onnx")
     states = [f"--state={name}={result}" for name, result in network.states.items()]
     graphweld("compile", "step.onnx", "-o", "m.weld", "--arch", ARCHS[target], *states)
-    script = "stream = program.stream()\nfor _ in range(14):\n mark()\n stream.run(feeds)\nmark()"
-    _, steps = calls_between_marks(script, mock)
+    script = f"s = program.stream()\nfor _ in range({steps}):\n mark()\n s.run(feeds)\nmark()"
+    return calls_between_marks(script, mock)[1]
+
+
+def test_only_hips_graph_is_made_anew_after_many_updates(graphweld, mock, target):
+    steps = calls_of_decoder(graphweld, mock, target, 2000)
+    calls = [name for step in steps[:-1] for name in names(step)]
+    assert 9000 < calls.count("update") < 16000
+    assert calls.count("end_instance") == calls.count("instantiate") - 1 == (target == "hip")
+
+
+def test_a_decoders_steps_update_one_graph(graphweld, mock, target):
+    steps = calls_of_decoder(graphweld, mock, target, 14)
     kernels = names(steps[0]).count("launch")
     assert sum(names(step).count("instantiate") for step in steps) == 1
     for step in map(names, steps[4:-1]):
         assert (step.count("replay"), step.count("wait"), step.count("launch")) == (1, 1, 0)
         assert 0 < step.count("update") <= kernels / 2
+
+
+def test_a_kernel_that_faults_is_named(graphweld, mock):
+    kernel = graphweld.json("explain", "m.weld")["kernels"][1]
+    faulty = mock | {"MOCK_FAULTY": kernel["name"]}
+    message = graphweld.error("perf", "m.weld", "--kernels", environment=faulty)
+    assert f"the launch {kernel['name']} failed" in message
+    assert kernel["schedule"] in message
+
+
+@pytest.mark.parametrize("suffix", ["", "_1"], ids=["untuned", "candidate"])
+def test_the_tuner_names_a_schedule_that_faults(graphweld, mock, suffix):
+    graphweld(
+        "compile", "m.onnx", "-o", "m.weld", "--arch", mock["MOCK_DEVICES"], "--candidates", 3
+    )
+    kernel = graphweld.json("explain", "m.weld")["kernels"][1]
+    script = "try:\n program.tune(feeds, 100)\nexcept gw.Error as error:\n print(error)"
+    output, _ = calls_between_marks(script, mock | {"MOCK_FAULTY": kernel["name"] + suffix})
+    cause, schedule = output.strip().split(". Its schedule is: ")
+    assert cause.startswith(f"the launch {kernel['name']} failed")
+    assert "error 700" in cause
+    assert (schedule == kernel["schedule"]) == (suffix == "")
+
+
+@pytest.mark.parametrize("target", ["hip"])
+def test_a_driver_that_is_already_loaded_is_preferred(graphweld, mock):
+    Path(DRIVERS["hip"]).symlink_to(BUILD / "lib/libgraphweld_runtime.so")
+    assert "too old" in graphweld.error("perf", "m.weld", environment=mock)
+    script = f"import ctypes; ctypes.CDLL('{FILES['hip']}')" + PRELUDE
+    subprocess.run([sys.executable, "-c", script], env=os.environ | mock, check=True)
 
 
 def test_a_foreign_tensor_is_told_our_stream_and_is_aligned(mock):

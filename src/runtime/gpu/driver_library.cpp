@@ -13,6 +13,11 @@ int forks_so_far = 0;
 
 DriverLibrary::DriverLibrary(std::string api, std::initializer_list<const char*> files)
     : api_(std::move(api)), forks_(forks_so_far) {
+  // A second copy beside PyTorch's, say, wouldn't know the memory and the streams of the first.
+  for (const char* file : files) {
+    handle_ = dlopen(file, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
+    if (handle_) return;
+  }
   std::string problem;
   for (const char* file : files) {
     handle_ = dlopen(file, RTLD_NOW | RTLD_LOCAL);

@@ -12,7 +12,8 @@ namespace gw::gpu {
 
 class DriverLibrary {
  public:
-  // Takes the first of `files` that loads. It is never unloaded: drivers leave threads behind.
+  // Takes one of `files` that the process already has, or else the first that loads. It is never
+  // unloaded: drivers leave threads behind.
   DriverLibrary(std::string api, std::initializer_list<const char*> files);
 
   const std::string& api() const { return api_; }

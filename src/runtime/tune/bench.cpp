@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "runtime/difference.h"
+#include "runtime/gpu/launch_failure.h"
 
 namespace gw {
 namespace {
@@ -45,7 +46,8 @@ std::optional<std::string> first_difference(const Tensor& got, const Tensor& wan
 KernelBench::KernelBench(gpu::Device& device, const Plan& plan, const Launch& launch,
                          std::span<const Address> buffers, const Bindings& bindings,
                          std::vector<Weights> weights)
-    : buffers_(buffers),
+    : name_(launch.name),
+      buffers_(buffers),
       bindings_(bindings),
       weights_(std::move(weights)),
       status_memory_(device, sizeof(KernelStatus)),
@@ -69,6 +71,23 @@ void KernelBench::restore() {
   queue_.wait();
 }
 
+bool KernelBench::has_survived() {
+  try {
+    queue_.wait();
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+void KernelBench::wait_for(const Alternative& schedule) {
+  try {
+    queue_.wait();
+  } catch (const Error& error) {
+    gpu::fail_launch(name_, schedule.schedule, error);
+  }
+}
+
 gpu::Dispatch KernelBench::dispatch_for(void* kernel, const Alternative& schedule,
                                         const Weights& weights) const {
   gpu::Dispatch dispatch{.kernel = kernel,
@@ -82,11 +101,12 @@ gpu::Dispatch KernelBench::dispatch_for(void* kernel, const Alternative& schedul
   return dispatch;
 }
 
-double KernelBench::time_round(std::span<const gpu::Dispatch> dispatches, int64_t launches) {
+double KernelBench::time_round(const Alternative& schedule,
+                               std::span<const gpu::Dispatch> dispatches, int64_t launches) {
   queue_.wait();
   for (int64_t i = 0; i < launches; ++i) queue_.launch(dispatches[i % dispatches.size()]);
   const auto start = std::chrono::steady_clock::now();  // The queue has held them all back.
-  queue_.wait();
+  wait_for(schedule);
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   return time.count() / static_cast<double>(launches);
 }
@@ -96,8 +116,8 @@ double KernelBench::time(void* kernel, const Alternative& schedule) {
   for (const Weights& weights : weights_)
     dispatches.push_back(dispatch_for(kernel, schedule, weights));
   if (launches_in_round_ == 0) {
-    time_round(dispatches, 1);  // A driver may finish compiling at the first launch.
-    const double once = std::max(time_round(dispatches, 1), 1e-7);
+    time_round(schedule, dispatches, 1);  // A driver may finish compiling at the first launch.
+    const double once = std::max(time_round(schedule, dispatches, 1), 1e-7);
     const double for_weights =
         std::min(static_cast<double>(weights_.size()), longest_round_seconds / once);
     launches_in_round_ =
@@ -106,9 +126,9 @@ double KernelBench::time(void* kernel, const Alternative& schedule) {
   }
   // The first round warms up, and the second makes the graph that the others replay.
   const int rounds = launches_in_round_ > 1 ? 5 : 3;
-  double least = time_round(dispatches, launches_in_round_);
+  double least = time_round(schedule, dispatches, launches_in_round_);
   for (int round = 1; round < rounds; ++round)
-    least = std::min(least, time_round(dispatches, launches_in_round_));
+    least = std::min(least, time_round(schedule, dispatches, launches_in_round_));
   return least;
 }
 
@@ -120,7 +140,7 @@ KernelStatus KernelBench::run_once(void* kernel, const Alternative& schedule) {
   KernelStatus status = KernelStatus::Ok;
   queue_.fill(status_memory_.address(), sizeof(status), 0);
   queue_.launch(dispatch_for(kernel, schedule, {}));
-  queue_.wait();
+  wait_for(schedule);
   status_memory_.read(0, std::as_writable_bytes(std::span(&status, 1)));
   return status;
 }

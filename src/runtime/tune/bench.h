@@ -30,6 +30,8 @@ class KernelBench {
   std::optional<std::string> disagreement(void* kernel, const Alternative& schedule);
   // Gives the buffers back as they were found.
   void restore();
+  // After a failure: whether the device still works. A fault in a kernel ends that for good.
+  bool has_survived();
 
  private:
   // A buffer that the launch may write.
@@ -43,10 +45,13 @@ class KernelBench {
 
   gpu::Dispatch dispatch_for(void* kernel, const Alternative& schedule,
                              const Weights& weights) const;
-  double time_round(std::span<const gpu::Dispatch> dispatches, int64_t launches);
+  void wait_for(const Alternative& schedule);
+  double time_round(const Alternative& schedule, std::span<const gpu::Dispatch> dispatches,
+                    int64_t launches);
   KernelStatus run_once(void* kernel, const Alternative& schedule);
   Tensor read(const Written& buffer);
 
+  std::string name_;
   std::span<const Address> buffers_;
   const Bindings& bindings_;
   std::vector<Weights> weights_;

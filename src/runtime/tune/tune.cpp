@@ -48,6 +48,8 @@ class Tuner {
         seconds_(std::min(seconds, 1e6)) {}
 
   Tuning tune() && {
+    // A run that is timed waits after each launch, and so names one that faults.
+    context_.set_timer([](const auto&...) {});
     run(std::bind_front(&Tuner::survey, this));
     load_alternatives();
     for (const Kernel& kernel : kernels_) work_left_ += kernel.work;
@@ -64,6 +66,7 @@ class Tuner {
     const RandomState random = context_.random_state();
     const auto leave_as_found = [&](Context* context) {
       context->set_kernel_hook(nullptr);
+      context->set_timer(nullptr);
       context->set_random_state(random);
     };
     const std::unique_ptr<Context, decltype(leave_as_found)> context(&context_, leave_as_found);
@@ -164,6 +167,7 @@ class Tuner {
       try {
         if (code) trial.seconds = bench.time(code.get(), launch.alternatives[index]);
       } catch (const Error& error) {
+        if (!bench.has_survived()) throw;
         trial.refusal = error.what();
       }
       if (trial.refusal.empty())

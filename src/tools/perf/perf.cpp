@@ -120,6 +120,12 @@ void check(const PerfOptions& options) {
 
 Timing measure(Model& model, Context& context, const Action& action, int64_t batch,
                const PerfOptions& options) {
+  if (options.kernels && model.program().resident()) {
+    // A fault ends all use of a GPU, and only a run that waits after each kernel can name it.
+    context.set_timer([](const auto&...) {});
+    time_ms(action);
+    context.set_timer({});
+  }
   Timing timing{sample(action, options, model.progress()), batch, model.program().threads()};
   if (options.kernels) {
     const int64_t runs = std::min(std::ssize(timing.samples_ms), most_kernel_runs);
