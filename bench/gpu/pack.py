@@ -8,6 +8,7 @@ import tarfile
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -37,8 +38,8 @@ def _options(part: str, network: Network, contents: Contents) -> list[str]:
         return ["--arch", "portable" if contents.is_full else "native"]
     candidates = min(contents.candidates, 3) if part == "check" else contents.candidates
     options = ["--arch", contents.arch, "--candidates", str(candidates)]
-    if network.dtype == np.float16:
-        options += ["--compute", "fp16"]
+    if network.compute:
+        options += ["--compute", network.compute]
     return options + [f"--state={name}={result}" for name, result in network.states.items()]
 
 
@@ -53,8 +54,13 @@ def _add_model(part: str, network: Network, stem: Path, contents: Contents, comm
             return
         shutil.copy(weld, stem.with_suffix(".weld"))
         inputs, wanted = Path(name, "inputs.npz"), stem.with_suffix(".npz")
-        np.savez(inputs, allow_pickle=False, **network.inputs)
-        output_of(command, "run", source, "--target", "reference", "--inputs", inputs, "-o", wanted)
+        reference = command, "run", source, "--target", "reference"
+        states: dict[str, Any] = {}
+        for _ in range(network.checked_steps):
+            np.savez(inputs, allow_pickle=False, **network.inputs | states)
+            output_of(*reference, "--inputs", inputs, "-o", wanted)
+            with np.load(wanted) as results:
+                states = {state: results[result] for state, result in network.states.items()}
 
 
 def write_pack(path: Path, contents: Contents, graphweld: Path, libraries: Path) -> None:

@@ -7,6 +7,8 @@ from onnx_models import Model
 from bench.gpu.assembly import assemble
 from bench.gpu.gpu_check.networks import networks
 from bench.gpu.gpu_check.onnx_file import to_onnx
+from bench.gpu.gpu_check.products import products
+from bench.gpu.pack import Contents
 from tests.conftest import Command
 from tests.gpu.drivers import DRIVERS, output_on_pocl
 
@@ -23,6 +25,26 @@ def test_every_kernel_assembles_without_spills(name, arch, tmp_path):
         assert kernel.spilled_bytes == 0, kernel
     if arch != "gfx942":  # Whose matrix units also multiply fp32.
         assert any(kernel.uses_matrix_units for kernel in kernels) == name.endswith("fp16")
+
+
+@pytest.mark.parametrize(
+    ("name", "instruction", "weight_bits"),
+    [
+        ("product in bf16", "f32.bf16.bf16", 16),
+        ("product in tf32", "f32.tf32.tf32", 32),
+        ("product of bytes", "s32.u8.s8", 8),
+        ("product with 4-bit weights", "f32.f16.f16", 4),
+        ("product with 8-bit weights", "f32.f16.f16", 8),
+    ],
+)
+def test_the_packs_products_reach_what_they_are_for(graphweld, name, instruction, weight_bits):
+    network = products(Contents.scale)[name]
+    onnx.save(to_onnx(network), "m.onnx")
+    options = "--arch", "sm_80", *(["--compute", network.compute] if network.compute else [])
+    assert instruction in graphweld("explain", "m.onnx", "--emit", "asm", *options).stdout
+    graphweld("compile", "m.onnx", "-o", "m.weld", *options)
+    elements = sum(array.size for array in network.constants.values())
+    assert 8 * graphweld.json("inspect", "m.weld")["weight_bytes"] < 1.5 * weight_bits * elements
 
 
 def test_bisect_sees_the_devices_memory(tmp_path):

@@ -22,7 +22,8 @@ def table_of(rows: list[dict[str, Any]]) -> str:
     lines = ["| Case | Engine | Error | ms | Result |", "| --- | --- | ---: | ---: | --- |"]
     cases = list(dict.fromkeys(row["case"] for row in rows))
     for row in sorted(rows, key=lambda row: cases.index(row["case"])):
-        result = row.get("absence") or (f"{row['tflops']:.3g} TFLOP/s" if "tflops" in row else "")
+        speed = f"{row['tflops']:.3g} TFLOP/s" if "tflops" in row else ""
+        result = row.get("absence") or "; ".join(filter(None, [speed, row.get("note")]))
         if "failure" in row:
             result = "FAILED: " + " ".join(row["failure"].split())[:200]
         elif row["part"] == "check":
@@ -71,16 +72,23 @@ def main() -> bool:
             print(f"{seconds:4.0f} s  {case}", file=sys.stderr, flush=True)
         arguments.output.write_text(json.dumps(manifest | {"seconds": seconds, "rows": rows}))
 
+    def run_on_device(part: str, case: str, more_seconds: float = 0) -> None:
+        finish(begin(part, case), more_seconds)
+        # A fault shows only at the end of a run, and leaves its process unable to look for it.
+        failure = rows[-1].get("failure", "")
+        if "driver reports error" in failure and not failure.startswith("the launch"):
+            finish(begin("fault", case))
+
     # torch.compile takes longest. It works while the values are checked, and then waits its turn.
     compiling = [begin("compiled", case) for case in cases_for("compiled") if case != "matmul"]
     for case in cases_for("check"):
-        finish(begin("check", case))
+        run_on_device("check", case)
     for job in compiling:
         job.wait_until_ready(start + arguments.patience)
     for job in compiling:
         finish(job)
     for case in cases_for("gpu"):
-        finish(begin("gpu", case), arguments.tune)
+        run_on_device("gpu", case, arguments.tune)
     for part in ("eager", "onnxruntime", "cpu"):
         if cases := cases_for(part):
             finish(begin(part, *cases))

@@ -47,6 +47,14 @@ def _context(runtime: Runtime, program: c_void_p, network: Network, on_device: b
     return Context(runtime, program, network.inputs, list(network.states), on_device)
 
 
+def _refusals(runtime: Runtime, tuned: c_void_p) -> Rows:
+    """The tuner passes over a candidate that is wrong or doesn't load, but each is a defect."""
+    for trial in runtime.trials(tuned):
+        if trial["refusal"]:
+            engine = f"a candidate for {trial['kernel']}"
+            yield {"engine": engine, "failure": trial["refusal"], "schedule": trial["schedule"]}
+
+
 def check(settings: Settings, case: str) -> Rows:
     network, runtime = checked_cases(settings.scale)[case](), Runtime(PACK / "lib")
     program = runtime.load(PACK / "models" / f"{case}.weld", settings.device)
@@ -54,7 +62,8 @@ def check(settings: Settings, case: str) -> Rows:
     tolerance = TOLERANCES[wanted[network.output].dtype.name]
 
     def row(engine: str, context: Context) -> dict[str, Any]:
-        errors = [error_of(context.result(network.output), wanted[network.output])]
+        got = context.result(network.output, network.checked_steps)
+        errors = [error_of(got, wanted[network.output])]
         errors += [error_of(context.state(x), wanted[y]) for x, y in network.states.items()]
         verdict = {} if max(errors) <= tolerance else {"failure": "WRONG values"}
         return {
@@ -65,9 +74,10 @@ def check(settings: Settings, case: str) -> Rows:
 
     yield row("from the host", _context(runtime, program, network, False))
     context = _context(runtime, program, network, True)
-    yield row("replayed on the device", context)
+    yield row("repeated on the device", context)
     if settings.runs > 0:
         tuned = context.tune(settings.tune / 10)
+        yield from _refusals(runtime, tuned)
         yield row("tuned", _context(runtime, tuned, network, True))
 
 
@@ -94,10 +104,21 @@ def gpu(settings: Settings, case: str) -> Rows:
     first = context.result(network.output)
     yield row("graphweld, untuned", context)
     tuned = context.tune(settings.tune)
+    yield from _refusals(runtime, tuned)
     trials = {"trials": runtime.trials(tuned)}
     yield row("graphweld", _context(runtime, tuned, network, True)) | trials
     os.environ["GRAPHWELD_GPU_GRAPHS"] = "0"
     yield row("graphweld, without graphs", _context(runtime, tuned, network, True))
+
+
+def fault(settings: Settings, case: str) -> Rows:
+    """Fails with the name of a kernel that faults, as the tuner's first run waits after each."""
+    runtime, checked = Runtime(PACK / "lib"), checked_cases(settings.scale)
+    network = (checked | gpu_cases(settings.is_full))[case]()
+    stem = PACK / "models" / case
+    model = Path(f"{stem}.weld") if case in checked else read_filled(Path(f"{stem}.hollow"))
+    _context(runtime, runtime.load(model, settings.device), network, True).tune(0)
+    yield from ()
 
 
 def cpu(settings: Settings, case: str) -> Rows:
@@ -140,13 +161,17 @@ def onnx_runtime(settings: Settings, case: str) -> Rows:
     if not peer or not peer.has_provider(device):
         yield {"engine": "ONNX Runtime", "absence": "there is no ONNX Runtime for this device"}
         return
-    run = peer.load(gpu_cases(settings.is_full)[case](), device, settings.device or 0)
-    yield {"engine": "ONNX Runtime", "on": peer.describe(device)} | timing_of(run, settings.runs)
+    run, on_cpu = peer.load(gpu_cases(settings.is_full)[case](), device, settings.device or 0)
+    found = {"engine": "ONNX Runtime", "on": peer.describe(device), "operators_on_cpu": on_cpu}
+    if on_cpu and device != "cpu":
+        found["note"] = f"it runs these on the CPU: {', '.join(on_cpu)}"
+    yield found | timing_of(run, settings.runs)
 
 
 _KINDS: dict[str, Callable[[Settings, str], Rows]] = {
     "check": check,
     "gpu": gpu,
+    "fault": fault,
     "cpu": cpu,
     "eager": lambda settings, case: _pytorch(settings, case, False),
     "compiled": lambda settings, case: _pytorch(settings, case, True),
@@ -159,6 +184,7 @@ def main(settings: str, rows: str, kind: str, *cases: str) -> None:
         with Path(rows).open("a") as file:
             print(json.dumps({"part": kind, "case": case} | row), file=file)
 
+    os.environ.setdefault("GRAPHWELD_GPU_GRAPHS", "1")  # A refused graph is then an error.
     for case in cases:
         try:
             for row in _KINDS[kind](Settings(**json.loads(settings)), case):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .networks import HEAD, Network, networks
+from .products import products
 
 Float = type[np.floating[Any]]
 Cases = dict[str, Callable[[], Network]]
@@ -96,7 +97,8 @@ _MODELS = {"resnet50": (resnet, 64), "bert-base": (bert, 32), "llama-step": (lla
 
 def checked_cases(scale: int) -> Cases:
     """Those that the pack holds whole, with their right results."""
-    layers = {name: partial(lambda net: net, net) for name, net in networks(scale).items()}
+    built = networks(scale) | products(scale)
+    layers = {name: partial(lambda net: net, net) for name, net in built.items()}
     cut = {
         f"small {name} fp16": partial(build, np.float16, 2, False)
         for name, (build, _) in _MODELS.items()

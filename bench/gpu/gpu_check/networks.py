@@ -30,6 +30,7 @@ class Network:
     def __init__(self, dtype: type[np.floating[Any]], *shape: int, bound: int = 0) -> None:
         """With a bound, `x` has whole numbers below it."""
         self.dtype = dtype
+        self.compute = "fp16" if dtype == np.float16 else None  # For `--compute`.
         # Unlike NumPy's newer generators, this one gives the same numbers in every version.
         self._random = np.random.RandomState(0)
         x = self._random.randint(0, bound, shape, np.int64) if bound else self.noise(1, *shape)
@@ -41,6 +42,11 @@ class Network:
     @property
     def output(self) -> str:
         return self.nodes[-1].result
+
+    @property
+    def checked_steps(self) -> int:
+        """A decoder's first two make its graph, and the later ones update that graph's sizes."""
+        return 4 if self.states else 1
 
     def noise(self, fan_in: int, *shape: int) -> NDArray[Any]:
         drawn = self._random.standard_normal(min(math.prod(shape), _MOST_DRAWN)) / fan_in**0.5

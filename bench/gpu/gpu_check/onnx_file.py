@@ -18,7 +18,7 @@ def _nodes_for(node: Node) -> list[onnx.NodeProto]:
     elif node.operator == "Linear" and len(operands) == 3:
         steps = [("MatMul", operands[:2], inner), ("Add", [inner, operands[2]], node.result)]
     else:
-        steps = [(node.operator.replace("Linear", "MatMul"), operands, node.result)]
+        steps = [("MatMul" if node.operator == "Linear" else node.operator, operands, node.result)]
     return [helper.make_node(op, given, [result], **node.attributes) for op, given, result in steps]
 
 

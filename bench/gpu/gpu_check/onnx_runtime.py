@@ -1,5 +1,6 @@
 """Runs a network in ONNX Runtime, with its data on the device."""
 
+import json
 import os
 import tempfile
 from collections.abc import Callable
@@ -22,14 +23,24 @@ def describe(device: str) -> str:
     return f"ONNX Runtime {onnxruntime.__version__} with its {_PROVIDERS[device]}"
 
 
-def load(network: Network, device: str, number: int) -> Callable[[], object]:
-    """What runs it once, and waits for the device."""
+def _operators_on_cpu(session: onnxruntime.InferenceSession, network: Network) -> list[str]:
+    """Only a profile tells which nodes a provider has declined. This ends the profiling."""
+    session.run(None, network.inputs)
+    events = [x.get("args", {}) for x in json.loads(Path(session.end_profiling()).read_text())]
+    return sorted({x["op_name"] for x in events if x.get("provider") == _PROVIDERS["cpu"]})
+
+
+def load(network: Network, device: str, number: int) -> tuple[Callable[[], object], list[str]]:
+    """What runs it once and waits for the device, and the operators that the CPU runs."""
     provider = _PROVIDERS[device], {"device_id": number} if device == "cuda" else {}
     if device == "cuda" and hasattr(onnxruntime, "preload_dlls"):
         onnxruntime.preload_dlls()
     with tempfile.TemporaryDirectory() as folder:
         path = write_onnx(network, Path(folder))
-        session = onnxruntime.InferenceSession(path, providers=[provider])
+        options = onnxruntime.SessionOptions()
+        options.enable_profiling, options.profile_file_prefix = True, f"{folder}/profile"
+        session = onnxruntime.InferenceSession(path, options, providers=[provider])
+        on_cpu = _operators_on_cpu(session, network)
     if session.get_providers()[0] != provider[0]:
         raise RuntimeError(f"the {provider[0]} didn't start")
     binding = session.io_binding()
@@ -43,4 +54,4 @@ def load(network: Network, device: str, number: int) -> Callable[[], object]:
         session.run_with_iobinding(binding)
         binding.synchronize_outputs()
 
-    return run
+    return run, on_cpu

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_ELEMENT_TYPES = {"float32": 1, "int64": 7, "float16": 10}
+_ELEMENT_TYPES = {"float32": 1, "uint8": 2, "int64": 7, "float16": 10}
 
 
 class _Tensor(ctypes.Structure):
@@ -136,10 +136,11 @@ class Context:
         if self._length is not None:
             self._call("gw_context_rewind", c_int64(self._length))
 
-    def result(self, name: str) -> NDArray[Any]:
-        """An output of one run from the given states. On a device, of the second of two."""
+    def result(self, name: str, steps: int = 1) -> NDArray[Any]:
+        """An output after so many runs from the given states. On a device they are made twice."""
         self.rewind()
-        self.run()
+        for _ in range(steps):
+            self.run()
         self._call("gw_context_output", name.encode(), byref(tensor := _Tensor()))
         array = _array_like(tensor)
         if not self._on_device:
@@ -147,11 +148,12 @@ class Context:
             return array
         memory, address = self._allocate(array)
         array.fill(np.nan)  # So that an element that is never written shows.
-        self._copy("gw_device_memory_write", memory, array)
         place = c_void_p(address), c_size_t(array.nbytes)
         self._call("gw_context_set_device_output", name.encode(), *place)
         self.rewind()
-        self.run()
+        for _ in range(steps):
+            self._copy("gw_device_memory_write", memory, array)
+            self.run()
         self._copy("gw_device_memory_read", memory, array)
         return array
 
