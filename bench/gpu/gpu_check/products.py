@@ -13,7 +13,7 @@ _BLOCK = 32
 
 
 def _whole(net: Network, most: int, *shape: int) -> NDArray[Any]:
-    return np.clip(np.round(net.noise(1, *shape) * most / 2), -most - 1, most)
+    return np.asarray(np.round(net.noise(1, *shape) * most / 2).clip(-most - 1, most))
 
 
 def _rounded(rows: int, depth: int, columns: int, compute: str, factor: float) -> Network:
