@@ -147,7 +147,10 @@ gw_status gw_context_get_state(gw_context* context, const char* name, gw_tensor*
 gw_status gw_context_set_state(gw_context* context, const char* name, const gw_tensor* tensor);
 
 /* The rest is for programs that run on a GPU. An address on it is a pointer of CUDA's or HIP's, or
- * a cl_mem of the program's own OpenCL context. A run has ended on the device when it returns. */
+ * a cl_mem of the program's own OpenCL context. A run has ended on the device when it returns.
+ *
+ * A context's own stream waits for no other, not even the default one. So before a run, wait for
+ * your work on its inputs and outputs, or give your stream to gw_context_set_device_stream. */
 
 /* NULL for a program that has no GPU. It lasts as long as the process. */
 const char* gw_program_device_name(const gw_program* program);

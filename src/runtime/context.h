@@ -22,7 +22,8 @@ class Block;
 }
 
 // A run whose input sizes are those of the run before allocates nothing. After an Error, the
-// context is still good for another run, and its state is as it was.
+// context is still good for another run, and its state is as it was. Only a kernel that faults on a
+// GPU ends that: the driver then fails every later call of the process.
 class Context {
  public:
   explicit Context(const Program& program);
