@@ -82,8 +82,10 @@ class Materialiser {
     int depth = 0;
     for (const Value operand : std::set(value.operands().begin(), value.operands().end())) {
       // What a broadcast repeats is stored if it is costly.
-      cost +=
-          value.as<Broadcast>() ? std::min(cost_[operand.id()], load_cost) : cost_[operand.id()];
+      const double own = cost_[operand.id()];
+      cost += value.as<Broadcast>() ? std::min(own, load_cost)
+              : value.as<Concat>()  ? own * part_of(value, operand)
+                                    : own;
       depth = std::max(depth, depth_[operand.id()] + 1);
     }
     is_constant_[value.id()] = !value.as<Input>() && how != Materialisation::Anchored &&
@@ -161,12 +163,14 @@ class Materialiser {
     return std::max(std::ceil(estimate(rows) / rows_for_each_packing), 1.0);
   }
 
+  static double part_of(Value whole, Value part) {
+    return estimate(part.count()) / std::max(estimate(whole.count()), 1.0);
+  }
+
   // How many elements of an operand are computed for each element of a view, pad or concat.
   static double share_of(Value value, size_t position) {
     const Value operand = value.operand(position);
-    if (value.as<Concat>() || (value.as<Pad>() && position == 0)) {
-      return estimate(operand.count()) / std::max(estimate(value.count()), 1.0);
-    }
+    if (value.as<Concat>() || (value.as<Pad>() && position == 0)) return part_of(value, operand);
     // What doesn't change along a row is computed once, ahead of the row's loop.
     const bool is_hoisted = value.as<Broadcast>() && value.rank() > 0 && operand.size(-1) == 1;
     return is_hoisted ? typical_lanes / std::max(estimate(value.size(-1)), typical_lanes) : 1;

@@ -93,14 +93,15 @@ Value integer_matmul(const Quantised& lhs, const Quantised& rhs) {
   if (left.codes.rank() == 1 && right.zero.rank() > 1) {
     right.zero = squeeze(right.zero, {right.zero.rank() - 2});
   }
-  const Value products = matmul(left.codes, right.codes);
-  Graph& graph = products.graph();
+  Graph& graph = left.codes.graph();
   const Size& depth = left.codes.size(-1);
   // Beside a vector, which loses its axis, the sums lose theirs too.
   const Shape row = left.codes.rank() == 1 ? Shape{depth} : Shape{1, depth};
   const Shape column = right.codes.rank() == 1 ? Shape{depth} : Shape{depth, 1};
-  return centred(products, matmul(left.codes, ones(graph, DType::I8, column)),
-                 matmul(ones(graph, DType::U8, row), right.codes), depth, left, right);
+  // The sums come first, so that the product's epilogue can read them.
+  const Value row_sums = matmul(left.codes, ones(graph, DType::I8, column));
+  const Value column_sums = matmul(ones(graph, DType::U8, row), right.codes);
+  return centred(matmul(left.codes, right.codes), row_sums, column_sums, depth, left, right);
 }
 
 Value integer_conv(const Quantised& x, const Quantised& weights, Conv conv) {

@@ -189,6 +189,33 @@ std::optional<Value> drop_unit_reduce_axes(Value value) {
   return reduce(op->reduction, value.operand(0), axes);
 }
 
+// reduce(x: [n, m, 8], [0, 2]) -> reduce(reduce(x, [0]), [2]), as a short run at a time would
+// take one cache line from each page
+std::optional<Value> reduce_outer_axes_first(Value value, const Context& context) {
+  constexpr int64_t longest_run = 32;
+  constexpr int64_t least_runs = 64;
+  const auto* op = value.as<Reduce>();
+  // Where others read the operand or its source, as in a norm, they share one kernel.
+  if (!op || value.operand(0).as<Pointwise>() || !context.has_one_use(value.operand(0)) ||
+      compute_type(value.dtype()) != value.dtype())
+    return std::nullopt;
+  const Value x = value.operand(0);
+  Axes outer = op->axes;
+  Axes inner;
+  Size run = 1;
+  for (int axis = x.rank() - 1; !outer.empty() && outer.back() == axis; --axis) {
+    outer.pop_back();
+    inner.insert(inner.begin(), axis);
+    run *= x.size(axis);
+  }
+  Size runs = 1;
+  for (const int axis : outer) runs *= x.size(axis);
+  if (inner.empty() || !provably_at_most(run, longest_run) ||
+      provably_at_most(runs, least_runs - 1) || provably_at_most(value.count(), 1))
+    return std::nullopt;
+  return reduce(op->reduction, reduce(op->reduction, x, outer), inner);
+}
+
 // conv(pad(x, 0)) -> conv(x, padding), and so for a window, also with a transpose in between
 std::optional<Value> fold_pad_into_window(Value value) {
   const auto* window = value.as<Window>();
@@ -271,7 +298,7 @@ std::optional<Value> split_wide_concat(Value value) {
 std::vector<Rule> indexing_rules() {
   return {drop_idle_slice_or_pad,     merge_slices,         slice_one_of_concat,
           drop_empty_concat_operands, gather_to_slice,      gather_inside_broadcast,
-          drop_unit_reduce_axes,      fold_pad_into_window, join_neighbouring_slices};
+          drop_unit_reduce_axes,      fold_pad_into_window, join_neighbouring_slices, reduce_outer_axes_first};
 }
 
 }  // namespace gw::passes

@@ -131,7 +131,7 @@ bool Point::can_mask(ExprId id) const {
     if (!needed[inner] || expr.as<Apply>() || expr.as<Literal>()) continue;
     const Size* size = size_of(expr);
     const std::optional<Size> stride =
-        size && (can_resolve(*size) || (expr.as<Load>() && !has_lookups)) ? lane_stride(*size)
+        size && (can_resolve(*size) || !has_lookups) ? lane_stride(*size)
                                                                           : std::nullopt;
     const auto* guard = expr.as<Guard>();
     const bool suits = guard ? formula_->exprs[guard->outside].as<Literal>() &&
@@ -194,7 +194,7 @@ Val Point::masked(const Guard& guard, int64_t stride) {
   return select(passes, element, value(guard.outside));
 }
 
-// A vector that may straddle the border goes lane by lane when it does.
+// A vector that straddles the border is masked, or else goes lane by lane.
 Val Point::guarded(ExprId id, const Guard& guard) {
   if (const auto side = sides_.find(id); side != sides_.end()) return value(side->second);
   const std::optional<Size> stride = lane_stride(guard.margin);
@@ -210,8 +210,10 @@ Val Point::guarded(ExprId id, const Guard& guard) {
   };
   builder_->when(builder_->less(-1, min(first, last)), take(guard.inside), [&] {
     if (first == last) return take(guard.outside)();
-    builder_->when(builder_->less(max(first, last), 0), take(guard.outside),
-                   [&] { result.set(lane_by_lane(id)); });
+    builder_->when(builder_->less(max(first, last), 0), take(guard.outside), [&] {
+      const bool masks = !builder_->abilities.is_gpu && can_mask(id);
+      result.set(masks ? Point(*this).masked(guard, stride->constant()) : lane_by_lane(id));
+    });
   });
   return result.get();
 }

@@ -93,11 +93,9 @@ void WindowTile::reduce(const WindowLines& lines, const Range& pixels, const Ran
 
   const std::optional<std::vector<int64_t>> edges = edge_tiles();
   if (!edges) {
-    return builder_.when(is_interior(pixels.first), interior, [&] {
-      builder_.loop(0, pixels.count, [&](const Size& pixel) {
-        emit({lines, pixels.first + pixel, 1, false}, sums + pixel * pitch);
-      });
-    });
+    // Pixels past the line's end are computed too, and never stored.
+    return builder_.when(is_interior(pixels.first), interior,
+                         [&] { emit({lines, pixels.first, pixels_, false}, sums); });
   }
   const int64_t length = stage_.input.output_shape.end()[-2].constant();
   const bool has_interior = std::ssize(*edges) < ceil_divide(length, pixels_);

@@ -23,6 +23,7 @@ constexpr int64_t fitting_columns = 256;
 // What it costs to read a tile's rows again for another group, counted in columns.
 constexpr double columns_for_a_group = 0.5;
 constexpr double single_panel_gain = 0.97;
+constexpr double store_bound_depth = 16;
 // What it costs to decode or to evaluate a panel, counted in rows.
 constexpr float rows_for_a_decoding = 6;
 constexpr int decode_prefetch_bytes = 1024;
@@ -135,6 +136,8 @@ bool ProductChoices::suits_single_panels() const {
   const Size rows = products_.epilogue.extent(row_coordinate);
   if (!is_static({rows, columns_, depth_.length}) || rows.constant() <= Streaming::most_rows)
     return false;
+  // All the panels of a very shallow product stay near anyway, and whole rows are faster to store.
+  if (likely_depth() <= store_bound_depth) return false;
   const double bytes = static_cast<double>(rows.constant()) * byte_width(products_.dtype);
   const bool results_fit =
       bytes * likely(columns_) * groups_ * matrices() <= target_.core_cache_bytes;

@@ -32,8 +32,9 @@ double cycles_for_a_step(const Tile& tile, const Size& columns, const Target& ta
   // multiply.
   const double efficiency =
       sums / std::max({sums, loads, sums_in_flight}) * (1 - 0.1 / tile.rows - 1.25 / sums);
-  const double covered =
-      likely(columns.is_constant() ? round_up(columns, tile.panel_width()) : columns);
+  // An open number of columns leaves half of its last panel idle, on average.
+  const double covered = columns.is_constant() ? likely(round_up(columns, tile.panel_width()))
+                                               : likely(columns) + tile.panel_width() / 2.0;
   const Instruction::Facts& facts = tile.instruction->facts;
   return covered / tile.lanes * facts.slots / facts.unit / 2 / efficiency;
 }
