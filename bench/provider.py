@@ -11,12 +11,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import onnx.parser
 import onnxruntime
+from onnx import TensorProto, helper
 
 import graphweld
 from bench.accuracy import model_error, tolerance_for
-from bench.commands import time_calls
 from bench.errors import BenchError, exit_with
 from bench.models import Arrays, Model, exported_models, load_arrays, select
 from bench.published.__main__ import prepare
@@ -34,13 +33,11 @@ SETTLING_SECONDS = 0.004
 @dataclass(frozen=True)
 class Result:
     error: float
-    weld_ms: float
-    provider_ms: float
+    times_ms: tuple[float, float, float]  # Of the .weld, an empty call, and the provider.
     ratio: Ratio
 
     def cells(self) -> list[str]:
-        times = (f"{self.weld_ms:.3f}", f"{self.provider_ms:.3f}")
-        return [*times, str(self.ratio), f"{self.error:.1e}"]
+        return [*(f"{ms:.3f}" for ms in self.times_ms), str(self.ratio), f"{self.error:.1e}"]
 
 
 def provider_session(model: Model, threads: int) -> Any:
@@ -86,6 +83,28 @@ def median_ms(run: Callable[[], object], seconds: float) -> float:
     return statistics.median(times)
 
 
+def empty_call(session: Any, feeds: Arrays) -> Callable[[], object]:
+    """A call of ONNX Runtime's own with the same feeds and as many outputs, of one element each."""
+    outputs = [f"output{number}" for number in range(len(session.get_outputs()))]
+    inputs = feeds | {"elements to split": np.ones(len(outputs), np.float32)}
+    graph = helper.make_graph(
+        [helper.make_node("Split", ["elements to split"], outputs)],
+        "empty",
+        [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            for name, x in inputs.items()
+        ],
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in outputs],
+    )
+    model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 13)])
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    empty = onnxruntime.InferenceSession(
+        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+    )
+    return partial(empty.run, None, inputs)
+
+
 def measure(cases: list[Model], is_published: bool, method: Method) -> dict[str, Result]:
     """Both sides leave the model's sizes dynamic, and serve all of its inputs."""
     session = provider_session(cases[0], method.threads)
@@ -94,20 +113,14 @@ def measure(cases: list[Model], is_published: bool, method: Method) -> dict[str,
     for case in cases:
         feeds = load_arrays(case.inputs)
         error = checked_error(case, outputs_of(session, feeds), is_published)
+        call_ms = median_ms(empty_call(session, feeds), method.seconds)
         runs = (partial(program.run, feeds), partial(session.run, None, feeds))
         rounds = [[median_ms(run, method.seconds) for run in runs] for _ in range(method.rounds)]
         weld_ms, provider_ms = zip(*rounds, strict=True)
-        medians = statistics.median(weld_ms), statistics.median(provider_ms)
-        results[case.name] = Result(error, *medians, speedup(weld_ms, provider_ms))
+        ratio = speedup([ms + call_ms for ms in weld_ms], provider_ms)
+        times = statistics.median(weld_ms), call_ms, statistics.median(provider_ms)
+        results[case.name] = Result(error, times, ratio)
     return results
-
-
-def call_microseconds() -> float:
-    """What a call costs in ONNX Runtime itself, on a model that does next to nothing."""
-    model = onnx.parser.parse_model(time_calls.MODEL).SerializeToString()
-    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
-    feeds = {name: np.ones((1, 4), np.float32) for name in "ab"}
-    return 1e3 * median_ms(partial(session.run, None, feeds), 0.1)
 
 
 def main() -> bool:
@@ -132,9 +145,8 @@ def main() -> bool:
             found = attempt(name, partial(measure, cases, options.published, method))
         results |= found or {}
         has_passed = has_passed and found is not None
-    header = ["Model", ".weld, ms", "Provider, ms", "Provider's time over the .weld's", "Error"]
+    header = ["Model", ".weld, ms", "Empty call, ms", "Provider, ms", "Over their sum", "Error"]
     print(markdown_table(header, results, Result.cells))
-    print(f"ONNX Runtime's own cost for a call is {call_microseconds():.1f} microseconds.")
     return has_passed
 
 
