@@ -4,7 +4,9 @@
 #include <cstring>
 #include <deque>
 #include <future>
-#include <map>
+#include <optional>
+#include <set>
+#include <utility>
 
 #include "format/atomic_file.h"
 #include "format/layout.h"
@@ -14,17 +16,27 @@ namespace gw {
 namespace {
 
 constexpr size_t most_weights_ahead = 12;
-// Beyond one weight, those that are being packed take at most so much memory.
-constexpr uint64_t most_bytes_ahead = uint64_t{64} << 20;
+// The weights that are being packed take at most so much memory, unless one alone needs more.
+constexpr size_t most_bytes_ahead = uint64_t{64} << 20;
 // A smaller weight is packed sooner than a thread starts.
 constexpr uint64_t least_bytes_for_a_thread = 256 << 10;
 
 // Where the parts of a file go.
 class Destination {
  public:
+  struct Place {
+    std::span<std::byte> bytes;
+    bool is_dirty;
+
+    std::span<std::byte> cleared() const {
+      if (is_dirty) std::ranges::fill(bytes, std::byte{0});
+      return bytes;
+    }
+  };
+
   virtual ~Destination() = default;
-  // Memory for a part, and whether it has to be cleared. Parts end in the order that they start.
-  virtual std::pair<std::span<std::byte>, bool> start(weld::Section section) = 0;
+  // Memory for a part, unless others must end first. Parts end in the order that they start.
+  virtual std::optional<Place> start(weld::Section section) = 0;
   virtual void end(weld::Section section) = 0;
 };
 
@@ -32,8 +44,8 @@ class Image final : public Destination {
  public:
   explicit Image(std::span<std::byte> zeroed) : bytes_(zeroed) {}
 
-  std::pair<std::span<std::byte>, bool> start(weld::Section section) override {
-    return {bytes_.subspan(section.offset, section.bytes), false};
+  std::optional<Place> start(weld::Section section) override {
+    return Place{bytes_.subspan(section.offset, section.bytes), false};
   }
   void end(weld::Section /*section*/) override {}
 
@@ -41,34 +53,36 @@ class Image final : public Destination {
   std::span<std::byte> bytes_;
 };
 
-// Clearing memory takes less time than getting new pages, so buffers are used again.
+// Clearing memory takes less time than getting new pages, so the parts go round one buffer.
 class BufferedFile final : public Destination {
  public:
-  explicit BufferedFile(AtomicFile& file) : file_(file) {}
+  BufferedFile(AtomicFile& file, size_t capacity) : file_(file), buffer_(capacity) {}
 
-  std::pair<std::span<std::byte>, bool> start(weld::Section section) override {
-    const auto spare = spare_.lower_bound(section.bytes);
-    const bool is_reused = spare != spare_.end();
-    if (is_reused) {
-      busy_.push_back(std::move(spare_.extract(spare).mapped()));
-    } else {
-      spare_.clear();
-      busy_.emplace_back(section.bytes);
+  std::optional<Place> start(weld::Section section) override {
+    // The lowest free place leaves the most pages untouched.
+    size_t offset = 0;
+    for (const auto& [first, end] : busy_by_offset()) {
+      if (offset + section.bytes <= first) break;
+      offset = end;
     }
-    return {busy_.back().bytes().first(section.bytes), is_reused};
+    if (offset + section.bytes > buffer_.bytes().size()) return std::nullopt;
+    busy_.emplace_back(offset, offset + section.bytes);
+    const size_t touched = std::exchange(touched_, std::max(touched_, offset + section.bytes));
+    return Place{buffer_.bytes().subspan(offset, section.bytes), offset < touched};
   }
 
   void end(weld::Section section) override {
-    const std::span<std::byte> bytes = busy_.front().bytes();
-    file_.write(section.offset, bytes.first(section.bytes));
-    spare_.emplace(bytes.size(), std::move(busy_.front()));
+    file_.write(section.offset, buffer_.bytes().subspan(busy_.front().first, section.bytes));
     busy_.pop_front();
   }
 
  private:
+  std::set<std::pair<size_t, size_t>> busy_by_offset() const { return {busy_.begin(), busy_.end()}; }
+
   AtomicFile& file_;
-  std::deque<Pages> busy_;
-  std::multimap<size_t, Pages> spare_;
+  Pages buffer_;
+  std::deque<std::pair<size_t, size_t>> busy_;
+  size_t touched_ = 0;
 };
 
 class Writer {
@@ -89,6 +103,12 @@ class Writer {
   }
 
   size_t file_bytes() const { return header_.weights.end(); }
+  size_t largest_part() const {
+    uint64_t largest = header_.weights.offset;
+    for (const Weight& weight : package_.weights)
+      largest = std::max<uint64_t>(largest, align_up(weight.bytes, cache_line_bytes));
+    return largest;
+  }
 
   // Other threads pack the next weights while this one sums and stores them in order. The front
   // comes last, because it holds their checksum.
@@ -110,13 +130,12 @@ class Writer {
     uint64_t offset = header_.weights.offset;
     for (const Weight& weight : package_.weights) {
       const weld::Section section{offset, align_up(weight.bytes, cache_line_bytes)};
-      while (!ahead.empty() && (ahead.size() >= most_weights_ahead ||
-                                section.end() - ahead.front().section.offset > most_bytes_ahead))
-        finish_one();
-      const auto pack = [&weight, memory = destination.start(section)] {
-        if (memory.second) std::ranges::fill(memory.first, std::byte{0});
-        weight.write(memory.first.first(weight.bytes));
-        return memory.first;
+      if (ahead.size() >= most_weights_ahead) finish_one();
+      std::optional<Destination::Place> place;
+      while (!(place = destination.start(section))) finish_one();
+      const auto pack = [&weight, place = *place] {
+        weight.write(place.cleared().first(weight.bytes));
+        return place.bytes;
       };
       const bool is_large = weight.bytes >= least_bytes_for_a_thread;
       ahead.push_back({section, std::async(is_large ? std::launch::async | std::launch::deferred
@@ -128,9 +147,7 @@ class Writer {
     header_.weights_checksum = checksum.value();
 
     const weld::Section front{0, header_.weights.offset};
-    const auto [bytes, is_dirty] = destination.start(front);
-    if (is_dirty) std::ranges::fill(bytes, std::byte{0});
-    fill_front(bytes);
+    fill_front(destination.start(front).value().cleared());
     destination.end(front);
   }
 
@@ -163,8 +180,9 @@ Pages write_weld(const Package& package, const Progress& progress) {
 void write_weld(const Package& package, const std::filesystem::path& path,
                 const Progress& progress) {
   AtomicFile file(path);
-  BufferedFile destination(file);
-  Writer(package).write(destination, progress);
+  Writer writer(package);
+  BufferedFile destination(file, std::max(writer.largest_part(), most_bytes_ahead));
+  writer.write(destination, progress);
   file.commit();
 }
 

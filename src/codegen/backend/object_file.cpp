@@ -80,6 +80,15 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
                                    std::nullopt, llvm::CodeGenOptLevel::Default));
 }
 
+// A machine works out its tables of instructions at its first use, which takes as long as a small
+// kernel. So a thread keeps the last one that it made for a CPU.
+std::shared_ptr<llvm::TargetMachine> machine_for(const Target& target) {
+  if (target.gpu) return make_machine(target);
+  thread_local std::pair<std::string, std::shared_ptr<llvm::TargetMachine>> kept;
+  if (kept.first != target.name) kept = {target.name, make_machine(target)};
+  return kept.second;
+}
+
 void prepare(llvm::Module& module, const llvm::TargetMachine& machine, const Target& target) {
   module.setTargetTriple(machine.getTargetTriple());
   module.setDataLayout(machine.createDataLayout());
@@ -156,8 +165,9 @@ std::string emit(llvm::Module& module, llvm::TargetMachine& machine, llvm::CodeG
 ObjectFile compile_function(const Function& function, const Target& target, bool keep_assembly) {
   const DelayForks using_llvm;
   llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
   const std::unique_ptr<llvm::Module> module = lower_to_llvm(function.mlir, target, context);
-  const std::unique_ptr<llvm::TargetMachine> machine = make_machine(target);
+  const std::shared_ptr<llvm::TargetMachine> machine = machine_for(target);
   const Flavour flavour = flavour_of(target);
   llvm::Function& kernel = *module->getFunction("kernel");
   kernel.setName(function.symbol);
@@ -198,7 +208,7 @@ std::string compile_stubs(std::span<const std::string_view> names, const Target&
     auto* function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module);
     llvm::ReturnInst::Create(context, llvm::BasicBlock::Create(context, "", function));
   }
-  const std::unique_ptr<llvm::TargetMachine> machine = make_machine(target);
+  const std::shared_ptr<llvm::TargetMachine> machine = machine_for(target);
   prepare(module, *machine, target);
   return emit(module, *machine, llvm::CodeGenFileType::ObjectFile);
 }

@@ -107,7 +107,8 @@ std::vector<ShortForm> short_forms(const Stage& stage, const StageSchedule& sche
   }
   if (const auto* matmul = std::get_if<MatMulSchedule>(&schedule)) {
     const ProductSchedule& product = matmul->parts[0];
-    if (matmul->parts.size() > 1 || product.tile.vectors == 1) return {};
+    // Packing the left operand is much code, and outweighs the products of a few columns.
+    if (matmul->parts.size() > 1 || product.tile.vectors == 1 || matmul->packs_left) return {};
     forms.add<MatMulSchedule>(
         std::get<MatMulStage>(stage).parts[0].epilogue.extent(column_coordinate),
         product.tile.lanes, [&](const MatMulSchedule& other) {
