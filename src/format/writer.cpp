@@ -6,6 +6,7 @@
 #include <future>
 #include <optional>
 #include <set>
+#include <thread>
 #include <utility>
 
 #include "format/atomic_file.h"
@@ -127,10 +128,12 @@ class Writer {
       destination.end(section);
       ahead.pop_front();
     };
+    const size_t most_ahead =
+        std::clamp<size_t>(size_t{2} * std::thread::hardware_concurrency(), 2, most_weights_ahead);
     uint64_t offset = header_.weights.offset;
     for (const Weight& weight : package_.weights) {
       const weld::Section section{offset, align_up(weight.bytes, cache_line_bytes)};
-      if (ahead.size() >= most_weights_ahead) finish_one();
+      if (ahead.size() >= most_ahead) finish_one();
       std::optional<Destination::Place> place;
       while (!(place = destination.start(section))) finish_one();
       const auto pack = [&weight, place = *place] {

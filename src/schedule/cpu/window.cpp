@@ -33,8 +33,8 @@ double slowdown_of_tile(const Size& length, int64_t pixels, int vectors) {
   const double sums = pixels * vectors;
   const double by_registers =
       std::max(least_sums / (filled * vectors), 1.0) * (sums > most_sums ? 1.1 + 0.02 * sums : 1);
-  // At the ends of a line of open length, a tile goes pixel by pixel.
-  const double by_ends = !length.is_constant() && pixels > 4 ? 2 : 1;
+  // A line of open length may be short, and its last tile is computed whole.
+  const double by_ends = !length.is_constant() && pixels > 8 ? 2 : 1;
   return by_registers * by_ends * (1 + 0.6 / filled) * (1 + 0.001 * vectors);
 }
 
