@@ -46,6 +46,7 @@ struct KernelCode {
   std::optional<Grid> grid;
   std::vector<Function> shared;  // Those that it calls.
   int64_t shared_bytes = 0;      // The dynamic shared memory of a workgroup of CUDA or HIP.
+  bool has_size_table = false;
 };
 
 // The product instructions that there is code for, for the scheduler to choose among.

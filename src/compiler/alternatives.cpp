@@ -64,7 +64,7 @@ Alternatives::Alternatives(const FusedGraph& fused, const ScheduleContext& conte
       if (!positions) continue;
       others_[i].push_back({std::move(code.mlir),
                             {"", *positions, code.sizes, code.tasks, code.threads,
-                             code.shared_bytes, describe(schedules[i])}});
+                             code.shared_bytes, describe(schedules[i]), code.has_size_table}});
     }
   }
 }

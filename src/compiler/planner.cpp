@@ -116,6 +116,7 @@ void Planner::add_launch(const Kernel& kernel, KernelCode code) {
   launch.scratch_bytes = code.scratch_bytes;
   launch.threads = code.threads;
   launch.shared_bytes = code.shared_bytes;
+  launch.has_size_table = code.has_size_table;
   launch.grid = std::move(code.grid);
   for (auto& buffer : code.buffers) {
     launch.buffers.push_back(

@@ -112,6 +112,7 @@ void swap_in(Launch& launch, size_t alternative) {
   std::swap(launch.tasks, other.tasks);
   std::swap(launch.threads, other.threads);
   std::swap(launch.shared_bytes, other.shared_bytes);
+  std::swap(launch.has_size_table, other.has_size_table);
   std::swap(launch.schedule, other.schedule);
 }
 

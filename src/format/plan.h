@@ -100,6 +100,7 @@ struct Alternative {
   int threads = 0;
   int64_t shared_bytes = 0;
   std::string schedule;
+  bool has_size_table = false;
 };
 
 struct Launch {
@@ -124,6 +125,7 @@ struct Launch {
   std::string compute;
   int64_t shared_bytes = 0;  // The dynamic shared memory of a workgroup of CUDA or HIP.
   std::vector<Alternative> alternatives;  // The cheapest first.
+  bool has_size_table = false;  // A GPU's kernel reads its sizes from a buffer before its status.
 };
 
 // A fusion that the compiler considered and didn't make.

@@ -157,6 +157,7 @@ class Encoder {
     table.schedule = launch.schedule;
     table.compute = launch.compute;
     table.shared_bytes = static_cast<uint32_t>(launch.shared_bytes);
+    table.has_size_table = launch.has_size_table;
     for (const Alternative& other : launch.alternatives) {
       append(table.alternatives) = {{},
                                     other.function,
@@ -165,7 +166,8 @@ class Encoder {
                                     index(other.tasks),
                                     other.threads,
                                     static_cast<uint32_t>(other.shared_bytes),
-                                    other.schedule};
+                                    other.schedule,
+                                    other.has_size_table};
     }
     return table;
   }
@@ -331,7 +333,8 @@ class Decoder {
             .schedule = launch->schedule,
             .compute = launch->compute,
             .shared_bytes = launch->shared_bytes,
-            .alternatives = alternatives_of(*launch)};
+            .alternatives = alternatives_of(*launch),
+            .has_size_table = launch->has_size_table};
   }
 
   std::vector<Alternative> alternatives_of(const schema::LaunchT& launch) const {
@@ -340,7 +343,7 @@ class Decoder {
       if (!std::ranges::is_permutation(other->buffers, launch.buffers))
         fail("the plan has an alternative with other buffers than its launch");
       all.push_back({other->function, other->buffers, sizes(other->sizes), size(other->tasks),
-                     other->threads, other->shared_bytes, other->schedule});
+                     other->threads, other->shared_bytes, other->schedule, other->has_size_table});
     }
     return all;
   }

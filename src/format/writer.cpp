@@ -78,7 +78,9 @@ class BufferedFile final : public Destination {
   }
 
  private:
-  std::set<std::pair<size_t, size_t>> busy_by_offset() const { return {busy_.begin(), busy_.end()}; }
+  std::set<std::pair<size_t, size_t>> busy_by_offset() const {
+    return {busy_.begin(), busy_.end()};
+  }
 
   AtomicFile& file_;
   Pages buffer_;

@@ -298,7 +298,8 @@ std::optional<Value> split_wide_concat(Value value) {
 std::vector<Rule> indexing_rules() {
   return {drop_idle_slice_or_pad,     merge_slices,         slice_one_of_concat,
           drop_empty_concat_operands, gather_to_slice,      gather_inside_broadcast,
-          drop_unit_reduce_axes,      fold_pad_into_window, join_neighbouring_slices, reduce_outer_axes_first};
+          drop_unit_reduce_axes,      fold_pad_into_window, join_neighbouring_slices,
+          reduce_outer_axes_first};
 }
 
 }  // namespace gw::passes

@@ -90,7 +90,8 @@ class GpuDevice final : public Device {
           dispatch_{.kernel = device.resident_.kernel(launch_),
                     .buffers = std::vector<Address>(launch_.buffers.size() + 1),
                     .threads = launch_.threads,
-                    .shared_bytes = launch_.shared_bytes} {}
+                    .shared_bytes = launch_.shared_bytes,
+                    .has_size_table = launch_.has_size_table} {}
 
     void prepare(const Bindings& bindings, Address /*scratch*/, int64_t /*stride*/) override {
       dispatch_.sizes = evaluate(launch_.sizes, bindings);

@@ -131,8 +131,7 @@ bool Point::can_mask(ExprId id) const {
     if (!needed[inner] || expr.as<Apply>() || expr.as<Literal>()) continue;
     const Size* size = size_of(expr);
     const std::optional<Size> stride =
-        size && (can_resolve(*size) || !has_lookups) ? lane_stride(*size)
-                                                                          : std::nullopt;
+        size && (can_resolve(*size) || !has_lookups) ? lane_stride(*size) : std::nullopt;
     const auto* guard = expr.as<Guard>();
     const bool suits = guard ? formula_->exprs[guard->outside].as<Literal>() &&
                                    (stride == Size(0) || stride == Size(1) || stride == Size(-1))

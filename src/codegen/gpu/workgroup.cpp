@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "codegen/ir/loops.h"
 #include "codegen/maths/arithmetic.h"
-#include "format/gpu_arguments.h"
 
 namespace gw::codegen::gpu {
 
@@ -225,7 +224,8 @@ KernelCode Workgroup::finish(const Size& tasks) {
   };
   for (int i = 0; i < text.buffers; ++i) take_place(fmt::format("buffer{}", i));
   const size_t sizes = builder.size_arguments().size();
-  const bool has_table = reads_sizes_from_table(target.is_opencl(), text.buffers + 1, sizes);
+  const size_t most_bytes = target.is_opencl() ? 1024 : 4096;  // What every device takes.
+  const bool has_table = sizes > 2 && 16 * (text.buffers + size_t{1}) + 8 * sizes > most_bytes;
   if (has_table) take_place("sizes");
   take_place("status");
   for (size_t i = 0; i < sizes; ++i) {
@@ -271,6 +271,7 @@ KernelCode Workgroup::finish(const Size& tasks) {
           text.body, text.can_fail ? report : ""),
       tasks);
   code.threads = threads;
+  code.has_size_table = has_table;
   code.shared_bytes = asks_at_launch ? most_shared_bytes_ : 0;
   return code;
 }

@@ -32,6 +32,7 @@ struct Dispatch {
   int64_t workgroups = 0;
   int threads = 0;
   int64_t shared_bytes = 0;
+  bool has_size_table = false;  // The queue makes it, so a device never sees the sizes.
 
   bool operator==(const Dispatch&) const = default;
 };

@@ -3,7 +3,6 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "format/gpu_arguments.h"
 
 namespace gw::gpu {
 namespace {
@@ -41,9 +40,7 @@ void Queue::use(void* callers) {
 void Queue::launch(const Dispatch& dispatch) {
   if (dispatch.workgroups <= 0) return;
   std::optional<Address> table;
-  if (reads_sizes_from_table(device_.identity().api == Api::OpenCl, dispatch.buffers.size(),
-                             dispatch.sizes.size()))
-    table = table_of(dispatch.sizes);
+  if (dispatch.has_size_table) table = table_of(dispatch.sizes);
   if (held_count_ == held_.size()) held_.emplace_back();
   Dispatch& held = held_[held_count_] = dispatch;
   if (table) {

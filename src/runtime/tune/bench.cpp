@@ -94,7 +94,8 @@ gpu::Dispatch KernelBench::dispatch_for(void* kernel, const Alternative& schedul
                          .sizes = evaluate(schedule.sizes, bindings_),
                          .workgroups = evaluate(schedule.tasks, bindings_),
                          .threads = schedule.threads,
-                         .shared_bytes = schedule.shared_bytes};
+                         .shared_bytes = schedule.shared_bytes,
+                         .has_size_table = schedule.has_size_table};
   for (const int buffer : schedule.buffers)
     dispatch.buffers.push_back(weights.contains(buffer) ? weights.at(buffer) : buffers_[buffer]);
   dispatch.buffers.push_back(status_memory_.address());

@@ -28,8 +28,8 @@ struct Kernel {
 };
 
 Alternative own_schedule(const Launch& launch) {
-  return {launch.function, launch.buffers,      launch.sizes,   launch.tasks,
-          launch.threads,  launch.shared_bytes, launch.schedule};
+  return {launch.function, launch.buffers,      launch.sizes,    launch.tasks,
+          launch.threads,  launch.shared_bytes, launch.schedule, launch.has_size_table};
 }
 
 // In the time that a byte takes to move. It only shares out the budget.
