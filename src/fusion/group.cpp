@@ -15,6 +15,12 @@ Index row_of(Index index, const Reduce& reduce) {
   return index;
 }
 
+bool only_reverses(Value value) {
+  const auto* slice = value.as<Slice>();
+  return slice && value.shape() == value.operand(0).shape() &&
+         std::ranges::all_of(slice->steps, [](int64_t step) { return std::abs(step) == 1; });
+}
+
 // The position of `value` that follows from the position of its operand `source`.
 Position follow(Value value, Value source, Position position, const Domain& domain) {
   if (value.as<Reshape>()) {
@@ -23,6 +29,11 @@ Position follow(Value value, Value source, Position position, const Domain& doma
     const Index before = position.index;
     for (int axis = 0; axis < value.rank(); ++axis)
       position.index[axis] = before[transpose->perm[axis]];
+  } else if (const auto* reversal = value.as<Slice>()) {
+    for (int axis = 0; axis < value.rank(); ++axis) {
+      if (reversal->steps[axis] < 0)
+        position.index[axis] = reversal->starts[axis] - position.index[axis];
+    }
   } else if (value.as<Broadcast>()) {
     position = {domain.index(), false};
   }
@@ -75,6 +86,8 @@ std::optional<std::string> obstacle_of_kind(const Group& group, Value value) {
     return rows ? "the reductions run over different rows" : "a kernel has one anchor";
   }
   if (value.as<Pointwise>() || value.as<Reshape>() || value.as<Transpose>()) return std::nullopt;
+  // Other anchors would store their vectors lane by lane.
+  if (group.root().as<Scan>() && only_reverses(value)) return std::nullopt;
   return "it isn't a pointwise op or an invertible view";
 }
 

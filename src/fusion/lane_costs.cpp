@@ -16,6 +16,7 @@ constexpr double cost_of_an_irregular_lane = 10;
 constexpr double cost_of_a_test = 3;
 // Finding where a run along the axis starts, and masking its last vector.
 constexpr double cost_of_a_run = 6;
+constexpr int64_t aliasing_stride = 128;
 // A typical value says little of a difference of sizes.
 constexpr double least_open_extent = 32;
 
@@ -82,7 +83,11 @@ double LaneCosts::of_stores() const {
   for (const Store& store : formula_.stores) {
     if (store.per_row) continue;
     const std::optional<int64_t> stride = stride_of(store.offset);
-    total += !stride ? cost_of_an_irregular_lane : *stride == 1 ? 1 / filled_ : cost_of_a_lane;
+    // Lines that lie a large power of two apart share a few sets of the cache.
+    const bool evicts = stride && *stride % aliasing_stride == 0 && extent_ > 2 * lanes_;
+    total += !stride || evicts ? cost_of_an_irregular_lane
+             : *stride == 1    ? 1 / filled_
+                               : cost_of_a_lane;
   }
   return total;
 }

@@ -118,6 +118,25 @@ TEST(Lanes, ColumnsThatTurnOutFewTakeANarrowTile) {
                      {{{"t", 700}, {"s", 3}}, {{"t", 5}, {"s", 16}}, {{"t", 37}, {"s", 17}}});
 }
 
+TEST(Lanes, VeryFewColumnsRunAlongTheDepth) {
+  std::vector<Bindings> sizes;
+  for (const auto& [t, k, s] :
+       {std::tuple{700, 48, 1}, {9, 1100, 2}, {1, 5, 1}, {19, 0, 2}, {5, 33, 0}, {13, 70, 9}})
+    sizes.push_back({{"t", t}, {"k", k}, {"s", s}});
+  for (const std::string left : {"a", "e"}) {
+    expect_kernels("matmul",
+                   fmt::format(R"(a = input f32[2, t, k]
+                                  b = input f32[2, s, k]
+                                  e = neg a
+                                  r = transpose b [0, 2, 1]
+                                  p = matmul {} r
+                                  y = max p 0
+                                  return y)",
+                               left),
+                   sizes);
+  }
+}
+
 TEST(Lanes, AStridedPointwiseConvolutionReadsPlanes) {
   for (const int channels : {5, 16, 300}) {
     const Compiled compiled(fmt::format(R"(x = input f32[2, {0}, h, w]
@@ -165,7 +184,7 @@ TEST(Lanes, ShortPlanesAreTransposedAsAWindowReadsThem) {
                              p = window max t [2, 2] strides=[2, 2]
                              y = transpose p [0, 3, 1, 2]
                              return y)");
-  for (const int64_t width : {2, 4, 7})
+  for (const int64_t width : {2, 4, 7, 10, 24, 25})
     compiled.expect_values(compiled.inputs({{"h", 6}, {"w", width}}));
 }
 
@@ -349,6 +368,22 @@ TEST(Lanes, AScanDownAMatrixTakesBlocksOfRows) {
                      each("n", {5, 300}));
 }
 
+TEST(Lanes, AScanStoresThroughAReversal) {
+  for (const auto& [starts, steps, axis] :
+       {std::tuple{"8, 0", "-1, 1", 0}, {"0, n - 1", "1, -1", 1}, {"8, n - 1", "-1, -1", 0}}) {
+    expect_kernels("scan",
+                   fmt::format(R"(x = input f32[9, n]
+                                  z = input f32[9, n]
+                                  r = slice x [{0}] [9, n] steps=[{1}]
+                                  s = scan sum r axis={2}
+                                  t = slice s [{0}] [9, n] steps=[{1}]
+                                  y = add t z
+                                  return y)",
+                               starts, steps, axis),
+                   each("n", {1, 5, 300}));
+  }
+}
+
 TEST(Lanes, AReductionDownAMatrixTakesBandsOfRows) {
   expect_values_with("band 2048", "x = input f32[37, n]\ny = reduce sum x [0]\nreturn y",
                      each("n", {5, 300, 4100}));
@@ -408,6 +443,31 @@ TEST(Guards, OfPadsAreMasksOnAShortRun) {
                              return y)");
   for (const int64_t length : {0, 1, 5, 13, 16, 70})
     compiled.expect_values(compiled.inputs({{"m", 3}, {"n", length}}));
+}
+
+TEST(Guards, OfPadsAreMasksWhereAnAxisIsInterleaved) {
+  expect_values_with("interleave", R"(a = input f32[5, 4, n]
+                                      p = pad a 2 [0, 0, 0] [0, 2, 0]
+                                      first = slice p [0, 0, 0] [5, 3, n]
+                                      second = slice p [0, 3, 0] [5, 3, n]
+                                      left = pad first 3 [0, 0, 1] [0, 0, 1]
+                                      right = pad second 4 [0, 0, 2] [0, 0, 0]
+                                      s = add left right
+                                      y = transpose s [0, 2, 1]
+                                      return y)",
+                     each("n", {0, 4, 15, 40}));
+}
+
+TEST(Guards, ADearBorderDoesNotKeepAConcatFromFusing) {
+  const Compiled compiled(R"(x = input f32[64, h, w]
+                             edge = slice x [0, 0, 0] [64, 1, w]
+                             dear = sin edge
+                             c = concat dear x axis=1
+                             side = slice c [0, 0, 0] [64, h + 1, 2]
+                             y = concat side c axis=2
+                             return y)");
+  EXPECT_EQ(compiled.plan().launches.size(), 1);
+  compiled.expect_values(compiled.inputs({{"h", 5}, {"w", 19}}));
 }
 
 TEST(Guards, MaskAConstantThatIsAlsoPacked) {

@@ -122,6 +122,18 @@ TEST(Weld, AFileHasTheSameBytesAsMemory) {
   EXPECT_EQ(text_of(read_weld(folder / "model.weld").weights[3]), std::string(300'001, 5));
 }
 
+TEST(Weld, WeightsThatShareTheWritersBufferStartFromZeros) {
+  const ScratchFolder folder;
+  Package package = sample();
+  for (const uint64_t megabytes : {30, 1, 40, 70, 2, 2}) {
+    package.weights.push_back(filled(300'001, std::byte{7}));
+    package.weights.push_back(
+        {megabytes << 20, [](std::span<std::byte> to) { to[to.size() / 2] = std::byte{9}; }});
+  }
+  write_weld(package, folder / "model.weld");
+  EXPECT_TRUE(folder.read("model.weld") == text_of(write_weld(package).bytes()));
+}
+
 TEST(Weld, RefusesAChangeToAnyByte) {
   const Pages image = write_weld(sample());
   for (std::byte& byte : image.bytes()) {

@@ -35,6 +35,13 @@ def matmul_of_unequal_ranks(m, left, right):
     return m.Relu(m.MatMul(m.Relu(m.floats(*left)), m.Tanh(m.floats(*right))))
 
 
+@case("reduce matmul")
+def bytes_of_two_inputs_with_a_zero_point(m):
+    left = m.feed(np.arange(40 * 48).reshape(40, 48).astype(np.uint8))
+    right = m.feed(np.arange(48 * 70).reshape(48, 70).astype(np.int8) // 4)
+    return m.Cast(m.MatMulInteger(left, right, np.array(128, np.uint8)), to=TensorProto.FLOAT)
+
+
 @case("conv", (8, 14, 1), (16, 14, 16))
 @case("pointwise conv pointwise", (64, 56, 1))  # Loops transpose a large image.
 def conv_with_prologues(m, channels, size, groups):

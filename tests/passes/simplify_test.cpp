@@ -108,6 +108,14 @@ TEST(Indexing, ReduceSkipsUnitAxes) {
   expect_rewrite("x = input f32[n, 1]", "y = reduce sum x [0, 1]", "y = reduce sum x [0]");
 }
 
+TEST(Indexing, ManyShortRunsAreReducedAcrossFirst) {
+  expect_rewrite("x = input f32[70, 5, 8]", "y = reduce max x [0, 2]",
+                 "r = reduce max x [0]\ny = reduce max r [2]");
+  expect_kept("x = input f32[70, 5, 64]", "y = reduce max x [0, 2]");
+  expect_kept("x = input f32[7, 5, 8]", "y = reduce max x [0, 2]");
+  expect_kept("x = input f32[70, 5, 8]", "r = reduce max x [0, 2]\ny = sub x r");
+}
+
 TEST(Indexing, PadFoldsOnlyIfItReadsAsPadding) {
   const std::string start = "x = input f32[n, 5, 2]\nw = constant f32[3, 2, 2] random 1";
   const auto pad = [](const std::string& fill) {

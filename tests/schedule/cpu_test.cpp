@@ -196,6 +196,23 @@ TEST(CpuSchedule, AConvolutionsAlgorithmFollowsItsSizes) {
               VariantWith<WindowSchedule>(testing::_));
 }
 
+TEST(CpuSchedule, GroupsThatFillAVectorOnOneLineAreMultipliedDirectly) {
+  EXPECT_THAT(Scheduling(R"(x = input f32[1, 3000, 256]
+                            w = constant f32[15, 16, 256] random 1
+                            y = conv x w before=[7] after=[7] groups=16
+                            return y)",
+                         "x86-64-v4")
+                  .cheapest(),
+              testing::VariantWith<DirectConvSchedule>(testing::_));
+}
+
+TEST(CpuSchedule, AVeryShallowProductStoresWholeRows) {
+  const Scheduling shallow(
+      "a = input f32[1000, 3]\nb = input f32[3, 200]\ny = matmul a b\nreturn y", "x86-64-v4");
+  const ProductSchedule product = shallow.chosen<MatMulSchedule>().parts.at(0);
+  EXPECT_GE(product.group_panels * product.tile.panel_width(), 200);
+}
+
 TEST(CpuSchedule, AnOpenBatchKeepsTheAlgorithmOfOneImage) {
   for (const char* image : {"56, 56", "14, 14", "2, 2"}) {
     EXPECT_EQ(Scheduling(conv(fmt::format("n, {}", image), 128, 128)).cheapest().index(),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codegen/cpu/dot_products.h"
 #include "codegen/cpu/few_rows.h"
 #include "codegen/ir/loops.h"
 #include "codegen/maths/arithmetic.h"
@@ -118,9 +119,26 @@ void ProductsEmitter::emit_group(const RowBlock& block, const PanelGroup& panels
       emit_depth_block(block, panels, depth_block(number));
     });
   };
-  if (!schedule_.streaming) return in_blocks();
-  builder_.when(builder_.less(cpu::Streaming::most_rows, total_rows_), in_blocks,
-                [&] { emit_few_rows(block, panels); });
+  const auto by_columns = [&] {
+    if (!schedule_.streaming) return in_blocks();
+    builder_.when(builder_.less(cpu::Streaming::most_rows, total_rows_), in_blocks,
+                  [&] { emit_few_rows(block, panels); });
+  };
+  if (schedule_.most_dotted_columns == 0) return by_columns();
+  builder_.when(builder_.less(schedule_.most_dotted_columns, group_width_), by_columns,
+                [&] { emit_few_columns(block, panels); });
+}
+
+void ProductsEmitter::emit_few_columns(const RowBlock& block, const PanelGroup& panels) {
+  const DotProducts dots(frame_, products_.rhs[0], tile_, schedule_.most_dotted_columns);
+  dots.pack(block.batch);
+  for_each_block(builder_, 0, block.rows.count, tile_.rows,
+                 [&](const Size& first, const Size& count) {
+                   builder_.loop(0, count, [&](const Size& row) {
+                     dots.multiply(settle(block.row_start(first + row)), sums_ + row * sums_pitch_);
+                   });
+                   emit_epilogue(block, panels, {first, count}, sums_);
+                 });
 }
 
 // Packing would cost more than the products. Each line of the operand is added to the sums where

@@ -58,6 +58,7 @@ class ProductsEmitter {
   void emit_group(const RowBlock& block, const PanelGroup& panels);
   void add_lines(const RowBlock& block, const PanelGroup& panels);
   void emit_few_rows(const RowBlock& block, const PanelGroup& panels);
+  void emit_few_columns(const RowBlock& block, const PanelGroup& panels);
   void emit_nibbles(const RowBlock& block, const PanelGroup& panels);
   Size first_micropanel(const PanelGroup& panels) const;
   Pointer place_of_sums(const Pointer& sums, const Size& micropanel);

@@ -193,10 +193,10 @@ Candidates candidates(const ConvStage& stage, const StageContext& context) {
   if (has_narrow_groups(stage, context.target)) {
     // Copying so few channels for each pixel, and storing so few, outweighs the arithmetic.
     const Candidates as_windows = candidates(as_window(stage), context);
-    const auto cost = &Costed<StageSchedule>::cost;
-    const double least = std::ranges::min(as_windows, {}, cost).cost;
-    const int64_t depth = likely(stage.products.rhs[0].extent(row_coordinate));
-    for (auto& direct : found) direct.cost += least * std::min(1.0, deep_window / depth);
+    const double depth = likely(stage.products.rhs[0].extent(row_coordinate));
+    const double vectors =
+        points_of(stage.products.epilogue) / context.target.lanes(stage.products.dtype);
+    for (auto& direct : found) direct.cost += vectors * std::min(depth, deep_window);
     found.insert(found.end(), as_windows.begin(), as_windows.end());
   }
   return found;

@@ -19,6 +19,8 @@ constexpr int64_t rows_for_each_weight = 192;
 // one matrix's panel. However few its rows, fetching the weights costs as much as some.
 constexpr int64_t most_serial_steps = 4096;
 constexpr int64_t rows_worth_a_fetch = 8;
+// What it costs to add up a vector's lanes, counted in a tile's multiply-adds.
+constexpr double steps_to_add_lanes = 8;
 
 class MatMulChoices {
  public:
@@ -78,6 +80,17 @@ class MatMulChoices {
     return std::min(rows, std::max(packed, rows_for_each_weight / 2));
   }
 
+  // A row that is read in place gets its dot products only beside the narrowest tile.
+  int64_t most_dotted_columns(const ProductSchedule& product, bool packs_left) const {
+    const Tile& tile = product.tile;
+    if (parts_.size() > 1 || parts_[0].matrices() > 1 || !parts_[0].columns().as_symbol() ||
+        product.right != RightOperand::Evaluated || !is_float(tile.dtype) || tile.unit() > 1 ||
+        !(packs_left || tile.vectors == 1))
+      return 0;
+    const double for_a_dot = 2.0 * likely(depth_) / tile.lanes + steps_to_add_lanes;
+    return std::min<int64_t>(tile.vectors * likely(depth_) / for_a_dot, tile.lanes);
+  }
+
   void add(const std::vector<Costed<Tile>>& chosen, bool packs_left, Candidates& found) const {
     const Tile& first = chosen[0].schedule;
     std::vector<std::vector<Costed<ProductSchedule>>> by_part;
@@ -124,6 +137,7 @@ class MatMulChoices {
         blocks.push_back(blocks_of(listed[way].schedule));
       }
       if (!seen.insert(std::move(blocks)).second) continue;
+      schedule.parts[0].most_dotted_columns = most_dotted_columns(schedule.parts[0], packs_left);
       const double alone = cycles * by_part[0][way].cost;
       for (const auto& [blocking, sharing] : cuts) {
         schedule.blocking = blocking;

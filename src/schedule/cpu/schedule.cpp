@@ -1,6 +1,7 @@
 #include "schedule/cpu/schedule.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/overloaded.h"
 #include "fusion/stages.h"
@@ -51,6 +52,15 @@ bool gathers_along(const Formula& body, const Axis& axis) {
   });
 }
 
+// A line that fills half a vector loses to channels that fill a whole one, and so does a longer one
+// with a stride, unless its pixels would evict each other from the nearest cache.
+int64_t longest_line_by_channels(const SlidingInput& planes, int lanes) {
+  constexpr int64_t ways = 8;
+  constexpr int64_t way_elements = 1024;
+  const int64_t sets = way_elements / std::gcd(way_elements, likely(planes.input_shape.back()));
+  return std::min<int64_t>(lanes / 2 * (planes.geometry.strides.back() > 1 ? 3 : 1), ways * sets);
+}
+
 std::vector<ShortForm> short_forms(const Stage& stage, const StageSchedule& schedule,
                                    const Candidates& listed, const Target& target) {
   ShortForms forms(listed);
@@ -97,12 +107,12 @@ std::vector<ShortForm> short_forms(const Stage& stage, const StageSchedule& sche
         /*is_often_short=*/has_taps);
   }
   if (const auto* planar = std::get_if<PlanarSchedule>(&schedule)) {
-    // A line that fills half a vector loses to channels that fill a whole one.
+    constexpr int64_t most_pixels = 4;
     const SlidingInput& input = *sliding_input(stage)->planes;
     if (provably_at_most(planar->lanes, input.output_shape.back())) {
-      forms.add<WindowSchedule>(input.input_shape.end()[-2],
-                                planar->lanes / 2 * input.geometry.strides.back(),
-                                [](const WindowSchedule&) { return true; });
+      forms.add<WindowSchedule>(
+          input.input_shape.end()[-2], longest_line_by_channels(input, planar->lanes),
+          [](const WindowSchedule& window) { return window.pixels <= most_pixels; });
     }
   }
   if (const auto* matmul = std::get_if<MatMulSchedule>(&schedule)) {

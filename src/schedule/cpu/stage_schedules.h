@@ -142,6 +142,8 @@ struct ProductSchedule {
   std::optional<Streaming> streaming;
   std::optional<Scaling> scaling;
   bool fetches_next_results = false;  // An epilogue fetches what the next tile's reads and writes.
+  // Where the columns turn out to be no more than so many, lanes run along the depth instead.
+  int64_t most_dotted_columns = 0;
 };
 
 // A few rows become bytes, and multiply 4-bit weights as those lie in the file.

@@ -64,9 +64,8 @@ Candidates candidates(const WindowStage& stage, const StageContext& context) {
 
   std::set<std::pair<int64_t, int64_t>> shapes{{1, 1}};  // Pixels, and unrolled taps.
   for (const int64_t limit : {1, 2, 4, 8, 12}) {
-    if (window.back() <= most_unrolled_taps)
-      shapes.insert(
-          {length.is_constant() ? even_block(length, limit).constant() : limit, window.back()});
+    shapes.insert({length.is_constant() ? even_block(length, limit).constant() : limit,
+                   window.back() <= most_unrolled_taps ? window.back() : 1});
   }
 
   // Where a vector of results is a whole line, storing each at once hides behind the next one's
