@@ -72,6 +72,20 @@ TEST(Lanes, AShortSideTakesNarrowSquares) {
   }
 }
 
+TEST(Lanes, EitherSideOfATransposeMayTurnOutShort) {
+  for (const char* dtype : {"f32", "u8"}) {
+    expect_values_with(
+        "if n <=",
+        fmt::format("x = input {}[2, 37, n]\ny = transpose x [0, 2, 1]\nreturn y", dtype),
+        each("n", {1, 4, 5, 8, 13, 16, 40}));
+  }
+}
+
+TEST(Lanes, ACopyOfRowsThatTurnOutTinyRunsDownThem) {
+  expect_values_with("<= 2:", "x = input f32[m, n]\ny = slice x [0, 1] [m, n - 1]\nreturn y",
+                     {{{"m", 37}, {"n", 2}}, {{"m", 70}, {"n", 3}}, {{"m", 5}, {"n", 4}}});
+}
+
 TEST(Lanes, ShortRunsMayStartAnywhereInTheirOuterLoops) {
   for (const char* sizes : {"300, 1, 3, 1, 5", "n, 1, h, 1, w"}) {
     const Compiled compiled(fmt::format(R"(x = input f32[{}]

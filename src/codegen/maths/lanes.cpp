@@ -8,6 +8,23 @@
 #include "codegen/maths/arithmetic.h"
 
 namespace gw::codegen {
+namespace {
+
+// Each round interleaves the first half of the vectors with the second.
+void transpose_by_interleaving(std::span<Val> vectors) {
+  const int lanes = static_cast<int>(vectors.size());
+  for (int round = 1; round < lanes; round *= 2) {
+    const std::vector<Val> before(vectors.begin(), vectors.end());
+    for (int row = 0; row < lanes; ++row) {
+      std::vector<int> picks(lanes);
+      for (int lane = 0; lane < lanes; ++lane)
+        picks[lane] = lane % 2 * lanes + (row % 2 * lanes + lane) / 2;
+      vectors[row] = pick_lanes(before[row / 2], before[(row + lanes) / 2], picks);
+    }
+  }
+}
+
+}  // namespace
 
 Val splat(const Val& value, int lanes) {
   if (value.lanes == lanes) return value;
@@ -112,6 +129,8 @@ Val permute_lanes(const Val& vector, const Val& picks) {
 
 // Swaps the off-diagonal blocks of each size in turn.
 void transpose_lanes(std::span<Val> vectors) {
+  // Every CPU interleaves bytes in one instruction, but few can swap their blocks so.
+  if (byte_width(vectors[0].dtype) == 1) return transpose_by_interleaving(vectors);
   const int lanes = static_cast<int>(vectors.size());
   for (int block = lanes / 2; block > 0; block /= 2) {
     std::vector<int> low(lanes);

@@ -47,9 +47,7 @@ class LoopChoices {
         add_squares(axis, cross, lanes_);
         // A short side would leave most of a square idle.
         const int half = lanes_ / 2;
-        if (half >= narrowest_square &&
-            (axes_[axis].extent.as_symbol() || provably_at_most(axes_[axis].extent, half) ||
-             provably_at_most(axes_[cross].extent, half)))
+        if (half >= narrowest_square && (may_be_short(axis, half) || may_be_short(cross, half)))
           add_squares(axis, cross, half);
       }
     }
@@ -61,6 +59,10 @@ class LoopChoices {
     return std::ranges::all_of(body_.stores, [&](const Store& store) {
       return stride_along(store.offset, axes_[axis].index) == stride;
     });
+  }
+
+  bool may_be_short(int axis, int length) const {
+    return axes_[axis].extent.as_symbol() || provably_at_most(axes_[axis].extent, length);
   }
 
   bool can_interleave() const {
@@ -173,7 +175,7 @@ class LoopChoices {
     const double cost = along.of(roots_, transposed) + along.of_stores() + along.of_loop() +
                         cross.of({transposed.begin(), transposed.end()}) +
                         transposing * transposed.size();
-    constexpr int64_t usual_block = 64;
+    const int64_t usual_block = byte_width(body_.exprs[roots_[0]].dtype) == 1 ? 256 : 64;
     for (const int64_t block : {usual_block, int64_t{lanes}, 4 * usual_block}) {
       const Size& length = axes_[axis].extent;
       const Size& height = axes_[cross_axis].extent;

@@ -76,21 +76,29 @@ std::vector<ShortForm> short_forms(const Stage& stage, const StageSchedule& sche
     };
     add(squares->cross_axis, squares->lane_axis);
     add(squares->lane_axis, squares->cross_axis);
-    // Partial stores cost more than partial loads.
-    forms.add<SquaresSchedule>(
-        axes[squares->lane_axis].extent, squares->lanes - 1, [&](const SquaresSchedule& other) {
-          return other.is_unrolled && other.lanes < squares->lanes &&
-                 other.lane_axis == squares->lane_axis && other.cross_axis == squares->cross_axis;
-        });
+    // Where both sides are open, the one that is stored: partial stores cost more than partial
+    // loads.
+    const bool stores_open = axes[squares->lane_axis].extent.as_symbol() != nullptr;
+    forms.add<SquaresSchedule>(axes[stores_open ? squares->lane_axis : squares->cross_axis].extent,
+                               squares->lanes - 1, [&](const SquaresSchedule& other) {
+                                 return other.is_unrolled && other.lanes < squares->lanes &&
+                                        other.lane_axis == squares->lane_axis &&
+                                        other.cross_axis == squares->cross_axis;
+                               });
   }
   if (const auto* loop = std::get_if<LoopSchedule>(&schedule)) {
-    // A vector gather takes as long however few of its lanes are in use.
+    // A vector gather takes as long however few of its lanes are in use, and so does a copy, whose
+    // second form is little code.
     const Formula& body = std::get<LoopStage>(stage).body;
     const Axis& axis = body.coordinates[0][loop->lane_axis];
-    if (!axis.extent.as_symbol() || !gathers_along(body, axis)) return {};
-    forms.add<LoopSchedule>(axis.extent, loop->lanes / 4, [&](const LoopSchedule& other) {
-      return other.lane_axis == loop->lane_axis - 1 && !other.interleaves;
-    });
+    const bool is_copy = body.exprs.size() == 1;
+    if (!is_copy && !gathers_along(body, axis)) return {};
+    forms.add<LoopSchedule>(
+        axis.extent, is_copy ? 2 : loop->lanes / 4,
+        [&](const LoopSchedule& other) {
+          return other.lane_axis == loop->lane_axis - 1 && !other.interleaves;
+        },
+        /*is_often_short=*/is_copy);
   }
   if (const auto* reduce = std::get_if<ReduceSchedule>(&schedule)) {
     const ReduceStage& rows = std::get<ReduceStage>(stage);
