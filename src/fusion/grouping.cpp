@@ -81,7 +81,7 @@ class Grouper {
 
   bool is_enabled(const Group& group, Value value) const {
     if (!(group.root().as<Reduce>() ? options_.reduce : options_.epilogue)) return false;
-    return options_.views || !(value.as<Reshape>() || value.as<Transpose>());
+    return options_.views || !(value.as<Reshape>() || value.as<Transpose>() || value.as<Slice>());
   }
 
   std::optional<std::string> obstacle(int group, Value value) const {

@@ -121,7 +121,7 @@ class WindowEmitter {
         builder_, 0, output_.back(), schedule_.pixels, [&](const Size& pixel, const Size& pixels) {
           for_each_block(builder_, channels.first, channels.end(), schedule_.block_channels,
                          [&](const Size& first, const Size& count) {
-                           tile_.reduce(lines, {pixel, pixels}, {first, count}, sums_, sums_pitch_);
+                           tile_.reduce(lines, pixel, {first, count}, sums_, sums_pitch_);
                            emit_epilogue({first_pixel + pixel, pixels}, {first, count});
                          });
         });

@@ -75,7 +75,7 @@ std::optional<std::vector<int64_t>> WindowTile::edge_tiles() const {
   return firsts;
 }
 
-void WindowTile::reduce(const WindowLines& lines, const Range& pixels, const Range& channels,
+void WindowTile::reduce(const WindowLines& lines, const Size& first_pixel, const Range& channels,
                         const Pointer& sums, const Size& pitch) {
   const Size first_group = builder_.let(floor_div(channels.first, outputs_));
   const Size groups = builder_.let(floor_div(channels.count, outputs_));
@@ -89,13 +89,13 @@ void WindowTile::reduce(const WindowLines& lines, const Range& pixels, const Ran
             store(results[pixel].get(), to + (pixel * pitch + group * outputs_), {width_});
         });
   };
-  const auto interior = [&] { emit({lines, pixels.first, pixels_, true}, sums); };
+  const auto interior = [&] { emit({lines, first_pixel, pixels_, true}, sums); };
 
   const std::optional<std::vector<int64_t>> edges = edge_tiles();
   if (!edges) {
     // Pixels past the line's end are computed too, and never stored.
-    return builder_.when(is_interior(pixels.first), interior,
-                         [&] { emit({lines, pixels.first, pixels_, false}, sums); });
+    return builder_.when(is_interior(first_pixel), interior,
+                         [&] { emit({lines, first_pixel, pixels_, false}, sums); });
   }
   const int64_t length = stage_.input.output_shape.end()[-2].constant();
   const bool has_interior = std::ssize(*edges) < ceil_divide(length, pixels_);
@@ -104,7 +104,7 @@ void WindowTile::reduce(const WindowLines& lines, const Range& pixels, const Ran
     const int64_t first = (*edges)[number];
     const auto edge = [&] { emit({lines, first, std::min(pixels_, length - first), false}, sums); };
     if (number + 1 == edges->size() && !has_interior) return edge();
-    builder_.when(builder_.equal(pixels.first, first), edge, [&] { choose(number + 1); });
+    builder_.when(builder_.equal(first_pixel, first), edge, [&] { choose(number + 1); });
   };
   choose(0);
 }

@@ -22,9 +22,9 @@ class WindowTile {
  public:
   WindowTile(Frame& frame, const WindowStage& stage, const cpu::WindowSchedule& schedule);
 
-  // Leaves the results in rows of `sums` that are `pitch` apart. The pixels are one tile's, and the
-  // channels start at a whole vector of groups.
-  void reduce(const WindowLines& lines, const Range& pixels, const Range& channels,
+  // Leaves the results in rows of `sums` that are `pitch` apart. The pixel is a tile's first, and
+  // the channels start at a whole vector of groups.
+  void reduce(const WindowLines& lines, const Size& first_pixel, const Range& channels,
               const Pointer& sums, const Size& pitch);
 
  private:

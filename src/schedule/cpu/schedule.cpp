@@ -125,8 +125,9 @@ std::vector<ShortForm> short_forms(const Stage& stage, const StageSchedule& sche
   }
   if (const auto* matmul = std::get_if<MatMulSchedule>(&schedule)) {
     const ProductSchedule& product = matmul->parts[0];
-    // Packing the left operand is much code, and outweighs the products of a few columns.
-    if (matmul->parts.size() > 1 || product.tile.vectors == 1 || matmul->packs_left) return {};
+    // Dot products serve the fewest columns with no second copy of the code that packs the rows.
+    if (matmul->parts.size() > 1 || product.tile.vectors == 1 || product.most_dotted_columns > 0)
+      return {};
     forms.add<MatMulSchedule>(
         std::get<MatMulStage>(stage).parts[0].epilogue.extent(column_coordinate),
         product.tile.lanes, [&](const MatMulSchedule& other) {
