@@ -96,8 +96,12 @@ class Lowering {
     const Size flops = 2 * root.count() * product(std::span(weights).first(weights.size() - 1));
     Products sums = products(group, 0);
     sums.has_many_rows = !is_static(spatial(root.shape()));
-    const bool keeps_planes = lies_in_planes(root.operand(0)) && can_run_on_planes(root) &&
-                              prefers_planes(root) && may_write_planes(root, sums.epilogue);
+    // Pixels of a few channels are cheaper to turn into planes than to leave a vector nearly idle.
+    const bool has_thin_pixels = provably_at_most(root.operand(0).size(-1), 2 * few_channels) &&
+                                 provably_at_most(root.size(-1), few_channels);
+    const bool keeps_planes = (has_thin_pixels || lies_in_planes(root.operand(0))) &&
+                              can_run_on_planes(root) && prefers_planes(root) &&
+                              may_write_planes(root, sums.epilogue);
     if (conv.groups == 1 && reads_one_pixel(conv.geometry) && !keeps_planes) {
       if (loads_crosswise(sums.epilogue)) note_transposes(root.shape());
       return finish("conv", MatMulStage{strided_pixels(root), {std::move(sums)}}, flops);

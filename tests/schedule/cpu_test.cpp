@@ -206,6 +206,16 @@ TEST(CpuSchedule, GroupsThatFillAVectorOnOneLineAreMultipliedDirectly) {
               testing::VariantWith<DirectConvSchedule>(testing::_));
 }
 
+TEST(CpuSchedule, APointwiseConvolutionOfThinPixelsRunsOnPlanes) {
+  const Scheduling thin(R"(x = input f32[8, 16000, 3]
+                           w = constant f32[1, 3, 3] random 1
+                           c = conv x w
+                           y = tanh c
+                           return y)",
+                        "x86-64-v4");
+  EXPECT_THAT(thin.cheapest(), testing::VariantWith<PlanarSchedule>(testing::_));
+}
+
 TEST(CpuSchedule, AVeryShallowProductStoresWholeRows) {
   const Scheduling shallow(
       "a = input f32[1000, 3]\nb = input f32[3, 200]\ny = matmul a b\nreturn y", "x86-64-v4");
