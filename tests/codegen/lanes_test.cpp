@@ -200,6 +200,7 @@ TEST(Lanes, ShortPlanesAreTransposedAsAWindowReadsThem) {
                              return y)");
   for (const int64_t width : {2, 4, 7, 10, 24, 25})
     compiled.expect_values(compiled.inputs({{"h", 6}, {"w", width}}));
+  compiled.expect_values(compiled.inputs({{"h", 128}, {"w", 8}}));
 }
 
 TEST(Taps, OfAPrimeNumberAreSummedInUnevenBlocks) {

@@ -13,6 +13,8 @@ using namespace cpu;
 
 namespace {
 
+constexpr int64_t way_elements = 1024;  // In one way of the nearest cache.
+
 class ShortForms {
  public:
   explicit ShortForms(const Candidates& listed) : listed_(listed) {}
@@ -56,7 +58,6 @@ bool gathers_along(const Formula& body, const Axis& axis) {
 // with a stride, unless its pixels would evict each other from the nearest cache.
 int64_t longest_line_by_channels(const SlidingInput& planes, int lanes) {
   constexpr int64_t ways = 8;
-  constexpr int64_t way_elements = 1024;
   const int64_t sets = way_elements / std::gcd(way_elements, likely(planes.input_shape.back()));
   return std::min<int64_t>(lanes / 2 * (planes.geometry.strides.back() > 1 ? 3 : 1), ways * sets);
 }
@@ -117,10 +118,15 @@ std::vector<ShortForm> short_forms(const Stage& stage, const StageSchedule& sche
   if (const auto* planar = std::get_if<PlanarSchedule>(&schedule)) {
     constexpr int64_t most_pixels = 4;
     const SlidingInput& input = *sliding_input(stage)->planes;
-    if (provably_at_most(planar->lanes, input.output_shape.back())) {
+    const Size& length = input.input_shape.end()[-2];
+    if (length.as_symbol() && provably_at_most(planar->lanes, input.output_shape.back())) {
+      // Planes that lie whole pages apart would all meet in one set of the cache.
+      const int64_t longest = longest_line_by_channels(input, planar->lanes);
+      const Size is_spread = min(floor_mod(product(spatial(input.input_shape)), way_elements), 1);
       forms.add<WindowSchedule>(
-          input.input_shape.end()[-2], longest_line_by_channels(input, planar->lanes),
-          [](const WindowSchedule& window) { return window.pixels <= most_pixels; });
+          length + longest * (1 - is_spread), longest,
+          [](const WindowSchedule& window) { return window.pixels <= most_pixels; },
+          /*is_often_short=*/true);
     }
   }
   if (const auto* matmul = std::get_if<MatMulSchedule>(&schedule)) {
