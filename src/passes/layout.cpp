@@ -54,6 +54,10 @@ const Axes* sinking_perm(std::span<const Value> operands, const Context& context
 // op(transpose(x), y) -> transpose(op(x, inverse transpose(y))), where x is channels-last
 std::optional<Value> sink_transpose(Value value, const Context& context) {
   std::vector<Value> operands = value.operands();
+  // With no transpose ahead to cancel, its other operands would only be transposed and back.
+  if (value.as<Concat>() && context.is_only_returned() &&
+      !std::ranges::all_of(operands, [](Value operand) { return operand.as<Transpose>(); }))
+    return std::nullopt;
   // A pad's fill and a gather's indices don't have the result's axes.
   const bool has_one_source = value.as<Pad>() || value.as<Gather>();
   const std::span<Value> sources(operands.data(), has_one_source ? 1 : operands.size());

@@ -39,6 +39,8 @@ class Sweep final : public Context {
   Graph run(bool into_bodies, const Progress& progress) {
     const std::vector<int> uses = count_uses(source_);
     const std::vector<bool> truncated = feeds_integer(source_);
+    std::vector<int> returns(uses.size());
+    for (const Output& output : source_.outputs()) ++returns[output.value.id()];
     std::vector<Value> copies(uses.size());
     for (const Value value : source_.values()) {
       if (uses[value.id()] == 0 && !value.as<Input>()) continue;
@@ -46,6 +48,7 @@ class Sweep final : public Context {
       std::vector<Value> operands;
       for (const Value operand : value.operands()) operands.push_back(copies[operand.id()]);
       must_round_alike_ = truncated[value.id()];
+      is_only_returned_ = returns[value.id()] == uses[value.id()];
       Op op = value.op();
       if (Control* control = into_bodies ? control_of(op) : nullptr) {
         for (auto& body : control->bodies)
@@ -64,6 +67,7 @@ class Sweep final : public Context {
   bool has_one_use(Value value) const override { return facts_[value.id()].uses == 1; }
   bool is_channels_last(Value value) const override { return facts_[value.id()].channels_last; }
   bool must_round_alike() const override { return must_round_alike_; }
+  bool is_only_returned() const override { return is_only_returned_; }
   std::optional<Value> find(const Op& op, const std::vector<Value>& operands) const override {
     const std::optional<Value> found = table_.find(op, operands);
     return found && facts_[found->id()].uses > 0 ? found : std::nullopt;
@@ -159,6 +163,7 @@ class Sweep final : public Context {
   NodeTable table_;
   std::vector<Facts> facts_;
   bool must_round_alike_ = false;
+  bool is_only_returned_ = false;
   bool changed_ = false;
 };
 

@@ -22,6 +22,8 @@ class Context {
   virtual bool is_channels_last(Value value) const = 0;
   // Whether the value being rewritten is truncated later, so that its rounding must not change.
   virtual bool must_round_alike() const = 0;
+  // Whether the value being rewritten is an output that no node uses.
+  virtual bool is_only_returned() const = 0;
 };
 
 // Builds an equal value in the given value's graph, or declines. A replacement of another type or

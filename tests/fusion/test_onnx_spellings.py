@@ -42,6 +42,12 @@ def bytes_of_two_inputs_with_a_zero_point(m):
     return m.Cast(m.MatMulInteger(left, right, np.array(128, np.uint8)), to=TensorProto.FLOAT)
 
 
+@case("conv pointwise")
+def concat_of_a_conv_and_its_input_stays_in_planes(m):
+    x = m.floats(1, 32, 56, 56)
+    return m.Concat(m.Conv(x, m.weights(32, 1, 5, 5), pads=[2, 2, 2, 2], group=32), x, axis=1)
+
+
 @case("conv", (8, 14, 1), (16, 14, 16))
 @case("pointwise conv pointwise", (64, 56, 1))  # Loops transpose a large image.
 def conv_with_prologues(m, channels, size, groups):

@@ -92,7 +92,8 @@ std::vector<ShortForm> short_forms(const Stage& stage, const StageSchedule& sche
     // second form is little code.
     const Formula& body = std::get<LoopStage>(stage).body;
     const Axis& axis = body.coordinates[0][loop->lane_axis];
-    const bool is_copy = body.exprs.size() == 1;
+    constexpr int64_t longest_plain_size = 128;  // A product of sizes is never tiny.
+    const bool is_copy = body.exprs.size() == 1 && likely(axis.extent) <= longest_plain_size;
     if (!is_copy && !gathers_along(body, axis)) return {};
     forms.add<LoopSchedule>(
         axis.extent, is_copy ? 2 : loop->lanes / 4,
